@@ -1,0 +1,55 @@
+IDENTIFICATION DIVISION.
+PROGRAM-ID. MILKPAY.
+*> Monthly payment from a dairy co-operative to a member farm.
+*> Milk is valued by its fat and protein against a standard litre,
+*> then adjusted for hygiene. Prices are cents per litre.
+
+DATA DIVISION.
+WORKING-STORAGE SECTION.
+01 STANDARD-LITRE.
+   02 STD-PRICE        PIC 99V99 VALUE 38.50.
+   02 STD-FAT          PIC 9V99  VALUE 4.00.
+   02 STD-PROTEIN      PIC 9V99  VALUE 3.30.
+   02 FAT-WORTH        PIC 9V9   VALUE 3.2.
+   02 PROTEIN-WORTH    PIC 9V9   VALUE 5.6.
+01 HAULAGE-PER-STOP    PIC 99V99 VALUE 14.00.
+01 LITRE-PRICE         PIC S9(3)V999 COMP-3.
+
+LINKAGE SECTION.
+01 FARM-MONTH.
+   02 FARM-NUMBER      PIC 9(5).
+   02 LITRES           PIC 9(6).
+   02 COLLECTIONS      PIC 99.
+   02 LAB-RESULTS.
+      03 FAT-PCT       PIC 9V99.
+      03 PROTEIN-PCT   PIC 9V99.
+      *> Thousands of cells per millilitre.
+      03 CELL-COUNT    PIC 9(3).
+      03 RESIDUE-TEST  PIC X.
+         88 RESIDUE-FOUND VALUE "F".
+   02 HERD-TYPE        PIC X.
+      88 ORGANIC-HERD  VALUE "O".
+*> Negative when the haulage is more than the milk is worth.
+01 FARM-PAYMENT        PIC S9(6)V99.
+
+PROCEDURE DIVISION USING FARM-MONTH FARM-PAYMENT.
+PAY-FARM.
+    PERFORM VALUE-SOLIDS THRU NET-PAYMENT
+    GOBACK.
+VALUE-SOLIDS.
+    COMPUTE LITRE-PRICE = STD-PRICE + (FAT-PCT - STD-FAT) * FAT-WORTH
+        + (PROTEIN-PCT - STD-PROTEIN) * PROTEIN-WORTH
+    IF ORGANIC-HERD ADD 9 TO LITRE-PRICE END-IF.
+*> Residues forfeit the price; cell counts earn a bonus or a penalty.
+GRADE-HYGIENE.
+    EVALUATE TRUE
+        WHEN RESIDUE-FOUND    MOVE ZERO TO LITRE-PRICE
+        WHEN CELL-COUNT > 400 SUBTRACT 6 FROM LITRE-PRICE
+        WHEN CELL-COUNT < 200 ADD 0.5 TO LITRE-PRICE
+    END-EVALUATE.
+*> Farms sending under 50,000 litres pay for their collections.
+NET-PAYMENT.
+    COMPUTE FARM-PAYMENT ROUNDED = LITRES * LITRE-PRICE / 100
+    IF LITRES < 50000
+        COMPUTE FARM-PAYMENT = FARM-PAYMENT - COLLECTIONS * HAULAGE-PER-STOP
+    END-IF.
