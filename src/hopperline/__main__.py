@@ -1,0 +1,3 @@
+from hopperline.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""Atomic output, receipts and locks."""

@@ -1,0 +1,142 @@
+"""Arguments in, one call, exit code out."""
+
+import json
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, NoReturn
+
+import tomli_w
+import typer
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from hopperline import __version__
+from hopperline.console import log, printable, start_logging
+from hopperline.errors import HopperlineError, InputError, Terminated
+from hopperline.evaluate.tables import result_tables
+from hopperline.launch.doctor import examine_machine
+from hopperline.launch.pipeline import Pipeline, choose_stages
+from hopperline.launch.scoring import score_files
+from hopperline.launch.setup import resolve
+from hopperline.recipe_file import load_recipe, shipped_recipes
+from hopperline.stages import evaluation
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+DEFAULT_RECIPE = "cobol-cpu"
+RecipeOption = Annotated[str, typer.Option("--recipe", metavar="NAME|FILE", help="A shipped recipe, or a TOML file.")]
+SetOption = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override a dotted recipe key. Repeatable.")
+]
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"hopperline {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    _: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """Takes code that models write badly, and returns a model that writes it better, with the evidence."""
+
+
+@app.command()
+def run(
+    workdir: Annotated[Path, typer.Option(metavar="DIR", help="The folder that the stages write in.")],
+    stages: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[STAGE]...", help="collect, data-prep, benchmarks, cpt, rl-prompts, grpo or eval."),
+    ] = None,
+    recipe: RecipeOption = DEFAULT_RECIPE,
+    source: Annotated[
+        list[str] | None, typer.Option(metavar="PATH|URL", help="Replace the recipe's sources. Repeatable.")
+    ] = None,
+    overrides: SetOption = None,
+    reuse: Annotated[
+        Path | None, typer.Option("--from", metavar="DIR", help="Reuse that work folder's finished stages.")
+    ] = None,
+    force: Annotated[bool, typer.Option("--force", help="Allow trained weights to be replaced.")] = False,
+) -> None:
+    """Run the named stages, or all seven. A finished stage is skipped while its inputs and settings stand."""
+    chosen = choose_stages(stages or [])
+    resolved, domain = resolve(recipe, overrides or [], source or [])
+    workdir = workdir.expanduser().absolute()
+    Pipeline(resolved, domain, workdir, reuse and reuse.expanduser(), force).run(chosen)
+    if evaluation.STAGE in chosen:
+        folder = workdir / evaluation.STAGE.folder
+        for text in result_tables(json.loads((folder / evaluation.SUMMARY).read_bytes()), domain.headline_metrics):
+            table = Table(title=text.title, title_justify="left", box=box.SIMPLE_HEAD, pad_edge=False)
+            for number, heading in enumerate(text.header):
+                table.add_column(heading, justify="right" if number else "left")
+            for row in text.rows:
+                table.add_row(*row)
+            Console(markup=False, width=120).print(table)
+        log.info("The full report is %s", folder / evaluation.REPORT)
+
+
+@app.command()
+def score(
+    tasks: Annotated[Path, typer.Option(metavar="FILE", help="A suite, or prompts.jsonl.")],
+    completions: Annotated[Path, typer.Option(metavar="FILE", help="JSON Lines of `id` and `completion`.")],
+    recipe: RecipeOption = DEFAULT_RECIPE,
+    overrides: SetOption = None,
+) -> None:
+    """Score completions as training does, and print one JSON row for each."""
+    for row in score_files(tasks, completions, resolve(recipe, overrides or [])[1]):
+        print(json.dumps(row))
+
+
+@app.command()
+def recipes(
+    name: Annotated[str | None, typer.Argument(metavar="[NAME|FILE]")] = None, overrides: SetOption = None
+) -> None:
+    """List the shipped recipes, or print one with every key resolved."""
+    if name:
+        print(tomli_w.dumps(resolve(name, overrides or [])[0].model_dump()), end="")
+        return
+    for shipped in shipped_recipes():
+        print(f"{shipped:<20}{load_recipe(shipped).description}")
+
+
+@app.command()
+def doctor(
+    recipe: RecipeOption = DEFAULT_RECIPE,
+    workdir: Annotated[Path, typer.Option(metavar="DIR", help="Where a run would write.")] = Path(),
+) -> None:
+    """Say what this machine lacks, and the fix."""
+    findings = list(examine_machine(resolve(recipe)[1], workdir))
+    for finding in findings:
+        print(f"{finding.state:<9}{finding.subject:<16}{finding.detail}")
+    if any(finding.state == "missing" for finding in findings):
+        raise typer.Exit(InputError.exit_code)
+
+
+def _terminate(*_: object) -> NoReturn:
+    raise Terminated
+
+
+def _leave(message: str, code: int) -> NoReturn:
+    print(printable(message), file=sys.stderr)
+    sys.exit(code)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
+    start_logging()
+    signal.signal(signal.SIGTERM, _terminate)
+    try:
+        app(arguments, prog_name="hopperline")
+    except HopperlineError as error:
+        _leave(f"error: {error}", error.exit_code)
+    except Terminated:
+        _leave("Stopped by SIGTERM. Run the same command to continue.", Terminated.exit_code)
+    except OSError as error:
+        _leave(f"error: {error}. Once that is mended, run the same command to continue.", HopperlineError.exit_code)

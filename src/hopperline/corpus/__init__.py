@@ -1,0 +1,1 @@
+"""Fetching, decoding, deduplicating, splitting and leakage, for text of any subject."""

@@ -1,0 +1,118 @@
+"""The interface that a subject implements: files to documents, documents to tasks, attempts to scores."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from enum import Enum, auto
+from pathlib import Path
+from typing import ClassVar, Self
+
+from hopperline.errors import InputError, unknown
+from hopperline.recipe import TaskLimits
+from hopperline.records import Document, RawFile, Score, Task
+
+PERPLEXITY = "perplexity"
+"""The suite that every domain has. It holds documents, not tasks."""
+
+
+class Role(Enum):
+    TASKS = auto()
+    """Tasks are made from it."""
+    INCLUDE = auto()
+    """Documents on both sides of the split refer to it, so it is never held out."""
+    TEXT = auto()
+    """It is only read."""
+
+
+class UnusableFile(Exception):  # its message is the reason in dropped.jsonl
+    pass
+
+
+class Domain(ABC):
+    name: ClassVar[str]
+    suites: ClassVar[tuple[str, ...]]
+    """The kinds of task. Each is a benchmark suite."""
+    suites_needing_includes: ClassVar[tuple[str, ...]] = ()
+    default_weights: ClassVar[Mapping[str, float]]
+    headline_metrics: ClassVar[tuple[str, ...]] = ()
+    """Which of its metrics the table of results shows."""
+    sample: ClassVar[Path]
+    """A small corpus that ships with the package."""
+
+    def __init__(self, weights: Mapping[str, float]) -> None:
+        for part in weights.keys() - self.default_weights.keys():
+            raise unknown("reward", f"rewards.{part}", (f"rewards.{known}" for known in self.default_weights))
+        self.weights = {**self.default_weights, **weights}
+        if not any(self.weights.values()):
+            raise InputError("Every weight in [rewards] is 0. Raise at least one.")
+
+    @abstractmethod
+    def check_tools(self) -> dict[str, str]:
+        """Tries the programs that scoring needs, and returns their versions. Raises if one is missing or broken."""
+
+    @abstractmethod
+    def wants(self, path: str, text: str) -> bool:
+        """Whether to collect this file. `text` is empty if the file could not be decoded."""
+
+    @abstractmethod
+    def read(self, file: RawFile, text: str) -> Document:
+        """Raises UnusableFile if the text is not a document."""
+
+    @abstractmethod
+    def role(self, document: Document) -> Role: ...
+
+    @abstractmethod
+    def lines(self, document: Document) -> list[str]:
+        """The lines by which duplicates and leaks are found: no comments, and one spelling of case and spacing."""
+
+    @abstractmethod
+    def answer_lines(self, task: Task) -> list[str]:
+        """The task's reference, in the form of `lines`."""
+
+    @abstractmethod
+    def tasks(
+        self, documents: Iterable[Document], includes: Sequence[Document], limits: TaskLimits
+    ) -> Iterator[list[Task]]:
+        """Each document's candidate tasks, within the limits on length."""
+
+    @abstractmethod
+    def flaw(self, task: Task) -> tuple[str, str] | None:
+        """Why the task's own reference cannot earn the full reward: a reason to count, and its detail."""
+
+    @abstractmethod
+    def finished(self, task: Task, completion: str) -> bool:
+        """Whether more text could no longer change the score."""
+
+    @abstractmethod
+    def score(self, task: Task, completion: str) -> Score:
+        """Called from many threads. A fault of the machine must raise, and never become a low score."""
+
+    def weigh(self, parts: Mapping[str, float]) -> float:
+        """The weighted mean of the parts that apply."""
+        total = sum(self.weights[part] for part in parts)
+        return sum(self.weights[part] * value for part, value in parts.items()) / total if total else 0.0
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class Scorer:
+    """The one scoring path, for GRPO, evaluation and `score`. Threads suffice, since the work is in subprocesses."""
+
+    def __init__(self, domain: Domain) -> None:
+        self.domain = domain
+        self._pool = ThreadPoolExecutor(cores(), thread_name_prefix="score")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._pool.shutdown(cancel_futures=True)
+
+    def score(self, tasks: Iterable[Task], completions: Iterable[str]) -> list[Score]:
+        return list(self._pool.map(self.domain.score, tasks, completions))
+
+    def flaws(self, tasks: Iterable[Task]) -> list[tuple[str, str] | None]:
+        return list(self._pool.map(self.domain.flaw, tasks))

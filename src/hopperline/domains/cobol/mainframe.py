@@ -1,0 +1,92 @@
+"""Rewrites what only a mainframe's translators understand, so that cobc can check the rest.
+
+The inside of an EXEC block is not checked. The stand-in copybooks give the system's names and sizes, not their values.
+"""
+
+import re
+
+from hopperline.domains.cobol.copybooks import copies
+from hopperline.domains.cobol.outline import PROCEDURE_DIVISION
+from hopperline.domains.cobol.source import CONTROL_CARD, Format, line_end, masked
+
+EXEC = re.compile(r"(?<![\w-])EXEC\s+(CICS|SQL|DLI)\b((?:(?!END-EXEC).)*)(END-EXEC)( *\.)?", re.DOTALL)
+_BUILT_IN = re.compile(r"\bDFH(?:RESP|VALUE)\s*\(\s*[\w-]+\s*\)")
+_STORAGE = re.compile(r"\bWORKING-STORAGE\s+SECTION\s*\.")
+_IMPLICIT = {"DFHEIBLK": r"\bEIB[A-Z]", "DLIDIB": r"\bDIB(STAT|SEGM)"}
+
+
+def _record(name: str, pictures: dict[str, str]) -> str:
+    fields = (
+        f"           05 {field} PIC {picture}.\n" for picture, names in pictures.items() for field in names.split()
+    )
+    return f"       01 {name}.\n{''.join(fields)}"
+
+
+STAND_INS = {
+    "DFHEIBLK": _record("DFHEIBLK", {
+        "S9(7) COMP-3": "EIBTIME EIBDATE EIBTASKN",
+        "S9(4) COMP": "EIBCPOSN EIBCALEN",
+        "S9(8) COMP": "EIBRESP EIBRESP2",
+        "X": "EIBAID EIBSYNC EIBFREE EIBRECV EIBATT EIBEOC EIBFMH EIBCOMPL EIBSIG EIBCONF EIBERR EIBRLDBK",
+        "X(2)": "EIBFN",
+        "X(4)": "EIBTRNID EIBTRMID EIBERRCD",
+        "X(6)": "EIBRCODE",
+        "X(8)": "EIBDS EIBREQID EIBRSRCE",
+    }),
+    "DFHAID": _record("DFHAID", {
+        "X": "DFHNULL DFHENTER DFHCLEAR DFHCLRP DFHPEN DFHOPID DFHMSRE DFHSTRF DFHTRIG DFHPA1 DFHPA2 DFHPA3 "
+        + " ".join(f"DFHPF{key}" for key in range(1, 25)),
+    }),
+    "DFHBMSCA": _record("DFHBMSCA", {
+        "X": "DFHBMPEM DFHBMPNL DFHBMASK DFHBMUNP DFHBMUNN DFHBMPRO DFHBMBRY DFHBMDAR DFHBMFSE DFHBMPRF DFHBMASF "
+        "DFHBMASB DFHBMEOF DFHBMCUR DFHDFCOL DFHBLUE DFHRED DFHPINK DFHGREEN DFHTURQ DFHYELLO DFHNEUTR DFHDFHI "
+        "DFHBLINK DFHREVRS DFHUNDLN DFHUNNOD DFHUNIMD DFHUNNUM DFHUNINT DFHUNNON DFHPROTI DFHPROTN",
+    }),
+    "DLIDIB": _record("DLIDIB", {"X(2)": "DIBSTAT DIBSEGLV", "X(8)": "DIBSEGM DIBDBDNM", "S9(4) COMP": "DIBKFBL"}),
+    "SQLCA": _record("SQLCA", {
+        "S9(9) COMP-5": "SQLCABC SQLCODE",
+        "S9(9) COMP-5 OCCURS 6": "SQLERRD",
+        "S9(4) COMP-5": "SQLERRML",
+        "X": " ".join(f"SQLWARN{flag}" for flag in "0123456789A"),
+        "X(5)": "SQLSTATE",
+        "X(8)": "SQLCAID SQLERRP",
+        "X(70)": "SQLERRMC",
+        "X(72)": "SQLERRM",
+    }),
+}  # fmt: skip
+
+
+def overwrite(text: str, start: int, end: int, word: str = "") -> str:
+    """Blanks a span and writes `word` at its start, moving nothing on the lines after."""
+    first, newline, rest = text[start:end].partition("\n")
+    return text[:start] + word.ljust(len(first)) + newline + re.sub(r"[^\n]", " ", rest) + text[end:]
+
+
+def translate(text: str, format: Format) -> str:
+    view = masked(text, format)
+    procedure = PROCEDURE_DIVISION.search(view)
+    for block in EXEC.finditer(view):
+        declares = block.start() < procedure.start() if procedure else "DECLARE" in block[2]
+        if included := re.match(r"\s*INCLUDE\s+(\S+)", block[2]):
+            text = overwrite(text, block.start(), block.end(), "COPY")
+            text = overwrite(text, *(block.start(2) + edge for edge in included.span(1)), included[1])
+            text = overwrite(text, *block.span(3), ".")
+        elif declares:
+            text = overwrite(text, block.start(), block.end())
+        else:
+            text = overwrite(overwrite(text, block.start(), block.end(3)), *block.span(3), "CONTINUE")
+    for number, call in enumerate(_BUILT_IN.finditer(masked(text, format))):
+        text = overwrite(text, call.start(), call.end(), str(number))
+    for card in CONTROL_CARD.finditer(view, 0, max(0, view.find("PROGRAM-ID"))):
+        text = overwrite(text, card.start(), card.end())
+    return text
+
+
+def with_implicit_blocks(text: str, format: Format, all_code: str) -> str:
+    """Declares the interface blocks that a translator would add, if the program or its copybooks use them."""
+    if not (storage := _STORAGE.search(masked(text, format))):
+        return text
+    copied = {copy.name for copy in copies(text, format)}
+    added = [name for name, use in _IMPLICIT.items() if name not in copied and re.search(use, all_code, re.IGNORECASE)]
+    at = line_end(text, storage.end())
+    return text[:at] + "".join(f"       COPY {name}.\n" for name in added) + text[at:]

@@ -1,0 +1,77 @@
+"""Puts a completion into its program, and grades the result. docs/rewards.md gives the scale."""
+
+from collections.abc import Callable, Mapping
+from statistics import fmean
+
+from rapidfuzz.distance import Levenshtein
+
+from hopperline.domains.cobol import outline, structure
+from hopperline.domains.cobol.compiler import Diagnosis, diagnose
+from hopperline.domains.cobol.mainframe import EXEC
+from hopperline.domains.cobol.source import WORD, masked, normal_lines
+from hopperline.domains.cobol.tasks import CobolTask, gap_end
+from hopperline.records import Score
+
+_WITH_WARNINGS = 0.7
+_WITH_ONE_ERROR = 0.2
+_IDLE_WORDS = {"CONTINUE", "EXIT", "GOBACK", "NEXT", "PARAGRAPH", "PROGRAM", "RUN", "SECTION", "SENTENCE", "STOP"}
+
+
+def cut(task: CobolTask, completion: str) -> str:
+    """The part of a completion that fills the gap, as whole lines."""
+    text = "\n".join(line.expandtabs(8).rstrip() for line in completion.split("\n"))
+    text = text[: gap_end(masked(text, task.format), task.format, task.gap)].rstrip()
+    return text + "\n" if text else ""
+
+
+def compile_with(task: CobolTask, answer: str) -> Diagnosis:
+    if EXEC.search(masked(answer, task.format)) and not _uses_exec(task):
+        # Nothing checks the inside of a block, so any text at all could hide in one.
+        return Diagnosis(("EXEC in a program that has no other",))
+    return diagnose(task.before + answer + task.after, task.format, task.copybooks)
+
+
+def _uses_exec(task: CobolTask) -> bool:
+    return EXEC.search(masked(task.before + task.reference + task.after, task.format)) is not None
+
+
+def score(task: CobolTask, completion: str, weigh: Callable[[Mapping[str, float]], float]) -> Score:
+    answer = cut(task, completion)
+    view = masked(answer, task.format)
+    expected = compile_with(task, task.reference)
+    got = None if expected.errors else compile_with(task, answer)
+    substantial = any(outline.entries(view, 0, len(view))) if task.gap == "record" else outline.has_statement(view)
+
+    # A check that the reference fails says nothing about the answer.
+    fair = structure.checks(task, task.reference)
+    passes = {name: float(ok and substantial) for name, ok in structure.checks(task, answer).items() if fair[name]}
+    metrics = {"structure": fmean(passes.values()) if passes else float(substantial), **passes}
+    if task.copybook_fields:
+        words = set(WORD.findall(view))
+        metrics["copybook_fields"] = fmean(field in words for field in task.copybook_fields)
+
+    lines = ("\n".join(normal_lines(text, task.format)) for text in (answer, task.reference))
+    parts = {"structure": metrics["structure"], "similarity": Levenshtein.normalized_similarity(*lines)}
+    reason = f"not compiled, since the reference fails: {expected.errors[0]}" if expected.errors else ""
+    if got is not None:
+        metrics["compile_rate"] = float(not got.errors)
+        compiled, reason = _grade(got, expected)
+        parts = {"compile": compiled, **parts}
+
+    idle = not substantial and ((got is not None and not got.errors) or _is_idle(view, task))
+    if idle:
+        parts, reason = dict.fromkeys(parts, 0.0), "does nothing"
+    return Score(reward=weigh(parts), reason=reason, answer=answer, parts=parts, metrics=metrics)
+
+
+def _grade(got: Diagnosis, expected: Diagnosis) -> tuple[float, str]:
+    if got.errors:
+        return _WITH_ONE_ERROR / len(got.errors), f"does not compile: {got.errors[0]}"
+    if got.warnings > expected.warnings:
+        return _WITH_WARNINGS, "compiles, with new warnings"
+    return 1.0, "compiles"
+
+
+def _is_idle(view: str, task: CobolTask) -> bool:
+    names = {paragraph.name for paragraph in outline.paragraphs(view, task.format)}
+    return set(WORD.findall(view)) <= _IDLE_WORDS | names

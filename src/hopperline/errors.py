@@ -1,0 +1,40 @@
+"""The ways a command ends early. Each prints as one message, with no traceback."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class HopperlineError(Exception):
+    """The machine or a tool failed."""
+
+    exit_code = 1
+
+
+class InputError(HopperlineError):
+    """The call, the recipe or the input is wrong, so trying again unchanged will not help."""
+
+    exit_code = 2
+
+
+class AlarmError(HopperlineError):
+    """Training went wrong in a way that more steps would only make dearer."""
+
+    exit_code = 3
+
+
+class Terminated(BaseException):
+    """SIGTERM arrived. Not an Exception, so that no library's `except Exception` swallows it."""
+
+    exit_code = 143
+
+
+def nearest(word: str, choices: Iterable[str]) -> str:
+    """The choice that `word` most resembles."""
+    return max(choices, key=lambda choice: difflib.SequenceMatcher(None, word.lower(), choice.lower()).ratio())
+
+
+def unknown(what: str, word: str, choices: Iterable[str]) -> InputError:
+    names = list(choices)
+    return InputError(
+        f"There is no {what} {word!r}. Did you mean {nearest(word, names)!r}? The choices: {', '.join(names)}."
+    )

@@ -1,0 +1,1 @@
+"""Runs stages, and checks the machine that they run on."""

@@ -1,0 +1,207 @@
+"""Runs stages in a work folder. Everything about skipping, continuing and replacing a stage is decided here."""
+
+import platform
+import shutil
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from hopperline import __version__
+from hopperline.artifacts.files import atomic_folder, publish, remove, write_json
+from hopperline.artifacts.locks import LOCKS, lock
+from hopperline.artifacts.receipts import (
+    CHECKPOINTS,
+    RECEIPT,
+    STARTED,
+    changed_inputs,
+    changed_settings,
+    damage,
+    difference,
+    read_receipt,
+    write_receipt,
+)
+from hopperline.console import log
+from hopperline.domain import Domain
+from hopperline.errors import InputError, unknown
+from hopperline.launch.doctor import TRAINING_PACKAGES, require_training_packages
+from hopperline.recipe import Recipe
+from hopperline.records import Receipt
+from hopperline.stages import STAGES
+from hopperline.stages.stage import Context, Stage
+
+_DEFAULTS = Recipe().settings()
+_BY_FOLDER = {stage.folder: stage for stage in STAGES}
+
+
+def choose_stages(names: Sequence[str]) -> list[Stage]:
+    """A stage goes by its name or its folder's. They run in the pipeline's order."""
+    names = [name.rstrip("/") for name in names]
+    for name in names:
+        if name not in _BY_FOLDER and name not in (known := [stage.name for stage in STAGES]):
+            raise unknown("stage", name, known)
+    return [stage for stage in STAGES if not names or stage.name in names or stage.folder in names]
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    recipe: Recipe
+    domain: Domain
+    workdir: Path
+    reuse: Path | None = None
+    force: bool = False
+
+    def run(self, stages: Sequence[Stage]) -> None:
+        # What a later stage lacks is found now, and not after hours of training.
+        if any(stage.loads_model for stage in stages):
+            require_training_packages()
+        tools = self.domain.check_tools() if any(stage.scores for stage in stages) else {}
+        if self.reuse and not any((self.reuse / folder / RECEIPT).is_file() for folder in _BY_FOLDER):
+            raise InputError(f"--from {self.reuse} has no finished stage. It must be an earlier run's --workdir.")
+        try:
+            (self.workdir / LOCKS).mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise InputError(f"Cannot write in --workdir {self.workdir}: {error.strerror}.") from None
+        needed = {folder for stage in stages for folder in _ancestors(stage)}
+        for stage in STAGES:
+            if stage in stages:
+                self._settle(stage, tools)
+            elif self.reuse and stage.folder in needed and not (self.workdir / stage.folder).exists():
+                with lock(self.workdir, stage.folder, write=True):
+                    self._adopt_unasked(stage)
+
+    def _settle(self, stage: Stage, tools: dict[str, str]) -> None:
+        folder = self.workdir / stage.folder
+        out = folder if stage.trains else self.workdir / f".{stage.folder}.partial"
+        context = Context(self.recipe, self.domain, self.workdir, out)
+        with ExitStack() as locks:
+            locks.enter_context(lock(self.workdir, stage.folder, write=True))
+            for earlier in stage.reads:
+                locks.enter_context(lock(self.workdir, earlier, write=False))
+            settings = {**self.recipe.settings(*stage.keys), **stage.outside(context)}
+            self._check_earlier_stages(stage, settings)
+            wanted = Receipt(stage=stage.name, settings=settings, inputs=self._inputs(stage))
+            finished = read_receipt(folder / RECEIPT)
+            if finished and not (why := _objection(self.workdir, finished, wanted)):
+                log.info("%s: skipped, since its receipt stands", stage.folder)
+                return
+            started = None if finished else read_receipt(folder / STARTED)
+            if not finished:
+                why = difference(started, wanted, _DEFAULTS) if started else "it has no receipt"
+            if why:
+                self._guard(stage, why, ours=bool(finished or started))
+            if self._adopt(stage, wanted):
+                return
+            log.info("%s: running%s", stage.folder, f" again, since {why}" if finished else "")
+            self._execute(stage, context, wanted, tools, afresh=why is not None)
+
+    def _execute(self, stage: Stage, context: Context, wanted: Receipt, tools: dict[str, str], afresh: bool) -> None:
+        began = time.monotonic()
+        stage.check(context)
+        if afresh:
+            remove(context.out)
+            context.out.mkdir()
+            write_json(context.out / STARTED, wanted.model_dump())
+        counts = stage.run(context)
+        versions = {"hopperline": __version__, "python": platform.python_version(), **(tools if stage.scores else {})}
+        versions |= {name: metadata.version(name) for name in TRAINING_PACKAGES if stage.loads_model}
+        seconds = round(time.monotonic() - began, 3)
+        receipt = wanted.model_copy(update={"counts": counts, "versions": versions, "seconds": seconds})
+        write_receipt(receipt, context.out, stage.folder)
+        remove(context.out / STARTED)
+        remove(context.out / CHECKPOINTS)
+        if not stage.trains:
+            publish(context.out, self.workdir / stage.folder)
+        log.info("%s: finished in %.0f s. %s", stage.folder, seconds, _in_words(counts))
+
+    def _guard(self, stage: Stage, why: str, ours: bool) -> None:
+        """Refuses to replace what cannot be made again cheaply."""
+        folder = self.workdir / stage.folder
+        if self.force or not folder.exists():
+            return
+        if stage.trains and (any(folder.glob("model/*")) or any(folder.glob(f"{CHECKPOINTS}/checkpoint-*"))):
+            raise InputError(
+                f"{folder} holds trained weights, and {why}. Add --force to replace them, or keep them by running in "
+                f"another --workdir with --from {self.workdir}."
+            )
+        if not ours and (folder / "run.py").exists():
+            raise InputError(
+                f"{self.workdir} is a checkout of Hopperline. Choose another --workdir, such as runs/first."
+            )
+
+    def _inputs(self, stage: Stage) -> dict[str, str]:
+        return {
+            name: digest
+            for folder, prefixes in stage.reads.items()
+            for name, digest in self._finished(folder, stage).outputs.items()
+            if name.removeprefix(f"{folder}/").startswith(prefixes)
+        }
+
+    def _finished(self, folder: str, reader: Stage) -> Receipt:
+        if receipt := read_receipt(self.workdir / folder / RECEIPT):
+            return receipt
+        raise InputError(
+            f"{reader.name} needs {folder}, which has not finished in {self.workdir}. Run the stage "
+            f"{_BY_FOLDER[folder].name} first, or name no stage to run them all."
+        )
+
+    def _check_earlier_stages(self, stage: Stage, settings: dict[str, Any]) -> None:
+        """A stage that is run alone trusts earlier ones' settings, but their files must be whole and must agree.
+
+        Otherwise a new split could be evaluated with a model that was trained on it.
+        """
+        for folder in sorted(_ancestors(stage)):
+            if folder not in stage.reads and not (self.workdir / folder / RECEIPT).exists():
+                continue
+            earlier, receipt = _BY_FOLDER[folder], self._finished(folder, stage)
+            fault = damage(self.workdir, receipt) if folder in stage.reads else None
+            can_tell = all((self.workdir / parent / RECEIPT).exists() for parent in earlier.reads)
+            if can_tell and (changed := changed_inputs(receipt.inputs, self._inputs(earlier))):
+                fault = f"{folder} is out of date, since {changed[0]} changed after it ran"
+            asked = receipt.model_copy(update={"settings": settings})
+            for key, (was, now) in changed_settings(receipt, asked, _DEFAULTS).items():
+                if key in ("domain", "model.name", "model.revision") and key in receipt.settings and key in settings:
+                    fault = f"{folder} was made with {key} {was!r}, and the recipe has {now!r}"
+            if fault:
+                raise InputError(f"{stage.name} cannot run: {fault}. Check --recipe, or run {earlier.name} again.")
+
+    def _adopt_unasked(self, stage: Stage) -> None:
+        """Brings in a stage that was not named, because one that was named needs it."""
+        if all((self.workdir / folder / RECEIPT).exists() for folder in stage.reads):
+            context = Context(self.recipe, self.domain, self.workdir, self.workdir / stage.folder)
+            settings = {**self.recipe.settings(*stage.keys), **stage.outside(context)}
+            self._adopt(stage, Receipt(stage=stage.name, settings=settings, inputs=self._inputs(stage)))
+
+    def _adopt(self, stage: Stage, wanted: Receipt) -> bool:
+        """Copies the stage from `--from`, so that neither folder depends on the other afterwards."""
+        if not self.reuse or not (offered := read_receipt(self.reuse / stage.folder / RECEIPT)):
+            return False
+        if why := _objection(self.reuse, offered, wanted):
+            log.info("%s: not reused from %s, since %s", stage.folder, self.reuse, why)
+            return False
+        with atomic_folder(self.workdir / stage.folder) as copy:
+            shutil.copytree(self.reuse / stage.folder, copy, dirs_exist_ok=True)
+            if damage(self.reuse, offered) or read_receipt(copy / RECEIPT) != offered:
+                raise InputError(f"{self.reuse / stage.folder} changed while it was being copied. Run again.")
+        log.info("%s: reused from %s", stage.folder, self.reuse)
+        return True
+
+
+def _objection(workdir: Path, receipt: Receipt, wanted: Receipt) -> str | None:
+    return difference(receipt, wanted, _DEFAULTS) or damage(workdir, receipt)
+
+
+def _ancestors(stage: Stage) -> set[str]:
+    return {folder for parent in stage.reads for folder in (parent, *_ancestors(_BY_FOLDER[parent]))}
+
+
+def _in_words(counts: dict[str, Any]) -> str:
+    def words(value: Any) -> str:
+        if isinstance(value, dict):
+            return ", ".join(f"{count} {name}" for name, count in value.items())
+        return f"{value:.4g}" if isinstance(value, float) else str(value)
+
+    return "; ".join(f"{key}: {words(value)}" for key, value in counts.items() if value not in ({}, None))

@@ -1,0 +1,19 @@
+"""From a command's options to a recipe and its domain."""
+
+from collections.abc import Sequence
+
+from hopperline.domain import PERPLEXITY, Domain
+from hopperline.domains import load_domain
+from hopperline.errors import unknown
+from hopperline.recipe import Recipe
+from hopperline.recipe_file import load_recipe
+
+
+def resolve(name: str, overrides: Sequence[str] = (), sources: Sequence[str] = ()) -> tuple[Recipe, Domain]:
+    """Also checks the keys that only the domain can judge, and fills in its reward weights."""
+    recipe = load_recipe(name, overrides, sources)
+    domain = load_domain(recipe.domain, recipe.rewards)
+    for suite in recipe.benchmarks.suites:
+        if suite not in (known := (PERPLEXITY, *domain.suites)):
+            raise unknown("suite", suite, known)
+    return recipe.model_copy(update={"rewards": domain.weights}), domain

@@ -1,0 +1,117 @@
+"""The rows that stages exchange. A row may have more fields than its type names, and they are kept."""
+
+import hashlib
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field
+
+RECEIPT_FORMAT = 1
+
+
+class Row(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="allow")
+
+
+class RawFile(Row):
+    """A file of a source. Its bytes are in `files.tar`, unless `skipped` says why not."""
+
+    source: str
+    path: str
+    license: str
+    skipped: str | None = None
+
+
+class Document(Row):
+    id: str
+    source: str
+    path: str
+    license: str
+    text: str
+    kind: str
+    format: str
+
+
+class Dropped(Row):
+    source: str
+    path: str
+    reason: str
+    detail: str = ""
+
+
+class Origin(Row):
+    """Where a task came from. Tasks of one origin are not independent."""
+
+    source: str
+    path: str
+    name: str
+
+
+class Task(Row):
+    id: str
+    domain: str
+    kind: str
+    prompt: str
+    reference: str | None
+    origin: Origin
+
+
+class Rejected(Row):
+    """A task that was built and not used."""
+
+    id: str
+    reason: str
+    detail: str = ""
+
+
+class Completion(Row):
+    id: str
+    completion: str
+
+
+class Score(Row):
+    reward: float
+    reason: str
+    passed: bool | None = None
+    answer: str
+    """The part of the completion that was judged."""
+    parts: dict[str, float]
+    """The terms of the reward, before weighting."""
+    metrics: dict[str, float]
+    """What evaluation averages. A metric that does not apply to this task is absent."""
+
+
+class Result(Row):
+    """One model on one task, or on one window of a document."""
+
+    model: str
+    suite: str
+    id: str
+    origin: Origin
+    metrics: dict[str, float]
+    """For a window, `perplexity` holds its logarithm: the mean loss of its `weight` tokens."""
+    weight: int = 1
+    completion: str | None = None
+    reason: str | None = None
+
+
+class Receipt(Row):
+    """Written last, so it is the only sign that a stage finished. Paths are relative to the work folder."""
+
+    format: int = RECEIPT_FORMAT
+    stage: str
+    settings: dict[str, Any]
+    inputs: dict[str, str]
+    outputs: dict[str, str] = Field(default_factory=dict)
+    counts: dict[str, Any] = Field(default_factory=dict)
+    versions: dict[str, str] = Field(default_factory=dict)
+    seconds: float = 0.0
+    stamps: dict[str, tuple[int, int]] = Field(default_factory=dict)
+    """Each output's size and modification time. While they hold, the file is not hashed again."""
+    resumes: list[dict[str, Any]] = Field(default_factory=list)
+    """Each time that training went on from a chosen checkpoint, and the settings that changed then."""
+
+
+def lottery(seed: int, *key: object) -> float:
+    """A number in [0, 1) that depends on the seed and the key alone, on any machine."""
+    digest = hashlib.sha256(repr((seed, *key)).encode()).digest()
+    return int.from_bytes(digest[:6]) / 2**48

@@ -1,0 +1,39 @@
+"""Where a run's models are."""
+
+import hashlib
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from hopperline.recipe import RANDOM_MODEL
+from hopperline.stages.stage import CPT, GRPO, Context
+
+if TYPE_CHECKING:
+    from hopperline.rollout.models import ModelSource
+
+RANDOM_BASE = "base"
+_SAMPLED_BYTES = 2**22
+
+
+def model_source(context: Context, name: str) -> "ModelSource":
+    from hopperline.rollout.models import ModelSource
+
+    model = context.recipe.model
+    if name == "base" and model.name != RANDOM_MODEL:
+        return ModelSource(str(Path(model.name).expanduser()), model.revision)
+    folder = {"base": f"{CPT}/{RANDOM_BASE}", "cpt": f"{CPT}/model", "grpo": f"{GRPO}/model"}[name]
+    return ModelSource(str(context.workdir / folder))
+
+
+def base_digest(context: Context) -> dict[str, Any]:
+    """For a model in a folder. Only the ends of its large files are read: any training changes those too."""
+    folder = Path(context.recipe.model.name).expanduser()
+    if context.recipe.model.name == RANDOM_MODEL or not folder.is_dir():
+        return {}
+    digest = hashlib.sha256()
+    for path in sorted(path for path in folder.iterdir() if path.is_file()):
+        size = path.stat().st_size
+        with path.open("rb") as file:
+            digest.update(f"{path.name} {size}".encode() + file.read(_SAMPLED_BYTES))
+            file.seek(max(0, size - _SAMPLED_BYTES))
+            digest.update(file.read())
+    return {"model.files": digest.hexdigest()}

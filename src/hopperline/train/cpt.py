@@ -1,0 +1,60 @@
+"""Continued pretraining, with transformers' Trainer."""
+
+from pathlib import Path
+from typing import Any
+
+from peft import get_peft_model
+from transformers import Trainer, TrainingArguments
+
+from hopperline.artifacts.files import read_rows
+from hopperline.console import log
+from hopperline.records import Document
+from hopperline.rollout.tokens import Codec
+from hopperline.train.job import Job
+from hopperline.train.metrics import MetricsFile
+from hopperline.train.packing import collate, pack, shuffled
+from hopperline.train.supervisor import Supervisor
+
+
+def train(job: Job, train_file: Path, val_file: Path) -> dict[str, Any]:
+    settings, seed = job.recipe.cpt, job.recipe.seed
+    codec = Codec(job.start.tokenizer())
+    packed = pack(read_rows(train_file, Document), codec, settings.block_tokens, settings.fim_share, seed)
+    held_out = pack(read_rows(val_file, Document), codec, settings.block_tokens, 0, seed).blocks
+    steps = job.steps(len(packed.blocks), settings.batch_size)
+    log.info(
+        "cpt: %d tokens in %d blocks, %d documents as fill-in-the-middle; %d steps of %d blocks",
+        packed.tokens,
+        len(packed.blocks),
+        packed.fim_documents,
+        steps,
+        settings.batch_size,
+    )
+    arguments = TrainingArguments(
+        **job.arguments(steps, settings.batch_size // settings.micro_batch),
+        lr_scheduler_type="cosine_with_min_lr",
+        lr_scheduler_kwargs={"min_lr_rate": 0.1},
+        train_sampling_strategy="sequential",
+        eval_strategy="steps",
+        eval_steps=min(settings.val_every_steps, steps),
+        eval_on_start=job.checkpoints.latest() is None,
+        per_device_eval_batch_size=1,
+        prediction_loss_only=True,
+        label_names=["labels"],
+    )
+    model = job.load_model()
+    trainer = Trainer(
+        model=get_peft_model(model, lora) if (lora := job.lora()) else model,
+        args=arguments,
+        data_collator=collate,
+        train_dataset=shuffled(packed.blocks, steps * settings.batch_size, seed),
+        eval_dataset=shuffled(held_out, min(len(held_out), settings.val_blocks), seed),
+    )
+    job.fit(trainer, Supervisor(job.name, settings, job.checkpoints, lambda _: {"val_loss": None}))
+    return {
+        "tokens": packed.tokens,
+        "blocks": len(packed.blocks),
+        "fim_documents": packed.fim_documents,
+        "steps": steps,
+        "val_loss": MetricsFile(job.out).read()[-1]["val_loss"],
+    }

@@ -1,0 +1,49 @@
+"""metrics.jsonl, and the log line that says the same."""
+
+import json
+import math
+from pathlib import Path
+from typing import Any
+
+from hopperline.artifacts.files import atomic_file
+
+Metrics = dict[str, Any]
+METRICS = "metrics.jsonl"
+
+_SHOWN = {"kl": ".4f", "length": ".0f", "zero_variance": ".2f", "loss": ".4f", "val_loss": ".4f", "grad_norm": ".3g"}
+
+
+class MetricsFile:
+    def __init__(self, folder: Path) -> None:
+        self._path = folder / METRICS
+
+    def read(self) -> list[Metrics]:
+        """A last line that a kill cut short is left out."""
+        lines = self._path.read_bytes().split(b"\n")[:-1] if self._path.exists() else []
+        return [json.loads(line) for line in lines]
+
+    def rewind(self, step: int) -> None:
+        """Forgets the steps after a checkpoint, since they will be trained again."""
+        rows = [row for row in self.read() if row["step"] <= step]
+        with atomic_file(self._path) as file:
+            file.writelines(map(_encoded, rows))
+
+    def append(self, row: Metrics) -> None:
+        with self._path.open("ab") as file:
+            file.write(_encoded(row))
+
+
+def _encoded(row: Metrics) -> bytes:
+    """JSON has no NaN."""
+    finite = {
+        key: None if isinstance(value, float) and not math.isfinite(value) else value for key, value in row.items()
+    }
+    return json.dumps(finite).encode() + b"\n"
+
+
+def log_line(name: str, row: Metrics, steps: int) -> str:
+    words = [f"{name} step {row['step']}/{steps}"]
+    if "reward" in row:
+        words += [f"{part} {value:.3f}" for part, value in {"reward": row["reward"], **row["rewards"]}.items()]
+    words += [f"{key} {row[key]:{style}}" for key, style in _SHOWN.items() if row.get(key) is not None]
+    return "  ".join([*words, f"time {row['seconds']:.1f}s"])

@@ -1,0 +1,81 @@
+"""Documents to blocks of tokens in which no document attends to another."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import datasets
+import torch
+from trl import pack_dataset
+
+from hopperline.records import Document, lottery
+from hopperline.rollout.tokens import Codec
+
+IGNORED = -100
+# Room in a piece for the three markers, and for the tokens that cutting a word in two adds.
+_FIM_SLACK = 16
+
+
+def pieces(document: Document, codec: Codec, block_tokens: int, fim: bool, seed: int) -> Iterator[list[int]]:
+    """A long document is cut into pieces that each fit a block."""
+    ids = codec.encode(document.text)
+    room = block_tokens - len(codec.start)
+    if not fim:
+        ids.append(codec.end)
+        yield from (codec.start + ids[start : start + room] for start in range(0, len(ids), room))
+        return
+    for start in range(0, len(ids), room - _FIM_SLACK):
+        piece = ids[start : start + room - _FIM_SLACK]
+        text = codec.decode(piece)
+        # Cut between characters and not between tokens, as an editor's cursor does.
+        first, second = sorted(int(lottery(seed, "cut", document.id, start, n) * (len(text) + 1)) for n in range(2))
+        parts = (text[:first], text[second:], text[first:second])
+        marked = [id for mark, part in zip(codec.fim or (), parts, strict=True) for id in (mark, *codec.encode(part))]
+        yield codec.start + ([*marked, codec.end] if len(marked) < room else piece)
+
+
+@dataclass(frozen=True)
+class Packed:
+    blocks: Any
+    """A data set with the columns `input_ids` and `seq_lengths`."""
+    tokens: int
+    fim_documents: int
+
+
+def pack(documents: Iterable[Document], codec: Codec, block_tokens: int, fim_share: float, seed: int) -> Packed:
+    sequences: list[list[int]] = []
+    fim_documents = 0
+    for document in documents:
+        fim = codec.fim is not None and lottery(seed, "fim", document.id) < fim_share
+        fim_documents += fim
+        sequences += (piece for piece in pieces(document, codec, block_tokens, fim, seed) if len(piece) > 1)
+    datasets.disable_progress_bars()
+    blocks = pack_dataset(datasets.Dataset.from_dict({"input_ids": sequences}), block_tokens, strategy="bfd")
+    return Packed(blocks, sum(map(len, sequences)), fim_documents)
+
+
+def shuffled(blocks: Any, count: int, seed: int) -> Any:
+    """`count` blocks, in a new order each epoch. No batch size or number of workers changes that order."""
+    order: list[int] = []
+    while len(order) < count:
+        epoch = len(order)
+        order += sorted(range(len(blocks)), key=lambda block: lottery(seed, "block", epoch, block))
+    return blocks.select(order[:count])
+
+
+def collate(blocks: Sequence[dict[str, list[int]]]) -> dict[str, Any]:
+    """Positions restart at each document. With no attention mask and no cache, transformers masks by them."""
+    width = max(len(block["input_ids"]) for block in blocks)
+    ids, positions, labels = [], [], []
+    for block in blocks:
+        padding = width - len(block["input_ids"])
+        ids.append(block["input_ids"] + [0] * padding)
+        positions.append([position for length in (*block["seq_lengths"], padding) for position in range(length)])
+        labels.append(block["input_ids"] + [IGNORED] * padding)
+    position_ids = torch.tensor(positions)
+    return {
+        "input_ids": torch.tensor(ids),
+        "position_ids": position_ids,
+        "labels": torch.tensor(labels).masked_fill(position_ids == 0, IGNORED),
+        "use_cache": False,
+    }
