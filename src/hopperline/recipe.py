@@ -5,23 +5,15 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-RANDOM_MODEL = "random"
-RANDOM_ARCHITECTURE: dict[str, Any] = {
-    "vocab_size": 1024,
-    "hidden_size": 64,
-    "intermediate_size": 192,
-    "num_hidden_layers": 2,
-    "num_attention_heads": 2,
-    "num_key_value_heads": 2,
-    "max_position_embeddings": 2048,
-    "tie_word_embeddings": True,
-}
+from hopperline.architecture import Architecture, without_network
+
 SAMPLE_SOURCE = "hopperline:sample"
 
 Positive = Annotated[int, Field(gt=0)]
 Count = Annotated[int, Field(ge=0)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Rate = Annotated[float, Field(gt=0)]
+Fraction = Annotated[float, Field(gt=0, lt=1)]
 Amount = Annotated[float, Field(ge=0)]
 Name = Annotated[str, Field(min_length=1)]
 
@@ -47,6 +39,24 @@ class Model(Table):
     dtype: Literal["float32", "bfloat16"] = "float32"
 
 
+class Cluster(Table):
+    nodes: Positive = 1
+    gpus_per_node: Count = 0
+    gpu_memory_gb: Rate = 80
+    max_restarts: Count = 3
+    wait_minutes: Rate = 30
+    stall_minutes: Rate = 30
+
+
+class Alarms(Table):
+    kl: Rate = 5.0
+    kl_steps: Count = 10
+    collapse: Annotated[float, Field(gt=0, le=1)] = 0.9
+    collapse_steps: Count = 20
+    flat_steps: Count = 20
+    sync_tolerance: Rate = 0.001
+
+
 class Collect(Table):
     sources: Annotated[list[Source], Field(min_length=1)] = [Source(location=SAMPLE_SOURCE)]
     max_file_bytes: Positive = 5_000_000
@@ -56,7 +66,7 @@ class Data(Table):
     min_lines: Positive = 5
     duplicate_similarity: Annotated[float, Field(ge=0.4, le=1)] = 0.8
     related_similarity: Annotated[float, Field(ge=0.4, le=1)] = 0.5
-    val_fraction: Annotated[float, Field(gt=0, lt=1)] = 0.1
+    val_fraction: Fraction = 0.1
     min_held_out: Positive = 8
 
     @model_validator(mode="after")
@@ -92,8 +102,12 @@ class Training(Table):
     batch_size: Positive = 8
     micro_batch: Positive = 1
     lora_rank: Count = 0
+    workers: Positive = 1
+    sharding: Literal["none", "zero3", "fsdp2"] = "none"
+    offload: Literal["none", "optimizer", "all"] = "none"
     activation_checkpointing: Annotated[bool, OPERATIONAL] = False
     save_every_steps: Annotated[Positive, OPERATIONAL] = 50
+    save_every_minutes: Annotated[Rate, OPERATIONAL] = 30
     keep_checkpoints: Annotated[Positive, OPERATIONAL] = 3
 
 
@@ -105,10 +119,10 @@ class Cpt(Training):
 
     @model_validator(mode="after")
     def _batch_divides(self) -> Self:
-        if self.batch_size % self.micro_batch:
+        if self.batch_size % (at_once := self.micro_batch * self.workers):
             raise ValueError(
-                f"cpt.batch_size ({self.batch_size}) must be a multiple of cpt.micro_batch ({self.micro_batch}). "
-                f"The nearest is {_nearest_multiple(self.batch_size, self.micro_batch)}"
+                f"cpt.batch_size ({self.batch_size}) must be a multiple of cpt.micro_batch x cpt.workers ({at_once}). "
+                f"The nearest is {_nearest_multiple(self.batch_size, at_once)}"
             )
         return self
 
@@ -120,7 +134,32 @@ class Grpo(Training):
     kl: Amount = 0.05
     max_prompt_tokens: Positive = 3072
     max_new_tokens: Positive = 512
+    sampler: Literal["transformers", "server", "colocated"] = "transformers"
+    tensor_parallel: Positive = 1
+    vllm_memory: Annotated[Fraction, OPERATIONAL] = 0.85
+    sync_weights: bool = True
     sample_every_steps: Annotated[Positive, OPERATIONAL] = 5
+
+    @property
+    def groups_per_step(self) -> int:
+        return self.batch_size // self.group_size
+
+    @property
+    def processes(self) -> int:
+        """Each takes one GPU."""
+        return self.workers + (self.tensor_parallel if self.sampler == "server" else 0)
+
+    @model_validator(mode="after")
+    def _sampler_fits(self) -> Self:
+        if self.sampler == "transformers" and self.tensor_parallel > 1:
+            raise ValueError('grpo.tensor_parallel needs vLLM. Set grpo.sampler to "server" or "colocated"')
+        if self.sampler == "transformers" and self.sharding == "fsdp2":
+            raise ValueError('grpo.sharding "fsdp2" needs vLLM. Set grpo.sampler to "server" or "colocated"')
+        if self.sampler == "colocated" and self.workers % self.tensor_parallel:
+            raise ValueError(
+                f"colocated, grpo.tensor_parallel ({self.tensor_parallel}) must divide grpo.workers ({self.workers})"
+            )
+        return self
 
     @model_validator(mode="after")
     def _groups_are_whole(self) -> Self:
@@ -142,6 +181,15 @@ class Eval(Table):
     max_new_tokens: Positive = 512
     perplexity_windows: Count = 0
     batch_size: Positive = 8
+    sampler: Literal["transformers", "server"] = "transformers"
+    tensor_parallel: Positive = 1
+    vllm_memory: Annotated[Fraction, OPERATIONAL] = 0.85
+
+    @model_validator(mode="after")
+    def _sampler_fits(self) -> Self:
+        if self.sampler == "transformers" and self.tensor_parallel > 1:
+            raise ValueError('eval.tensor_parallel needs vLLM. Set eval.sampler to "server"')
+        return self
 
 
 class Recipe(Table):
@@ -149,7 +197,10 @@ class Recipe(Table):
     domain: str = "cobol"
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
     rewards: dict[str, Amount] = {}
+    report_to: Annotated[list[Literal["trackio", "tensorboard", "wandb", "mlflow"]], OPERATIONAL] = []
     model: Model = Model()
+    cluster: Cluster = Cluster()
+    alarms: Alarms = Alarms()
     collect: Collect = Collect()
     data: Data = Data()
     benchmarks: Benchmarks = Benchmarks()
@@ -157,6 +208,49 @@ class Recipe(Table):
     rl_prompts: RlPrompts = RlPrompts()
     grpo: Grpo = Grpo()
     eval: Eval = Eval()
+
+    @model_validator(mode="after")
+    def _job_can_run(self) -> Self:
+        faults = [*self._sharding_faults(), *self._gpu_faults()]
+        if architecture := without_network(self.model.name):
+            faults += self.model_faults(architecture)
+        if faults:
+            raise ValueError(".\n  ".join(faults))
+        return self
+
+    def _sharding_faults(self) -> Iterator[str]:
+        for name, table in (("cpt", self.cpt), ("grpo", self.grpo)):
+            if table.sharding == "none" and table.offload != "none":
+                yield f'{name}.offload needs {name}.sharding to be "zero3" or "fsdp2"'
+            if table.sharding == "fsdp2" and table.offload == "optimizer":
+                yield f'FSDP2 offloads weights and optimizer together. Set {name}.offload to "all" or "none"'
+            if not self.cluster.gpus_per_node and (table.sharding == "fsdp2" or table.offload != "none"):
+                yield f"FSDP2 and {name}.offload need GPUs, and cluster.gpus_per_node is 0"
+
+    def _gpu_faults(self) -> Iterator[str]:
+        if not (per_node := self.cluster.gpus_per_node):
+            return
+        total = per_node * self.cluster.nodes
+        have = f"cluster.nodes x cluster.gpus_per_node is {total}"
+        if self.cpt.workers > total:
+            yield f"cpt.workers needs {self.cpt.workers} GPUs, and {have}"
+        if self.grpo.processes > total:
+            yield f"grpo.workers, with any vLLM server, needs {self.grpo.processes} GPUs, and {have}"
+        for name, size in (("grpo", self.grpo.tensor_parallel), ("eval", self.eval.tensor_parallel)):
+            if size > per_node:
+                yield f"{name}.tensor_parallel needs {size} GPUs on one node, and cluster.gpus_per_node is {per_node}"
+
+    def model_faults(self, model: Architecture) -> Iterator[str]:
+        """A model on the Hub is not known on loading, so this is asked again before a run."""
+        for name, size in (("grpo", self.grpo.tensor_parallel), ("eval", self.eval.tensor_parallel)):
+            if not model.fits_tensor_parallel(size):
+                best = max(smaller for smaller in range(1, size) if model.fits_tensor_parallel(smaller))
+                yield (
+                    f"{name}.tensor_parallel ({size}) does not divide the attention heads of {self.model.name} "
+                    f"({model.num_attention_heads}, and {model.key_value_heads} for keys). The nearest is {best}"
+                )
+        if self.cpt.block_tokens > (context := model.max_position_embeddings):
+            yield f"cpt.block_tokens is {self.cpt.block_tokens}, and the context of {self.model.name} is {context}"
 
     def settings(self, *prefixes: str) -> dict[str, Any]:
         """The dotted keys under these tables or names that can change a stage's output, as JSON values."""

@@ -1,21 +1,9 @@
 """Stage 04: continued pretraining on the training side."""
 
+from hopperline.architecture import RANDOM_MODEL
 from hopperline.artifacts.files import atomic_folder
-from hopperline.errors import InputError
-from hopperline.recipe import RANDOM_ARCHITECTURE, RANDOM_MODEL
-from hopperline.stages.models import RANDOM_BASE, base_digest, model_source
+from hopperline.stages.models import RANDOM_BASE, base_digest, check_base, model_source
 from hopperline.stages.stage import CPT, DATA_PREP, Context, Counts, Stage
-
-
-def check(context: Context) -> None:
-    block, base = context.recipe.cpt.block_tokens, model_source(context, "base")
-    if context.recipe.model.name == RANDOM_MODEL:
-        longest = RANDOM_ARCHITECTURE["max_position_embeddings"]
-    else:
-        base.tokenizer()
-        longest = base.context_tokens(block)
-    if block > longest:
-        raise InputError(f"cpt.block_tokens is {block}, and the model's context is {longest}. Lower it.")
 
 
 def run(context: Context) -> Counts:
@@ -37,7 +25,7 @@ STAGE = Stage(
     keys=("seed", "model", "cpt"),
     reads={DATA_PREP: ("train", "val")},
     outside=base_digest,
-    check=check,
+    check=check_base,
     loads_model=True,
     trains=True,
 )

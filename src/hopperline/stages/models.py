@@ -4,7 +4,8 @@ import hashlib
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from hopperline.recipe import RANDOM_MODEL
+from hopperline.architecture import RANDOM_MODEL, from_config
+from hopperline.errors import InputError
 from hopperline.stages.stage import CPT, GRPO, Context
 
 if TYPE_CHECKING:
@@ -22,6 +23,15 @@ def model_source(context: Context, name: str) -> "ModelSource":
         return ModelSource(str(Path(model.name).expanduser()), model.revision)
     folder = {"base": f"{CPT}/{RANDOM_BASE}", "cpt": f"{CPT}/model", "grpo": f"{GRPO}/model"}[name]
     return ModelSource(str(context.workdir / folder))
+
+
+def check_base(context: Context) -> None:
+    """Reads the base model's configuration and tokenizer, and none of its weights."""
+    if context.recipe.model.name != RANDOM_MODEL:
+        base = model_source(context, "base")
+        base.tokenizer()
+        if (model := from_config(base.config().to_dict())) and (faults := list(context.recipe.model_faults(model))):
+            raise InputError(f"{'. '.join(faults)}.")
 
 
 def base_digest(context: Context) -> dict[str, Any]:

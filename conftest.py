@@ -1,0 +1,33 @@
+"""Work folders that the tests of every stage share. Tests copy one before they change it."""
+
+import shutil
+
+import pytest
+
+from driving import CPU_STAGES, run
+
+
+@pytest.fixture(scope="session")
+def prepared(tmp_path_factory):
+    """The four CPU stages of `smoke`."""
+    workdir = tmp_path_factory.mktemp("prepared")
+    run(workdir, *CPU_STAGES)
+    return workdir
+
+
+@pytest.fixture(scope="session")
+def finished(tmp_path_factory):
+    """All seven stages of `smoke`."""
+    workdir = tmp_path_factory.mktemp("finished")
+    run(workdir)
+    return workdir
+
+
+@pytest.fixture
+def prepared_copy(prepared, tmp_path):
+    return shutil.copytree(prepared, tmp_path / "work")
+
+
+@pytest.fixture
+def finished_copy(finished, tmp_path):
+    return shutil.copytree(finished, tmp_path / "work")

@@ -1,0 +1,68 @@
+"""A model's dimensions, read without torch, so that a recipe can be checked and planned on a laptop."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+RANDOM_MODEL = "random"
+
+
+class Architecture(BaseModel, frozen=True):
+    """The fields have the names that config.json gives them."""
+
+    vocab_size: int
+    hidden_size: int
+    intermediate_size: int
+    num_hidden_layers: int
+    num_attention_heads: int
+    num_key_value_heads: int | None = None
+    head_dim: int | None = None
+    max_position_embeddings: int
+    tie_word_embeddings: bool = False
+
+    @property
+    def key_value_heads(self) -> int:
+        return self.num_key_value_heads or self.num_attention_heads
+
+    @property
+    def head_size(self) -> int:
+        return self.head_dim or self.hidden_size // self.num_attention_heads
+
+    def fits_tensor_parallel(self, size: int) -> bool:
+        """vLLM splits the query heads evenly, and either splits or copies the key-value heads."""
+        shared = self.key_value_heads
+        return self.num_attention_heads % size == 0 and (shared % size == 0 or size % shared == 0)
+
+
+def _known(*dimensions: int, tied: bool = False) -> Architecture:
+    names = [name for name in Architecture.model_fields if name not in ("head_dim", "tie_word_embeddings")]
+    return Architecture.model_validate({**dict(zip(names, dimensions, strict=True)), "tie_word_embeddings": tied})
+
+
+# The models of the shipped recipes. Vocabulary, width, MLP width, layers, heads, key-value heads, context.
+KNOWN = {
+    RANDOM_MODEL: _known(1024, 64, 192, 2, 2, 2, 2048, tied=True),
+    "HuggingFaceTB/SmolLM2-135M": _known(49152, 576, 1536, 30, 9, 3, 8192, tied=True),
+    "Qwen/Qwen2.5-Coder-7B": _known(152064, 3584, 18944, 28, 28, 4, 32768),
+    "Qwen/Qwen2.5-Coder-14B": _known(152064, 5120, 13824, 48, 40, 8, 32768),
+    "Qwen/Qwen2.5-Coder-32B": _known(152064, 5120, 27648, 64, 40, 8, 32768),
+}
+
+
+def from_config(config: dict[str, Any]) -> Architecture | None:
+    try:
+        return Architecture.model_validate(config.get("text_config", config))
+    except ValidationError:
+        return None
+
+
+def without_network(name: str) -> Architecture | None:
+    """For a shipped recipe's model, or one in a folder."""
+    if name in KNOWN:
+        return KNOWN[name]
+    try:
+        return from_config(json.loads((Path(name).expanduser() / "config.json").read_bytes()))
+    except (OSError, ValueError):
+        return None
