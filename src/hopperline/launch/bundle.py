@@ -1,0 +1,137 @@
+"""`hopperline bundle`: all that a recipe would download, in one folder, with a recipe that reads it from there."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+
+from hopperline import __version__
+from hopperline.architecture import RANDOM_MODEL
+from hopperline.artifacts.files import atomic_folder, write_json
+from hopperline.console import log
+from hopperline.corpus import sources
+from hopperline.domain import Domain
+from hopperline.errors import InputError
+from hopperline.launch.checksums import checksums_of, written
+from hopperline.recipe import SAMPLE_SOURCE, Model, Recipe, Source
+
+RECIPE = "recipe.toml"
+ORIGINS = "hopperline-bundle.json"
+CHECKSUMS = "SHA256SUMS"
+# Weights come as safetensors alone. A repository often holds them again in other formats.
+_MODEL_FILES = ["*.safetensors", "*.json", "*.txt", "*.model", "*.jinja", "*.tiktoken", "LICENSE*", "README.md"]
+
+
+def bundle_of(path: Path) -> Path | None:
+    return next((folder for folder in (path, *path.parents) if (folder / ORIGINS).is_file()), None)
+
+
+def make_bundle(recipe: Recipe, domain: Domain, out: Path) -> None:
+    if out.exists() and (not out.is_dir() or any(out.iterdir())):
+        raise InputError(f"{out} exists already. Name a new folder, or remove it.")
+    values = recipe.model_dump()
+    origins: dict[str, Any] = {"hopperline": __version__, "sources": {}}
+    with atomic_folder(out) as folder:
+        try:
+            values["collect"]["sources"] = list(_gather_sources(recipe, domain, folder, origins["sources"]))
+            if recipe.model.name != RANDOM_MODEL:
+                origins["model"] = _gather_model(recipe.model, folder / "model")
+                values["model"] |= {"name": "./model", "revision": "main"}
+        except BaseException:
+            shutil.rmtree(folder)
+            raise
+        (folder / RECIPE).write_text(tomli_w.dumps(values), encoding="utf-8")
+        write_json(folder / ORIGINS, origins)
+        files = {path.relative_to(folder).as_posix(): path for path in folder.rglob("*") if path.is_file()}
+        size = sum(path.stat().st_size for path in files.values())
+        (folder / CHECKSUMS).write_bytes(written(checksums_of(files)))
+    log.info("%s holds %d files, %.2f GB. Its recipe is %s", out, len(files), size / 1e9, out / RECIPE)
+
+
+def _gather_sources(recipe: Recipe, domain: Domain, folder: Path, origins: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    gathered = 0
+    for name, source in sources.name_sources(recipe.collect.sources).items():
+        origins[name] = origin = {"location": sources.without_credentials(source.location)}
+        try:
+            if source.location != SAMPLE_SOURCE:  # that one is in the package
+                origin |= _copy_source(source, domain, recipe.collect.max_file_bytes, folder / "sources" / name)
+                source = source.model_copy(update={"location": f"./sources/{name}", "name": name, "ref": ""})
+        except sources.SourceError as error:
+            if source.required:
+                raise InputError(f"Cannot gather the source {origin['location']}: {error}.") from None
+            origin["error"] = str(error)
+            log.warning("Going on without the source %s: %s", origin["location"], error)
+        else:
+            gathered += 1
+            yield source.model_dump()
+    if not gathered:
+        raise InputError("None of the sources could be gathered. Check --source, or collect.sources.")
+
+
+def _copy_source(source: Source, domain: Domain, max_bytes: int, copy: Path) -> dict[str, Any]:
+    """Copies the files that stage 01 would read."""
+    origin: dict[str, Any] = {}
+    with tempfile.TemporaryDirectory(prefix="hopperline-") as scratch:
+        if sources.is_url(source.location):
+            root = Path(scratch) / "checkout"
+            origin["commit"] = sources.clone(source, root)
+        else:
+            root = sources.local_root(source, domain.sample)
+        entries = sources.entries(root, max_bytes)
+        if all(entry.problem for entry in entries):
+            raise sources.SourceError("it has no files")
+        for entry in entries:
+            if entry.problem:
+                origin.setdefault("left_out", {})[entry.path] = entry.problem
+            else:
+                (copy / entry.path).parent.mkdir(parents=True, exist_ok=True)
+                (copy / entry.path).write_bytes(entry.read())
+    if "left_out" in origin:
+        log.warning("%d files of %s are left out. %s says why.", len(origin["left_out"]), copy.name, ORIGINS)
+    return origin
+
+
+def _gather_model(model: Model, copy: Path) -> dict[str, str]:
+    origin = {"name": model.name}
+    folder = Path(model.name).expanduser()
+    if downloaded := not folder.is_dir():
+        folder = _download(model)
+        origin["commit"] = folder.name
+    files = [path for path in folder.iterdir() if path.is_file() and not path.name.startswith(".")]
+    if not (folder / "config.json").is_file() or not any(path.suffix == ".safetensors" for path in files):
+        raise InputError(f"The model {model.name} needs a config.json and weights as safetensors, and lacks one.")
+    copy.mkdir()
+    for file in files:
+        if not (downloaded and file.suffix == ".safetensors" and _linked(file, copy / file.name)):
+            shutil.copyfile(file, copy / file.name)
+    return origin
+
+
+def _linked(file: Path, link: Path) -> bool:
+    """Saves a second copy of the weights, where the Hub's cache is on the same disk."""
+    try:
+        os.link(file.resolve(), link)
+    except OSError:
+        return False
+    return True
+
+
+def _download(model: Model) -> Path:
+    """Through the Hub's cache, so that a download that was cut short goes on."""
+    from huggingface_hub import snapshot_download
+
+    log.info("Downloading %s", model.name)
+    try:
+        return Path(
+            snapshot_download(model.name, revision=model.revision, allow_patterns=_MODEL_FILES, ignore_patterns=["*/*"])
+        )
+    except Exception as error:  # the Hub's client and its HTTP library share no base class
+        cause = str(error).strip().partition("\n")[0]
+        raise InputError(
+            f"Cannot download the model {model.name}: {cause}\nmodel.name must be a folder, or a model on the Hub. A "
+            "gated model needs HF_TOKEN."
+        ) from None

@@ -1,0 +1,58 @@
+"""Where things are on the shared volume, and a recipe as the pods must read it."""
+
+import os
+from pathlib import Path, PurePosixPath
+
+from hopperline.corpus.sources import is_url, name_sources, without_credentials
+from hopperline.errors import InputError
+from hopperline.launch.bundle import bundle_of
+from hopperline.recipe import SAMPLE_SOURCE, Recipe, Source
+
+MOUNT = PurePosixPath("/mnt/hopperline")
+UPLOADS = MOUNT / "uploads"
+
+
+def workdir(run: str) -> PurePosixPath:
+    return MOUNT / "runs" / run
+
+
+def log_file(run: str, stage: str) -> PurePosixPath:
+    return workdir(run) / "logs" / f"{stage}.log"
+
+
+def local_path(location: str | Path) -> Path:
+    """Links are followed, as they are in a recipe file's paths, so that one folder has one name on the volume."""
+    return Path(location).expanduser().resolve()
+
+
+def as_pods_see(recipe: Recipe) -> Recipe:
+    """Each path of this machine becomes the place where `hopperline upload` puts it."""
+    uploads: dict[str, Path] = {}
+
+    def moved(location: str) -> str:
+        if PurePosixPath(os.path.normpath(location)).is_relative_to(MOUNT):
+            return location
+        path = local_path(location)
+        root = bundle_of(path) or path
+        if (other := uploads.setdefault(root.name, root)) != root:
+            raise InputError(f"{other} and {root} would both be uploaded as {UPLOADS / root.name}. Rename one.")
+        return str(UPLOADS / root.name / path.relative_to(root))
+
+    def source_for_pods(name: str, source: Source) -> Source:
+        location = source.location
+        if location.startswith(("http://", "https://")) and without_credentials(location) != location:
+            raise InputError(
+                f"The source {without_credentials(location)} has credentials in its URL, and the recipe goes into a "
+                "ConfigMap. Move them to the Secret hopperline-env, as docs/kubernetes.md shows, or use a bundle."
+            )
+        if location.startswith("file://") and not location.startswith(f"file://{MOUNT}/"):
+            raise InputError(f"Pods cannot reach the source {location}. Gather it with `hopperline bundle`.")
+        if location == SAMPLE_SOURCE or is_url(location):
+            return source
+        return source.model_copy(update={"name": name, "location": moved(location)})
+
+    sources = [source_for_pods(name, source) for name, source in name_sources(recipe.collect.sources).items()]
+    model = recipe.model
+    if model.name.startswith(("/", "~", ".")) or (Path(model.name) / "config.json").is_file():
+        model = model.model_copy(update={"name": moved(model.name)})
+    return recipe.model_copy(update={"model": model, "collect": recipe.collect.model_copy(update={"sources": sources})})

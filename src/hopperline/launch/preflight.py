@@ -1,0 +1,61 @@
+"""`hopperline preflight`: what would end a long run, found in the minutes before it."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+from hopperline.artifacts.files import remove
+from hopperline.artifacts.locks import lock
+from hopperline.corpus import sources
+from hopperline.corpus.decode import UndecodableError, decode
+from hopperline.domain import Domain, Role, UnusableFile
+from hopperline.errors import HopperlineError
+from hopperline.launch.doctor import Finding, require_packages
+from hopperline.launch.in_process import InProcess
+from hopperline.launch.node_checks import LOCK, NodeChecks
+from hopperline.launch.on_ray import OnRay
+from hopperline.launch.trial import trial_run
+from hopperline.recipe import Recipe, TaskLimits
+from hopperline.records import Document, RawFile, Task
+
+
+def run_preflight(recipe: Recipe, domain: Domain, workdir: Path, *, train: bool) -> Iterator[Finding]:
+    require_packages(recipe, ("cpt", "grpo", "eval"))
+    scratch = workdir / ".preflight"
+    with ExitStack() as lifetime:
+        lifetime.enter_context(lock(workdir, LOCK, write=True))
+        remove(scratch)
+        lifetime.callback(remove, scratch)
+        findings = [_free_space(recipe, workdir), *_on_nodes(recipe, _sample_task(domain), scratch)]
+        yield from findings
+        if train and all(finding.state != "missing" for finding in findings):
+            yield from trial_run(recipe, workdir, scratch / "trial")
+
+
+def _free_space(recipe: Recipe, workdir: Path) -> Finding:
+    free = shutil.disk_usage(workdir).free / 1e9
+    return Finding("ok", "disk", f"{free:.0f} GB free in {workdir}")
+
+
+def _on_nodes(recipe: Recipe, task: Task, scratch: Path) -> list[Finding]:
+    cluster = recipe.cluster
+    workers = cluster.nodes * cluster.gpus_per_node or max(recipe.cpt.workers, recipe.grpo.workers)
+    with lock(scratch, LOCK, write=True), ExitStack() as lifetime:
+        on_ray = recipe.needs_ray or workers > 1 or "RAY_ADDRESS" in os.environ
+        launcher = OnRay(cluster, lifetime, scratch) if on_ray else InProcess()
+        try:
+            return launcher.run(NodeChecks(recipe, task, scratch), workers)
+        except HopperlineError as error:
+            return [Finding("missing", "workers", str(error))]
+
+
+def _sample_task(domain: Domain) -> Task:
+    """From the corpus in the package, so that the preflight can come before stage 01."""
+    documents: list[Document] = []
+    for entry in sources.entries(domain.sample, Recipe().collect.max_file_bytes):
+        with suppress(UndecodableError, UnusableFile):
+            documents.append(domain.read(RawFile(source="sample", path=entry.path, license=""), decode(entry.read())))
+    includes = [document for document in documents if domain.role(document) is Role.INCLUDE]
+    return next(task for tasks in domain.tasks(documents, includes, TaskLimits()) for task in tasks)
