@@ -5,6 +5,7 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Annotated, NoReturn
 
@@ -14,11 +15,13 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from hopperline import __version__
+from hopperline import __version__, cli_kubernetes
+from hopperline.cli_options import DEFAULT_RECIPE, LogFileOption, RecipeOption, SetOption, SourceOption
 from hopperline.console import log, printable, start_logging
 from hopperline.errors import HopperlineError, InputError, Terminated
 from hopperline.evaluate.tables import result_tables
 from hopperline.launch.doctor import examine_machine
+from hopperline.launch.log_file import copy_output_to
 from hopperline.launch.pipeline import Pipeline, choose_stages
 from hopperline.launch.scoring import score_files
 from hopperline.launch.setup import resolve
@@ -26,12 +29,7 @@ from hopperline.recipe_file import load_recipe, shipped_recipes
 from hopperline.stages import evaluation
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-
-DEFAULT_RECIPE = "cobol-cpu"
-RecipeOption = Annotated[str, typer.Option("--recipe", metavar="NAME|FILE", help="A shipped recipe, or a TOML file.")]
-SetOption = Annotated[
-    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override a dotted recipe key. Repeatable.")
-]
+app.add_typer(cli_kubernetes.app)
 
 
 def _print_version(asked: bool) -> None:
@@ -55,20 +53,27 @@ def run(
         typer.Argument(metavar="[STAGE]...", help="collect, data-prep, benchmarks, cpt, rl-prompts, grpo or eval."),
     ] = None,
     recipe: RecipeOption = DEFAULT_RECIPE,
-    source: Annotated[
-        list[str] | None, typer.Option(metavar="PATH|URL", help="Replace the recipe's sources. Repeatable.")
-    ] = None,
+    source: SourceOption = None,
     overrides: SetOption = None,
     reuse: Annotated[
         Path | None, typer.Option("--from", metavar="DIR", help="Reuse that work folder's finished stages.")
     ] = None,
     force: Annotated[bool, typer.Option("--force", help="Allow trained weights to be replaced.")] = False,
+    resume_from: Annotated[
+        int | None,
+        typer.Option(
+            metavar="STEP", help="Go on from this checkpoint, dropping later ones. Micro-batch, rate and KL may change."
+        ),
+    ] = None,
+    log_file: LogFileOption = None,
 ) -> None:
     """Run the named stages, or all seven. A finished stage is skipped while its inputs and settings stand."""
+    copy_output_to(log_file)
     chosen = choose_stages(stages or [])
     resolved, domain = resolve(recipe, overrides or [], source or [])
     workdir = workdir.expanduser().absolute()
-    Pipeline(resolved, domain, workdir, reuse and reuse.expanduser(), force).run(chosen)
+    with redirect_stdout(sys.stderr):  # libraries print, and only results belong on standard output
+        Pipeline(resolved, domain, workdir, reuse and reuse.expanduser(), force, resume_from).run(chosen)
     if evaluation.STAGE in chosen:
         folder = workdir / evaluation.STAGE.folder
         for text in result_tables(json.loads((folder / evaluation.SUMMARY).read_bytes()), domain.headline_metrics):
@@ -111,7 +116,7 @@ def doctor(
     workdir: Annotated[Path, typer.Option(metavar="DIR", help="Where a run would write.")] = Path(),
 ) -> None:
     """Say what this machine lacks, and the fix."""
-    findings = list(examine_machine(resolve(recipe)[1], workdir))
+    findings = list(examine_machine(*resolve(recipe), workdir))
     for finding in findings:
         print(f"{finding.state:<9}{finding.subject:<16}{finding.detail}")
     if any(finding.state == "missing" for finding in findings):

@@ -22,6 +22,10 @@ class AlarmError(HopperlineError):
     exit_code = 3
 
 
+class RestartableError(HopperlineError):
+    """A worker or a server was lost, so starting again from the last checkpoint may well succeed."""
+
+
 class Terminated(BaseException):
     """SIGTERM arrived. Not an Exception, so that no library's `except Exception` swallows it."""
 

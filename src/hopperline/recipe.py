@@ -1,5 +1,6 @@
 """The typed configuration. docs/recipes.md describes every key, and a test keeps the two in step."""
 
+import math
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal, Self
 
@@ -110,6 +111,10 @@ class Training(Table):
     save_every_minutes: Annotated[Rate, OPERATIONAL] = 30
     keep_checkpoints: Annotated[Positive, OPERATIONAL] = 3
 
+    def steps(self, items: int, items_per_step: int) -> int:
+        steps = math.ceil(self.epochs * items / items_per_step)
+        return min(steps, self.max_steps or steps)
+
 
 class Cpt(Training):
     block_tokens: Annotated[int, Field(ge=64)] = 2048
@@ -208,6 +213,10 @@ class Recipe(Table):
     rl_prompts: RlPrompts = RlPrompts()
     grpo: Grpo = Grpo()
     eval: Eval = Eval()
+
+    @property
+    def needs_ray(self) -> bool:
+        return self.grpo.processes > 1 or self.cpt.workers > 1 or {self.cpt.sharding, self.grpo.sharding} != {"none"}
 
     @model_validator(mode="after")
     def _job_can_run(self) -> Self:

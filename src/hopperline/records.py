@@ -72,6 +72,8 @@ class Score(Row):
     reward: float
     reason: str
     passed: bool | None = None
+    idle: bool = False
+    """Whether the answer does nothing."""
     answer: str
     """The part of the completion that was judged."""
     parts: dict[str, float]

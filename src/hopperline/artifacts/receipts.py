@@ -14,6 +14,15 @@ RECEIPT = "receipt.json"
 STARTED = "started.json"
 """The receipt that an unfinished stage is working towards."""
 CHECKPOINTS = "checkpoints"
+STALLS = f"{CHECKPOINTS}/.stalls"
+STOP = ".stop"
+"""Asks a training stage to save and stop."""
+
+
+def checkpoints_in(folder: Path) -> dict[int, Path]:
+    """A training stage's checkpoints by step, oldest first."""
+    found = ((path.name.rpartition("-")[2], path) for path in (folder / CHECKPOINTS).glob("checkpoint-*"))
+    return dict(sorted((int(step), path) for step, path in found if step.isdecimal()))
 
 
 class _Versioned(Row):

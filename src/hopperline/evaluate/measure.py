@@ -10,6 +10,7 @@ from hopperline.console import progress
 from hopperline.domain import PERPLEXITY, Scorer
 from hopperline.records import Document, Origin, Result, Score, Task, lottery
 from hopperline.rollout.groups import Player
+from hopperline.rollout.sampler import Sampler
 from hopperline.rollout.tokens import Codec
 
 _BLEU = BLEU(effective_order=True)
@@ -28,6 +29,7 @@ class Exam:
 
     tasks: Mapping[str, Sequence[Task]]
     windows: Sequence[Window]
+    context_tokens: int
 
 
 def windows(documents: Sequence[Document], codec: Codec, length: int, most: int, seed: int) -> list[Window]:
@@ -40,7 +42,7 @@ def windows(documents: Sequence[Document], codec: Codec, length: int, most: int,
     return sorted(found, key=lambda window: lottery(seed, "window", window.document.id, window.start))[: most or None]
 
 
-def examine(model: str, exam: Exam, player: Player, batch_size: int) -> Iterator[Result]:
+def examine(model: str, exam: Exam, sampler: Sampler, player: Player, batch_size: int) -> Iterator[Result]:
     tasks = sorted(
         ((suite, task) for suite, members in exam.tasks.items() for task in members),
         key=lambda pair: (len(pair[1].prompt), pair[1].prompt),  # like lengths waste less padding
@@ -48,7 +50,7 @@ def examine(model: str, exam: Exam, player: Player, batch_size: int) -> Iterator
     with progress(f"eval {model}", len(exam.windows) + len(tasks)) as advance:
         for start in range(0, len(exam.windows), batch_size):
             chunk = exam.windows[start : start + batch_size]
-            for window, logprobs in zip(chunk, player.sampler.logprobs([each.ids for each in chunk]), strict=True):
+            for window, logprobs in zip(chunk, sampler.logprobs([each.ids for each in chunk]), strict=True):
                 yield _window_result(model, window, logprobs)
             advance(len(chunk))
         for start in range(0, len(tasks), batch_size):

@@ -1,18 +1,21 @@
-"""Loads one model, examines it, and lets it go."""
+"""One model's sitting of the exam."""
 
-from hopperline.domain import Domain, Scorer
+from hopperline.domain import Scorer
+from hopperline.domains import load_domain
 from hopperline.evaluate.measure import Exam, examine
 from hopperline.recipe import Recipe
 from hopperline.records import Result
 from hopperline.rollout.groups import Player
 from hopperline.rollout.local_sampler import LocalSampler
 from hopperline.rollout.models import ModelSource, device
+from hopperline.rollout.sampler import Sampler
 from hopperline.rollout.tokens import Codec
 
 
-def sit(name: str, source: ModelSource, exam: Exam, recipe: Recipe, domain: Domain) -> list[Result]:
+def sit(name: str, source: ModelSource, exam: Exam, recipe: Recipe, sampler: Sampler | None = None) -> list[Result]:
+    """With no sampler given, the model is loaded in this process."""
     settings = recipe.eval
-    sampler = LocalSampler(source.weights(recipe.model.dtype).to(device()), settings.batch_size)
-    with Scorer(domain) as scorer:
-        player = Player(sampler, Codec(source.tokenizer()), scorer, settings.max_new_tokens)
-        return list(examine(name, exam, player, settings.batch_size))
+    sampler = sampler or LocalSampler(source.weights(recipe.model.dtype).to(device()), settings.batch_size)
+    with Scorer(load_domain(recipe.domain, recipe.rewards)) as scorer:
+        player = Player(sampler.sample, Codec(source.tokenizer()), scorer, settings.max_new_tokens)
+        return list(examine(name, exam, sampler, player, settings.batch_size))

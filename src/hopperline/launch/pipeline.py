@@ -1,12 +1,12 @@
 """Runs stages in a work folder. Everything about skipping, continuing and replacing a stage is decided here."""
 
+import os
 import platform
 import shutil
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +17,10 @@ from hopperline.artifacts.receipts import (
     CHECKPOINTS,
     RECEIPT,
     STARTED,
+    STOP,
     changed_inputs,
     changed_settings,
+    checkpoints_in,
     damage,
     difference,
     read_receipt,
@@ -26,12 +28,16 @@ from hopperline.artifacts.receipts import (
 )
 from hopperline.console import log
 from hopperline.domain import Domain
-from hopperline.errors import InputError, unknown
-from hopperline.launch.doctor import TRAINING_PACKAGES, require_training_packages
+from hopperline.errors import InputError, Terminated, unknown
+from hopperline.launch.doctor import packages_for, require_packages, version_of
+from hopperline.launch.in_process import InProcess
+from hopperline.launch.on_ray import OnRay
+from hopperline.launch.resuming import resume
 from hopperline.recipe import Recipe
 from hopperline.records import Receipt
 from hopperline.stages import STAGES
 from hopperline.stages.stage import Context, Stage
+from hopperline.stages.workers import Launcher
 
 _DEFAULTS = Recipe().settings()
 _BY_FOLDER = {stage.folder: stage for stage in STAGES}
@@ -53,11 +59,11 @@ class Pipeline:
     workdir: Path
     reuse: Path | None = None
     force: bool = False
+    resume_from: int | None = None
 
     def run(self, stages: Sequence[Stage]) -> None:
         # What a later stage lacks is found now, and not after hours of training.
-        if any(stage.loads_model for stage in stages):
-            require_training_packages()
+        require_packages(self.recipe, [stage.name for stage in stages])
         tools = self.domain.check_tools() if any(stage.scores for stage in stages) else {}
         if self.reuse and not any((self.reuse / folder / RECEIPT).is_file() for folder in _BY_FOLDER):
             raise InputError(f"--from {self.reuse} has no finished stage. It must be an earlier run's --workdir.")
@@ -65,18 +71,28 @@ class Pipeline:
             (self.workdir / LOCKS).mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise InputError(f"Cannot write in --workdir {self.workdir}: {error.strerror}.") from None
+        unfinished = [stage for stage in stages if checkpoints_in(self.workdir / stage.folder)]
+        trained = all((self.workdir / stage.folder / RECEIPT).exists() for stage in stages if stage.trains)
+        if self.resume_from is not None and not unfinished and not trained:
+            raise InputError(f"--resume-from needs a stage with checkpoints, and {self.workdir} has none.")
         needed = {folder for stage in stages for folder in _ancestors(stage)}
-        for stage in STAGES:
-            if stage in stages:
-                self._settle(stage, tools)
-            elif self.reuse and stage.folder in needed and not (self.workdir / stage.folder).exists():
-                with lock(self.workdir, stage.folder, write=True):
-                    self._adopt_unasked(stage)
+        with ExitStack() as lifetime:
+            on_ray = self.recipe.needs_ray or "RAY_ADDRESS" in os.environ
+            launcher = OnRay(self.recipe.cluster, lifetime, self.workdir) if on_ray else InProcess()
+            for stage in STAGES:
+                if stage in stages:
+                    self._settle(stage, self._context(stage, launcher), tools)
+                elif self.reuse and stage.folder in needed and not (self.workdir / stage.folder).exists():
+                    with lock(self.workdir, stage.folder, write=True):
+                        self._adopt_unasked(stage, self._context(stage, launcher))
 
-    def _settle(self, stage: Stage, tools: dict[str, str]) -> None:
+    def _context(self, stage: Stage, launcher: Launcher) -> Context:
+        """A stage that trains writes in place. The others write beside, so that a failure loses no earlier result."""
+        out = self.workdir / (stage.folder if stage.trains else f".{stage.folder}.partial")
+        return Context(self.recipe, self.domain, self.workdir, out, launcher)
+
+    def _settle(self, stage: Stage, context: Context, tools: dict[str, str]) -> None:
         folder = self.workdir / stage.folder
-        out = folder if stage.trains else self.workdir / f".{stage.folder}.partial"
-        context = Context(self.recipe, self.domain, self.workdir, out)
         with ExitStack() as locks:
             locks.enter_context(lock(self.workdir, stage.folder, write=True))
             for earlier in stage.reads:
@@ -89,10 +105,14 @@ class Pipeline:
                 log.info("%s: skipped, since its receipt stands", stage.folder)
                 return
             started = None if finished else read_receipt(folder / STARTED)
+            if started and self.resume_from is not None and checkpoints_in(folder):
+                started = resume(folder, started, wanted, self.resume_from, _DEFAULTS)
             if not finished:
                 why = difference(started, wanted, _DEFAULTS) if started else "it has no receipt"
             if why:
                 self._guard(stage, why, ours=bool(finished or started))
+            elif started:
+                wanted = started
             if self._adopt(stage, wanted):
                 return
             log.info("%s: running%s", stage.folder, f" again, since {why}" if finished else "")
@@ -107,7 +127,7 @@ class Pipeline:
             write_json(context.out / STARTED, wanted.model_dump())
         counts = stage.run(context)
         versions = {"hopperline": __version__, "python": platform.python_version(), **(tools if stage.scores else {})}
-        versions |= {name: metadata.version(name) for name in TRAINING_PACKAGES if stage.loads_model}
+        versions |= {name: version_of(name) for name in packages_for(self.recipe, [stage.name])}
         seconds = round(time.monotonic() - began, 3)
         receipt = wanted.model_copy(update={"counts": counts, "versions": versions, "seconds": seconds})
         write_receipt(receipt, context.out, stage.folder)
@@ -116,16 +136,21 @@ class Pipeline:
         if not stage.trains:
             publish(context.out, self.workdir / stage.folder)
         log.info("%s: finished in %.0f s. %s", stage.folder, seconds, _in_words(counts))
+        if (context.out / STOP).exists():  # it came during the last step
+            remove(context.out / STOP)
+            raise Terminated
 
     def _guard(self, stage: Stage, why: str, ours: bool) -> None:
         """Refuses to replace what cannot be made again cheaply."""
         folder = self.workdir / stage.folder
         if self.force or not folder.exists():
             return
-        if stage.trains and (any(folder.glob("model/*")) or any(folder.glob(f"{CHECKPOINTS}/checkpoint-*"))):
+        if stage.trains and (any(folder.glob("model/*")) or checkpoints_in(folder)):
+            steps = ", ".join(map(str, checkpoints_in(folder)))
             raise InputError(
                 f"{folder} holds trained weights, and {why}. Add --force to replace them, or keep them by running in "
                 f"another --workdir with --from {self.workdir}."
+                + (f" To go on with another micro-batch, rate or KL, add --resume-from STEP: {steps}." if steps else "")
             )
         if not ours and (folder / "run.py").exists():
             raise InputError(
@@ -168,10 +193,9 @@ class Pipeline:
             if fault:
                 raise InputError(f"{stage.name} cannot run: {fault}. Check --recipe, or run {earlier.name} again.")
 
-    def _adopt_unasked(self, stage: Stage) -> None:
+    def _adopt_unasked(self, stage: Stage, context: Context) -> None:
         """Brings in a stage that was not named, because one that was named needs it."""
         if all((self.workdir / folder / RECEIPT).exists() for folder in stage.reads):
-            context = Context(self.recipe, self.domain, self.workdir, self.workdir / stage.folder)
             settings = {**self.recipe.settings(*stage.keys), **stage.outside(context)}
             self._adopt(stage, Receipt(stage=stage.name, settings=settings, inputs=self._inputs(stage)))
 

@@ -1,12 +1,12 @@
 """Plays tasks, for GRPO and evaluation alike."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
 from hopperline.domain import Scorer
 from hopperline.records import Score, Task, lottery
-from hopperline.rollout.sampler import Request, Sample, Sampler
+from hopperline.rollout.sampler import Request, Sample
 from hopperline.rollout.tokens import Codec, Prompt
 
 
@@ -34,7 +34,7 @@ class Group:
 
 @dataclass(frozen=True)
 class Player:
-    sampler: Sampler
+    sample: Callable[[Sequence[Request]], list[Sample]]
     codec: Codec
     scorer: Scorer
     max_tokens: int
@@ -54,7 +54,7 @@ class Player:
             )
             for number, (task, prompt) in enumerate(turns)
         ]
-        samples = list(map(_up_to_finish, requests, self.sampler.sample(requests)))
+        samples = list(map(_up_to_finish, requests, self.sample(requests)))
         texts = [self.codec.completion(prompt, sample.ids) for (_, prompt), sample in zip(turns, samples, strict=True)]
         scores = self.scorer.score((task for task, _ in turns), texts)
         attempts = (

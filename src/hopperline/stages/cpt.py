@@ -1,9 +1,12 @@
 """Stage 04: continued pretraining on the training side."""
 
+from functools import partial
+
 from hopperline.architecture import RANDOM_MODEL
 from hopperline.artifacts.files import atomic_folder
 from hopperline.stages.models import RANDOM_BASE, base_digest, check_base, model_source
 from hopperline.stages.stage import CPT, DATA_PREP, Context, Counts, Stage
+from hopperline.stages.workers import restarting, stopping_gently
 
 
 def run(context: Context) -> Counts:
@@ -16,7 +19,10 @@ def run(context: Context) -> Counts:
         with atomic_folder(context.out / RANDOM_BASE) as folder:
             build_random_model(folder, (document.text for document in context.documents("train")), recipe.seed)
     job = Job("cpt", recipe, recipe.cpt, model_source(context, "base"), context.out)
-    return cpt.train(job, data / "train.jsonl", data / "val.jsonl")
+    work = partial(cpt.train, job, data / "train.jsonl", data / "val.jsonl")
+    with stopping_gently(context.out):
+        attempt = partial(context.launcher.run, work, recipe.cpt.workers)
+        return restarting(attempt, recipe.cluster.max_restarts, context.out)
 
 
 STAGE = Stage(
@@ -26,6 +32,5 @@ STAGE = Stage(
     reads={DATA_PREP: ("train", "val")},
     outside=base_digest,
     check=check_base,
-    loads_model=True,
     trains=True,
 )

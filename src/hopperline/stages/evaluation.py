@@ -1,14 +1,16 @@
 """Stage 07: every model on every suite, between the `empty` and `reference` baselines."""
 
+from functools import partial
 from typing import TYPE_CHECKING
 
 from hopperline.artifacts.files import read_rows, write_json, write_rows
 from hopperline.console import log
 from hopperline.domain import PERPLEXITY, Scorer
 from hopperline.errors import InputError
-from hopperline.records import Document, Rejected, Task
+from hopperline.records import Document, Rejected, Result, Task
 from hopperline.stages.models import base_digest, model_source
 from hopperline.stages.stage import BENCHMARKS, CPT, EVAL, GRPO, Context, Counts, Stage
+from hopperline.stages.workers import restarting
 
 if TYPE_CHECKING:
     from hopperline.evaluate.measure import Exam
@@ -21,7 +23,6 @@ MODELS = ("base", "cpt", "grpo")
 def run(context: Context) -> Counts:
     from hopperline.evaluate import measure
     from hopperline.evaluate.report import write_report
-    from hopperline.evaluate.sitting import sit
     from hopperline.evaluate.summary import summarise
 
     exam, set_aside = _exam(context)
@@ -31,7 +32,7 @@ def run(context: Context) -> Counts:
         results = [result for name in ("empty", "reference") for result in measure.baseline(name, exam, scorer)]
     for name in MODELS:
         log.info("eval: scoring the model %s", name)
-        results += sit(name, model_source(context, name), exam, context.recipe, context.domain)
+        results += restarting(partial(_sit, context, name, exam), context.recipe.cluster.max_restarts, context.out)
 
     summary = summarise(results, MODELS, [*([PERPLEXITY] if exam.windows else []), *exam.tasks])
     write_rows(context.out / "results.jsonl", results)
@@ -39,6 +40,19 @@ def run(context: Context) -> Counts:
     write_json(context.out / SUMMARY, {**summary, "set_aside": [row.id for row in set_aside]})
     write_report(context.out / REPORT, summary, set_aside)
     return {"tasks": {name: suite["tasks"] for name, suite in summary["suites"].items()}, "set_aside": len(set_aside)}
+
+
+def _sit(context: Context, name: str, exam: "Exam") -> list[Result]:
+    from hopperline.evaluate.sitting import sit
+    from hopperline.rollout.vllm_server import ServerSampler, server_spec
+
+    recipe, source = context.recipe, model_source(context, name)
+    if recipe.eval.sampler == "transformers":
+        return context.launcher.run(partial(sit, name, source, exam, recipe), 1)
+    with context.launcher.serve(server_spec(recipe, source, exam.context_tokens, training=False)) as server:
+        sampler = ServerSampler(server.url, recipe.cluster.stall_minutes * 60)
+        sampler.wait_until_ready(recipe.cluster.wait_minutes * 60, server.check)
+        return sit(name, source, exam, recipe, sampler)
 
 
 def _exam(context: Context) -> tuple["Exam", list[Rejected]]:
@@ -75,7 +89,9 @@ def _exam(context: Context) -> tuple["Exam", list[Rejected]]:
                 f"tokens with its answer, and the shortest needs {min(need for _, need in needs)}. Raise "
                 "eval.context_tokens, or lower eval.max_new_tokens or benchmarks.max_prompt_chars."
             )
-    return Exam(tasks, windows(documents, codec, room, settings.perplexity_windows, context.recipe.seed)), set_aside
+    # vLLM scores a text by generating one token after it, so a window leaves room for that.
+    scored = windows(documents, codec, room - 1, settings.perplexity_windows, context.recipe.seed)
+    return Exam(tasks, scored, room), set_aside
 
 
 STAGE = Stage(
@@ -85,5 +101,4 @@ STAGE = Stage(
     reads={BENCHMARKS: ("",), CPT: ("model/", "base/"), GRPO: ("model/",)},
     outside=base_digest,
     scores=True,
-    loads_model=True,
 )

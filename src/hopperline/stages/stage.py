@@ -9,6 +9,7 @@ from hopperline.artifacts.files import read_rows
 from hopperline.domain import Domain
 from hopperline.recipe import Recipe
 from hopperline.records import Document
+from hopperline.stages.workers import Launcher
 
 COLLECT = "01-collect"
 DATA_PREP = "02-data-prep"
@@ -29,6 +30,7 @@ class Context:
     """Where the finished stages are."""
     out: Path
     """Where this stage writes."""
+    launcher: Launcher
 
     def documents(self, table: str) -> Iterator[Document]:
         return read_rows(self.workdir / DATA_PREP / f"{table}.jsonl", Document)
@@ -48,7 +50,6 @@ class Stage:
     """Runs before anything of an earlier result is removed."""
     scores: bool = False
     """Whether it needs the domain's tools."""
-    loads_model: bool = False
     trains: bool = False
     """Such a stage writes in place, continues from its checkpoints, and is replaced only by force."""
 

@@ -1,14 +1,15 @@
 """Checkpoints are written in a scratch folder and then renamed, so each one that can be seen is whole."""
 
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
 from hopperline.artifacts.files import publish, remove
-from hopperline.artifacts.receipts import CHECKPOINTS
+from hopperline.artifacts.receipts import CHECKPOINTS, checkpoints_in
+from hopperline.errors import HopperlineError
 
-
-def step_of(checkpoint: Path) -> int:
-    return int(checkpoint.name.rpartition("-")[2])
+_SUSPECT = "suspect"
+"""Marks a checkpoint that was saved while an alarm was building up."""
 
 
 @dataclass(frozen=True)
@@ -18,18 +19,31 @@ class Checkpoints:
 
     @property
     def scratch(self) -> Path:
-        return self.out / CHECKPOINTS / ".writing"
-
-    def all(self) -> list[Path]:
-        return sorted((self.out / CHECKPOINTS).glob("checkpoint-*"), key=step_of)
+        return self.out / CHECKPOINTS / ".scratch"
 
     def latest(self) -> Path | None:
-        return next(reversed(self.all()), None)
+        return next(reversed(checkpoints_in(self.out).values()), None)
+
+    def last_healthy(self) -> int | None:
+        healthy = (step for step, path in checkpoints_in(self.out).items() if not (path / _SUSPECT).exists())
+        return max(healthy, default=None)
 
     def unpublished(self, step: int) -> Path:
         return self.scratch / f"checkpoint-{step}"
 
-    def publish(self, step: int) -> None:
+    def publish(self, step: int, healthy: bool) -> None:
+        """Keeps the newest few, and always the last healthy one."""
+        if not healthy:
+            (self.unpublished(step) / _SUSPECT).touch()
         publish(self.unpublished(step), self.out / CHECKPOINTS / f"checkpoint-{step}")
-        for old in self.all()[: -self.keep]:
-            remove(old)
+        spared = self.last_healthy()
+        for old, path in list(checkpoints_in(self.out).items())[: -self.keep]:
+            if old != spared:
+                remove(path)
+
+    def require_room(self, needed: int, purpose: str) -> None:
+        if (free := shutil.disk_usage(self.out).free) < needed:
+            raise HopperlineError(
+                f"{self.out} has {free / 1e9:.1f} GB free, and needs {needed / 1e9:.1f} GB for {purpose}. Free some "
+                "space or lower keep_checkpoints, then run the same command to continue."
+            )

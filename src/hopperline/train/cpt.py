@@ -10,18 +10,42 @@ from hopperline.artifacts.files import read_rows
 from hopperline.console import log
 from hopperline.records import Document
 from hopperline.rollout.tokens import Codec
+from hopperline.train.alarms import not_finite
+from hopperline.train.fit import fit, training_process
 from hopperline.train.job import Job
 from hopperline.train.metrics import MetricsFile
 from hopperline.train.packing import collate, pack, shuffled
+from hopperline.train.sharding import ShardsOnly
 from hopperline.train.supervisor import Supervisor
 
 
+class _Trainer(ShardsOnly, Trainer):
+    pass
+
+
+def cpt_arguments(job: Job, steps: int) -> dict[str, Any]:
+    settings = job.recipe.cpt
+    return {
+        **job.arguments(steps, settings.batch_size // (settings.micro_batch * settings.workers)),
+        "lr_scheduler_type": "cosine_with_min_lr",
+        "lr_scheduler_kwargs": {"min_lr_rate": 0.1},
+        "train_sampling_strategy": "sequential",
+        "eval_strategy": "steps",
+        "eval_steps": min(settings.val_every_steps, steps),
+        "eval_on_start": job.checkpoints.latest() is None,
+        "per_device_eval_batch_size": 1,
+        "prediction_loss_only": True,
+        "label_names": ["labels"],
+    }
+
+
 def train(job: Job, train_file: Path, val_file: Path) -> dict[str, Any]:
+    """Runs on every worker."""
     settings, seed = job.recipe.cpt, job.recipe.seed
     codec = Codec(job.start.tokenizer())
     packed = pack(read_rows(train_file, Document), codec, settings.block_tokens, settings.fim_share, seed)
     held_out = pack(read_rows(val_file, Document), codec, settings.block_tokens, 0, seed).blocks
-    steps = job.steps(len(packed.blocks), settings.batch_size)
+    steps = settings.steps(len(packed.blocks), settings.batch_size)
     log.info(
         "cpt: %d tokens in %d blocks, %d documents as fill-in-the-middle; %d steps of %d blocks",
         packed.tokens,
@@ -30,27 +54,20 @@ def train(job: Job, train_file: Path, val_file: Path) -> dict[str, Any]:
         steps,
         settings.batch_size,
     )
-    arguments = TrainingArguments(
-        **job.arguments(steps, settings.batch_size // settings.micro_batch),
-        lr_scheduler_type="cosine_with_min_lr",
-        lr_scheduler_kwargs={"min_lr_rate": 0.1},
-        train_sampling_strategy="sequential",
-        eval_strategy="steps",
-        eval_steps=min(settings.val_every_steps, steps),
-        eval_on_start=job.checkpoints.latest() is None,
-        per_device_eval_batch_size=1,
-        prediction_loss_only=True,
-        label_names=["labels"],
-    )
-    model = job.load_model()
-    trainer = Trainer(
-        model=get_peft_model(model, lora) if (lora := job.lora()) else model,
-        args=arguments,
-        data_collator=collate,
-        train_dataset=shuffled(packed.blocks, steps * settings.batch_size, seed),
-        eval_dataset=shuffled(held_out, min(len(held_out), settings.val_blocks), seed),
-    )
-    job.fit(trainer, Supervisor(job.name, settings, job.checkpoints, lambda _: {"val_loss": None}))
+    with training_process(job):
+        arguments = TrainingArguments(**cpt_arguments(job, steps))
+        model = job.load_model()
+        if lora := job.lora():
+            # ZeRO-3 gathers a layer's weights together, so they must share one dtype.
+            model = get_peft_model(model, lora, autocast_adapter_dtype=settings.sharding != "zero3")
+        trainer = _Trainer(
+            model=model,
+            args=arguments,
+            data_collator=collate,
+            train_dataset=shuffled(packed.blocks, steps * settings.batch_size, seed),
+            eval_dataset=shuffled(held_out, min(len(held_out), settings.val_blocks), seed),
+        )
+        fit(job, trainer, Supervisor(job, [not_finite("cpt")], lambda _: {"val_loss": None}))
     return {
         "tokens": packed.tokens,
         "blocks": len(packed.blocks),

@@ -19,6 +19,7 @@ from trl.models.utils import disable_gradient_checkpointing
 from trl.trainer.utils import pad
 
 from hopperline.rollout.groups import Group
+from hopperline.train.sharding import ShardsOnly
 
 _STD_FLOOR = 1e-4  # as in TRL
 
@@ -52,10 +53,13 @@ def _scored_by_rollout(**_: Any) -> list[float]:
     raise AssertionError("TRL insists on a reward function, but groups arrive with their rewards.")
 
 
-class GroupTrainer(GRPOTrainer):
-    def __init__(self, next_groups: Callable[[int], list[Group]], **options: Any) -> None:
+class GroupTrainer(ShardsOnly, GRPOTrainer):
+    def __init__(
+        self, next_groups: Callable[[int], list[Group]], corrects_sampler: bool = False, **options: Any
+    ) -> None:
         """`next_groups` takes the number of finished steps, and must give every rank the same groups."""
         super().__init__(reward_funcs=_scored_by_rollout, train_dataset=Dataset.from_dict({"prompt": [""]}), **options)
+        self.use_vllm = corrects_sampler  # set this late, it only turns on the loss's importance weights
         self._next_groups = next_groups
         self._waiting: list[dict[str, Any]] = []
         self._current: dict[str, Any] = {}

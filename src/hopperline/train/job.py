@@ -1,22 +1,17 @@
-"""What CPT and GRPO share: the trainer's arguments, the model, and the way from a start to saved weights."""
+"""What CPT and GRPO share: the trainer's arguments, and the model that it starts from."""
 
-import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import torch
 import transformers
-from peft import LoraConfig, PeftModel
+from peft import LoraConfig
 
-from hopperline.artifacts.files import atomic_folder
-from hopperline.console import log
 from hopperline.recipe import Recipe, Training
 from hopperline.rollout.models import ModelSource
 from hopperline.train.checkpoints import Checkpoints
-from hopperline.train.supervisor import Supervisor
-
-MODEL = "model"
+from hopperline.train.sharding import prepare_process, sharding_arguments
 
 
 @dataclass(frozen=True)
@@ -27,18 +22,15 @@ class Job:
     start: ModelSource
     out: Path
 
-    def steps(self, items: int, items_per_step: int) -> int:
-        steps = math.ceil(self.settings.epochs * items / items_per_step)
-        return min(steps, self.settings.max_steps or steps)
-
     @property
     def checkpoints(self) -> Checkpoints:
         return Checkpoints(self.out, self.settings.keep_checkpoints)
 
     def arguments(self, steps: int, accumulation: int) -> dict[str, Any]:
-        settings = self.settings
+        settings, bf16 = self.settings, self.recipe.model.dtype == "bfloat16"
         return {
             "output_dir": str(self.checkpoints.scratch),
+            "run_name": f"{self.out.parent.name}-{self.name}",
             "seed": self.recipe.seed,
             "max_steps": steps,
             "per_device_train_batch_size": settings.micro_batch,
@@ -48,42 +40,29 @@ class Job:
             "max_grad_norm": settings.max_grad_norm,
             "gradient_checkpointing": settings.activation_checkpointing,
             "gradient_checkpointing_kwargs": {"use_reentrant": False},
-            "bf16": self.recipe.model.dtype == "bfloat16",
-            "use_cpu": not torch.cuda.is_available(),
+            "bf16": bf16,
             "dataloader_pin_memory": torch.cuda.is_available(),
             "remove_unused_columns": False,
             "logging_steps": 1,
             "logging_nan_inf_filter": False,  # it would log a NaN as the mean of the earlier losses
             "save_strategy": "no",  # the supervisor decides
             "disable_tqdm": True,
-            "report_to": "none",
+            "report_to": self.recipe.report_to or "none",
+            **sharding_arguments(settings, bf16),
+            **prepare_process(settings),
         }
 
     def load_model(self) -> Any:
-        """Weights that are trained stay in float32, since a small update is lost in bfloat16's rounding."""
+        """Make the trainer's arguments first: under ZeRO-3, they are what makes each rank load only its shard.
+
+        A small update is lost in bfloat16's rounding. ZeRO-3 and FSDP2 keep a float32 copy of what they train, and
+        without them the weights themselves must be float32.
+        """
         transformers.set_seed(self.recipe.seed)
-        return self.start.weights(self.recipe.model.dtype if self.settings.lora_rank else "float32")
+        has_master_copy = self.settings.lora_rank or self.settings.sharding != "none"
+        return self.start.weights(self.recipe.model.dtype if has_master_copy else "float32")
 
     def lora(self) -> Any:
         if not (rank := self.settings.lora_rank):
             return None
         return LoraConfig(task_type="CAUSAL_LM", r=rank, lora_alpha=2 * rank, target_modules="all-linear")
-
-    def fit(self, trainer: Any, supervisor: Supervisor) -> None:
-        trainer.remove_callback(transformers.PrinterCallback)
-        trainer.add_callback(supervisor)
-        if checkpoint := self.checkpoints.latest():
-            log.info("%s continues from %s", self.name, checkpoint.name)
-        with supervisor.watching(checkpoint, trainer.args.max_steps):
-            trainer.train(resume_from_checkpoint=checkpoint and str(checkpoint))
-        self._save(trainer)
-
-    def _save(self, trainer: Any) -> None:
-        """LoRA is merged, so that the model loads by its path alone."""
-        model = trainer.accelerator.unwrap_model(trainer.model, keep_fp32_wrapper=False)
-        if isinstance(model, PeftModel):
-            model = model.merge_and_unload()
-        model.config.use_cache = True
-        with atomic_folder(self.out / MODEL) as folder:
-            model.to(getattr(torch, self.recipe.model.dtype)).save_pretrained(folder, max_shard_size="5GB")
-            self.start.tokenizer().save_pretrained(folder)

@@ -10,7 +10,15 @@ from hopperline.artifacts.files import atomic_file
 Metrics = dict[str, Any]
 METRICS = "metrics.jsonl"
 
-_SHOWN = {"kl": ".4f", "length": ".0f", "zero_variance": ".2f", "loss": ".4f", "val_loss": ".4f", "grad_norm": ".3g"}
+_SHOWN = {
+    "kl": ".4f",
+    "length": ".0f",
+    "zero_variance": ".2f",
+    "logprob_gap": ".1e",
+    "loss": ".4f",
+    "val_loss": ".4f",
+    "grad_norm": ".3g",
+}
 
 
 class MetricsFile:
@@ -22,11 +30,12 @@ class MetricsFile:
         lines = self._path.read_bytes().split(b"\n")[:-1] if self._path.exists() else []
         return [json.loads(line) for line in lines]
 
-    def rewind(self, step: int) -> None:
-        """Forgets the steps after a checkpoint, since they will be trained again."""
+    def rewind(self, step: int) -> list[Metrics]:
+        """Forgets the steps after a checkpoint, since they will be trained again, and returns the rest."""
         rows = [row for row in self.read() if row["step"] <= step]
         with atomic_file(self._path) as file:
             file.writelines(map(_encoded, rows))
+        return rows
 
     def append(self, row: Metrics) -> None:
         with self._path.open("ab") as file:
@@ -46,4 +55,4 @@ def log_line(name: str, row: Metrics, steps: int) -> str:
     if "reward" in row:
         words += [f"{part} {value:.3f}" for part, value in {"reward": row["reward"], **row["rewards"]}.items()]
     words += [f"{key} {row[key]:{style}}" for key, style in _SHOWN.items() if row.get(key) is not None]
-    return "  ".join([*words, f"time {row['seconds']:.1f}s"])
+    return "  ".join([*words, f"peak_memory {row['peak_memory_gb']:.1f}GB", f"time {row['seconds']:.1f}s"])

@@ -1,98 +1,173 @@
-"""Watches a trainer: records each step, and decides when to save and when to stop."""
+"""Watches a trainer: records each step, and decides when to save and when to stop.
 
-import math
-import signal
+Each rank forms its own view of a step, and all then act on the union, since a rank that stopped alone would hang the
+rest.
+"""
+
+import resource
+import sys
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import torch
 from transformers import TrainerCallback
 
 from hopperline.artifacts.files import remove
+from hopperline.artifacts.receipts import STALLS, STOP, checkpoints_in
 from hopperline.console import log, progress
 from hopperline.errors import AlarmError, Terminated
-from hopperline.recipe import Training
-from hopperline.train.checkpoints import Checkpoints, step_of
+from hopperline.train import ranks
+from hopperline.train.alarms import Alarm
+from hopperline.train.job import Job
 from hopperline.train.metrics import Metrics, MetricsFile, log_line
+from hopperline.train.watchdog import Watchdog
+
+
+@dataclass(frozen=True)
+class _View:
+    alarm: str | None
+    healthy: bool
+    stop_requested: bool
+    save_is_due: bool
+    peak_memory_gb: float
 
 
 class Supervisor(TrainerCallback):
     def __init__(
         self,
-        name: str,
-        settings: Training,
-        checkpoints: Checkpoints,
+        job: Job,
+        alarms: Sequence[Alarm],
         measure: Callable[[Metrics], Metrics],
         save_state: Callable[[Path], None] = lambda _: None,
     ) -> None:
         """`measure` makes a step's own metrics from the trainer's log. `save_state` adds to a checkpoint."""
-        self._name, self._settings, self._checkpoints = name, settings, checkpoints
-        self._measure, self._save_state = measure, save_state
-        self._file = MetricsFile(checkpoints.out)
-        self._advance: Callable[[int], None] = lambda _: None
-        self._row: Metrics = {}
-        self._step_began = 0.0
-        self._terminated = False
-        self._alarm: str | None = None
+        self._job, self._alarms, self._measure, self._save_state = job, alarms, measure, save_state
+        self._file = MetricsFile(job.out)
+        self._history: list[Metrics] = []
+        self._step_began = self._last_saved = time.monotonic()
+        self._healthy = True
+        self._ending: BaseException | None = None
 
     @contextmanager
-    def watching(self, checkpoint: Path | None, steps: int) -> Iterator[None]:
-        done = step_of(checkpoint) if checkpoint else 0
-        self._file.rewind(done)
-        remove(self._checkpoints.scratch)
-        previous = signal.signal(signal.SIGTERM, self._on_sigterm)
-        try:
-            with progress(self._name, steps, done, lines=False) as self._advance:
-                yield
-        finally:
-            signal.signal(signal.SIGTERM, previous)
-        if self._alarm:
-            raise AlarmError(self._alarm)
-        if self._terminated:
-            raise Terminated
+    def watching(self, steps: int, checkpoint_bytes: int) -> Iterator[None]:
+        job, self._checkpoint_bytes = self._job, checkpoint_bytes
+        self._history = ranks.on_first(self._rewind)
+        stacks = job.out / STALLS / f"rank-{ranks.rank()}.txt"
+        with (
+            closing(Watchdog(stacks, job.recipe.cluster.stall_minutes * 60, ranks.count() == 1)) as self._watchdog,
+            progress(job.name, steps, len(self._history), lines=False) as self._advance,
+        ):
+            yield
 
-    def _on_sigterm(self, *_: object) -> None:
-        self._terminated = True
+    def _rewind(self) -> list[Metrics]:
+        remove(self._job.checkpoints.scratch)
+        return self._file.rewind(max(checkpoints_in(self._job.out), default=0))
+
+    def raise_if_stopped(self) -> None:
+        if self._ending:
+            raise self._ending
+
+    def alarm(self, step: int, cause: str) -> AlarmError:
+        job = self._job
+        healthy = job.checkpoints.last_healthy()
+        way_on = (
+            f"The last healthy checkpoint is kept. To go on from it, add --resume-from {healthy}"
+            if healthy
+            else "There is no healthy checkpoint yet, so it has to start again"
+        )
+        return AlarmError(f"Alarm: {job.name} stopped at step {step}: {cause}. {way_on}.")
+
+    def on_train_begin(self, args: Any, state: Any, control: Any, lr_scheduler: Any, **_: Any) -> None:
+        """A checkpoint brings back its own rate, and the recipe's may have been changed since."""
+        groups = lr_scheduler.optimizer.param_groups
+        lr_scheduler.base_lrs = [args.learning_rate] * len(groups)
+        lr_scheduler._last_lr = lr_scheduler.get_lr() if state.global_step else lr_scheduler.get_last_lr()
+        for group, rate in zip(groups, lr_scheduler.get_last_lr(), strict=True):
+            group["lr"] = rate
+        state.compute_steps(args, state.max_steps)  # it brings back its own schedule of evaluations too
+        self._last_saved = time.monotonic()
 
     def on_step_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        self._watchdog.reset()
         self._step_began = time.monotonic()
 
     def on_log(self, args: Any, state: Any, control: Any, logs: Metrics, **_: Any) -> None:
         if "loss" not in logs:
             return
         step = state.global_step
-        self._row = {
+        row = {
             "step": step,
             "loss": logs["loss"],
-            "grad_norm": logs.get("grad_norm"),
+            "grad_norm": None if logs.get("grad_norm") is None else float(logs["grad_norm"]),
             "learning_rate": logs["learning_rate"],
             "seconds": time.monotonic() - self._step_began,
             **self._measure(logs),
         }
-        if not math.isfinite(logs["loss"]):
-            self._alarm = f"{self._name} stopped at step {step}: the loss is not finite. Lower its learning_rate."
-        control.should_training_stop |= self._terminated or self._alarm is not None
-        due = step % self._settings.save_every_steps == 0 or self._terminated
-        # The model is saved after the last step anyway, and a trainer that resumed there would take one step more.
-        control.should_save = due and not self._alarm and step < state.max_steps
-        self._terminated &= step < state.max_steps
+        self._history.append(row)
+        views = ranks.gather(self._view(step))
+        row["peak_memory_gb"] = max(view.peak_memory_gb for view in views)
+        logs |= {key: value for key, value in row.items() if isinstance(value, float)}  # for `report_to`
+        logs |= {f"rewards/{part}": value for part, value in row.get("rewards", {}).items()}
+
+        # After the last step the model itself is saved, and a trainer that resumed there would take one step more.
+        more_to_do = step < state.max_steps
+        self._healthy = all(view.healthy for view in views)
+        if cause := next((view.alarm for view in views if view.alarm), None):
+            self._ending, control.should_save = self.alarm(step, cause), False
+        else:
+            stopping = more_to_do and any(view.stop_requested for view in views)
+            self._ending = Terminated() if stopping else None
+            control.should_save = stopping or (more_to_do and any(view.save_is_due for view in views))
+        control.should_training_stop |= self._ending is not None
         if not control.should_evaluate:
             self._record(state)
+        if control.should_save:
+            ranks.on_first(lambda: self._job.checkpoints.require_room(self._checkpoint_bytes, "the next checkpoint"))
+
+    def _view(self, step: int) -> _View:
+        settings = self._job.settings
+        streaks = [(alarm, streak) for alarm in self._alarms if (streak := alarm.streak(self._history))]
+        return _View(
+            alarm=next((f"{alarm.what}. {alarm.advice}" for alarm, streak in streaks if streak >= alarm.steps), None),
+            healthy=not streaks,
+            stop_requested=(self._job.out / STOP).exists(),
+            save_is_due=step % settings.save_every_steps == 0
+            or time.monotonic() - self._last_saved >= settings.save_every_minutes * 60,
+            peak_memory_gb=_peak_memory_bytes() / 1e9,
+        )
 
     def on_evaluate(self, args: Any, state: Any, control: Any, metrics: Metrics, **_: Any) -> None:
         if state.global_step == 0:
-            log.info("%s before training  val_loss %.4f", self._name, metrics["eval_loss"])
+            log.info("%s before training  val_loss %.4f", self._job.name, metrics["eval_loss"])
         else:
-            self._row["val_loss"] = metrics["eval_loss"]
+            self._history[-1]["val_loss"] = metrics["eval_loss"]
             self._record(state)
 
     def _record(self, state: Any) -> None:
-        self._file.append(self._row)
-        log.info("%s", log_line(self._name, self._row, state.max_steps))
-        self._advance(1)
+        if ranks.rank() == 0:
+            self._file.append(self._history[-1])
+            log.info("%s", log_line(self._job.name, self._history[-1], state.max_steps))
+            self._advance(1)
 
     def on_save(self, args: Any, state: Any, control: Any, **_: Any) -> None:
-        self._save_state(self._checkpoints.unpublished(state.global_step))
-        self._checkpoints.publish(state.global_step)
+        def publish() -> None:
+            self._save_state(self._job.checkpoints.unpublished(state.global_step))
+            self._job.checkpoints.publish(state.global_step, self._healthy)
+
+        ranks.gather(None)  # every shard is written
+        ranks.on_first(publish)
+        self._last_saved = time.monotonic()
+
+    def on_train_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        self._watchdog.reset()  # for saving the model
+
+
+def _peak_memory_bytes() -> int:
+    """On a GPU, what torch has held there. On a CPU, the process's resident memory."""
+    if torch.cuda.is_available():
+        return torch.cuda.max_memory_reserved()
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)

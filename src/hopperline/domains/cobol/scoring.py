@@ -61,7 +61,7 @@ def score(task: CobolTask, completion: str, weigh: Callable[[Mapping[str, float]
     idle = not substantial and ((got is not None and not got.errors) or _is_idle(view, task))
     if idle:
         parts, reason = dict.fromkeys(parts, 0.0), "does nothing"
-    return Score(reward=weigh(parts), reason=reason, answer=answer, parts=parts, metrics=metrics)
+    return Score(reward=weigh(parts), reason=reason, idle=idle, answer=answer, parts=parts, metrics=metrics)
 
 
 def _grade(got: Diagnosis, expected: Diagnosis) -> tuple[float, str]:

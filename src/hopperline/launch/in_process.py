@@ -1,0 +1,31 @@
+"""The launcher for one worker: this process."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, TypeVar
+
+from hopperline.console import log
+from hopperline.launch.server_process import ServerProcess
+from hopperline.launch.watched_server import watching
+from hopperline.stages.workers import Server
+
+if TYPE_CHECKING:
+    from hopperline.rollout.vllm_server import ServerSpec
+
+T = TypeVar("T")
+
+
+class InProcess:
+    def run(self, work: Callable[[], T], workers: int, server: Server | None = None) -> T:
+        return work()
+
+    @contextmanager
+    def serve(self, spec: "ServerSpec") -> Iterator[Server]:
+        process = ServerProcess(spec.command, spec.environment, "127.0.0.1")
+        try:
+            url, pid = process.describe()
+            log.info("%s is starting at %s, as process %d", spec.name, url, pid)
+            with watching(spec.name, url, process.poll) as server:
+                yield server
+        finally:
+            process.stop()

@@ -1,0 +1,95 @@
+"""From a ready trainer to saved weights."""
+
+import math
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+from safetensors import SafetensorError
+
+from hopperline.artifacts.files import atomic_folder
+from hopperline.artifacts.receipts import checkpoints_in
+from hopperline.console import log
+from hopperline.errors import HopperlineError
+from hopperline.train import ranks
+from hopperline.train.job import Job
+from hopperline.train.sharding import check_trainer, plain_model, size_of, whole_weights
+from hopperline.train.supervisor import Supervisor
+
+_CHECKPOINT_BYTES = 12  # for each trained value: itself and Adam's two moments, in float32
+
+
+def fit(job: Job, trainer: Any, supervisor: Supervisor) -> None:
+    check_trainer(trainer, job.settings)
+    trainer.remove_callback(transformers.PrinterCallback)
+    # Before the trackers of `report_to`, so that they get what it adds to the log.
+    trainer.callback_handler.callbacks.insert(1, supervisor)
+    steps = trainer.args.max_steps
+    checkpoint_bytes = _CHECKPOINT_BYTES * sum(size_of(p) for p in trainer.model.parameters() if p.requires_grad)
+    with supervisor.watching(steps, checkpoint_bytes):
+        ranks.on_first(lambda: _require_room(job, trainer.model, steps, checkpoint_bytes))
+        if checkpoint := ranks.on_first(job.checkpoints.latest):
+            log.info("%s continues from %s", job.name, checkpoint.name)
+        trainer.train(resume_from_checkpoint=checkpoint and str(checkpoint))
+        supervisor.raise_if_stopped()
+        _save_model(job, trainer.model)
+
+
+@contextmanager
+def training_process(job: Job) -> Iterator[None]:
+    """Wraps all that a worker does."""
+    ours = {"TENSORBOARD_LOGGING_DIR": str(job.out / "tensorboard")}
+    ours = {name: value for name, value in ours.items() if name not in os.environ}
+    os.environ.update(ours)
+    try:
+        yield
+    except (torch.OutOfMemoryError, MemoryError) as error:
+        step = max(checkpoints_in(job.out), default=None)
+        raise HopperlineError(
+            f"{job.name} ran out of memory ({str(error).partition('. ')[0]}). Lower {job.name}.micro_batch"
+            f"{f' and add --resume-from {step}' if step else ''}, or see what else to change with `hopperline plan`."
+        ) from None
+    finally:
+        for name in ours:
+            del os.environ[name]
+
+
+def _require_room(job: Job, model: Any, steps: int, checkpoint_bytes: int) -> None:
+    """A new checkpoint is written before an old one goes, so there is one more than is kept."""
+    settings = job.settings
+    at_once = min(settings.keep_checkpoints + 1, math.ceil(steps / settings.save_every_steps))
+    more = max(0, at_once - len(checkpoints_in(job.out)))
+    model_bytes = sum(map(size_of, model.parameters())) * getattr(torch, job.recipe.model.dtype).itemsize
+    job.checkpoints.require_room(more * checkpoint_bytes + model_bytes, f"{more} checkpoints and the model")
+
+
+def _save_model(job: Job, model: Any) -> None:
+    """As plain safetensors with LoRA merged, so that the model loads by its path alone."""
+    dtype = getattr(torch, job.recipe.model.dtype)
+    weights = {name: weight.to("cpu", dtype) for name, weight in whole_weights(model) if ranks.rank() == 0}
+
+    def write(folder: Path) -> None:
+        plain = plain_model(model)
+        plain.save_pretrained(folder, state_dict=dict(weights), max_shard_size="5GB")
+        # Training changes the configuration's cache, padding and dtype. The start's is the one to hand on.
+        config = job.start.config()
+        config.dtype = dtype
+        config.save_pretrained(folder)
+        job.start.tokenizer().save_pretrained(folder)
+
+    def save() -> None:
+        with atomic_folder(job.out / "model") as folder:
+            try:
+                write(folder)
+            except SafetensorError:  # some FUSE volumes refuse its writer, and accept a plain copy
+                with tempfile.TemporaryDirectory(prefix="hopperline-") as local:
+                    write(Path(local))
+                    shutil.copytree(local, folder, dirs_exist_ok=True, copy_function=shutil.copyfile)
+
+    ranks.on_first(save)

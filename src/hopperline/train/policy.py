@@ -1,0 +1,121 @@
+"""The model in training, as a sampler.
+
+Every rank runs the same rollout, so every rank calls these methods, and each gets the whole result.
+"""
+
+from collections.abc import Iterable, Sequence
+from functools import partial
+from statistics import fmean
+from typing import Any, Protocol
+
+import torch
+from trl.models.utils import unwrap_model_for_generation
+
+from hopperline.domain import Scorer
+from hopperline.records import Score, Task
+from hopperline.rollout.local_sampler import LocalSampler
+from hopperline.rollout.sampler import Request, Sample, Sampler
+from hopperline.train import ranks
+from hopperline.train.job import Job
+from hopperline.train.sharding import whole_weights
+
+
+class Policy(Protocol):
+    def sync(self, version: int) -> str | None:
+        """Brings the sampler up to the trainer's weights, and says what is wrong if it cannot prove that it has."""
+
+    def sample(self, requests: Sequence[Request]) -> list[Sample]: ...
+
+
+class SharedScorer(Scorer):
+    """One pool, on the first rank, scores for all."""
+
+    def score(self, tasks: Iterable[Task], completions: Iterable[str]) -> list[Score]:
+        return ranks.on_first(partial(super().score, tasks, completions))
+
+
+def _shared(sampler: Sampler, requests: Sequence[Request], team_size: int) -> list[Sample]:
+    """Each team of ranks takes a run of the requests, so that a group's attempts stay together and share a prompt."""
+    teams, team = ranks.count() // team_size, ranks.rank() // team_size
+    mine = requests[len(requests) * team // teams : len(requests) * (team + 1) // teams]
+    shares = ranks.gather(sampler.sample(mine) if mine else [])
+    return [sample for share in shares[::team_size] for sample in share]
+
+
+class OwnPolicy:
+    """The trainer's own model generates, so there is nothing to bring up to date."""
+
+    def __init__(self, trainer: Any, batch_size: int) -> None:
+        self._trainer, self._batch_size = trainer, batch_size
+
+    def sync(self, version: int) -> None:
+        return None
+
+    def sample(self, requests: Sequence[Request]) -> list[Sample]:
+        trainer = self._trainer
+        with (
+            unwrap_model_for_generation(
+                trainer.model_wrapped,
+                trainer.accelerator,
+                gradient_checkpointing_kwargs=trainer.args.gradient_checkpointing_kwargs,
+            ) as model,
+            trainer.accelerator.autocast(),
+        ):
+            return _shared(LocalSampler(model, self._batch_size), requests, 1)
+
+
+class VllmPolicy:
+    def __init__(self, job: Job, trainer: Any, probe: Sequence[int], context_tokens: int, url: str | None) -> None:
+        from hopperline.rollout.vllm_engine import ColocatedEngine, ServedEngine, generation_options
+        from hopperline.rollout.vllm_server import ServerSampler
+
+        self._recipe, self._trainer, self._probe, self._served = job.recipe, trainer, list(probe), url is not None
+        self._pushed = False
+        cluster, weights = job.recipe.cluster, partial(whole_weights, trainer.model)
+        options = {
+            "model": trainer.model, "accelerator": trainer.accelerator, "processing_class": trainer.processing_class,
+            **generation_options(job.recipe, context_tokens, url),
+        }  # fmt: skip
+        self.engine: ServedEngine | ColocatedEngine
+        if url:
+            server = ServerSampler(url, cluster.stall_minutes * 120)  # the watchdog comes first
+            server.wait_until_ready(cluster.wait_minutes * 60)
+            folder = job.checkpoints.scratch / "sync"
+            self.engine = ServedEngine(server, weights, folder, bool(cluster.gpus_per_node), **options)
+        else:
+            self.engine = ColocatedEngine(weights, bool(cluster.gpus_per_node), **options)
+
+    def sync(self, version: int) -> str | None:
+        if self._recipe.grpo.sync_weights or not self._pushed:
+            self.engine.push(version)
+            self._pushed = True
+        return self.verify(version)
+
+    def verify(self, version: int) -> str | None:
+        """The version shows a sync that was missed, however small the update. The probe shows one that went wrong."""
+        with torch.no_grad(), self._trainer.accelerator.autocast():
+            ids = torch.tensor([self._probe], device=self._trainer.accelerator.device)
+            logits = self._trainer.model(input_ids=ids, use_cache=False).logits[0, :-1].float()
+            ours = (-torch.nn.functional.cross_entropy(logits, ids[0, 1:], reduction="none")).tolist()
+
+        def fault() -> str | None:
+            theirs, held = self.engine.logprobs([self._probe])[0], self.engine.version()
+            gap, limit = (
+                fmean(abs(a - b) for a, b in zip(ours, theirs, strict=True)),
+                self._recipe.alarms.sync_tolerance,
+            )
+            if held == str(version) and gap <= limit:
+                return None
+            return (
+                f"the sampler's weights have parted from the trainer's. It has version {held} and should have "
+                f"{version}, and on a fixed probe their log-probabilities differ by {gap:.2g} (alarms.sync_tolerance "
+                f"is {limit:g}). Check grpo.sync_weights and vLLM's log. If the versions agree and the gap is small, "
+                "raise the tolerance"
+            )
+
+        return ranks.on_first(fault) if self._served else next(filter(None, ranks.gather(fault())), None)
+
+    def sample(self, requests: Sequence[Request]) -> list[Sample]:
+        if self._served:
+            return ranks.on_first(lambda: self.engine.sample(requests))
+        return _shared(self.engine, requests, self._recipe.grpo.tensor_parallel)

@@ -1,0 +1,125 @@
+"""ZeRO-3 and FSDP2: their configuration, and whole weights out of their shards."""
+
+import os
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
+import torch
+from accelerate import PartialState
+from peft import PeftModel
+from peft.tuners import lora
+from torch.distributed.tensor import DTensor
+
+from hopperline.errors import HopperlineError, InputError
+from hopperline.recipe import Training
+from hopperline.rollout.models import device
+
+_DISTRIBUTED_TYPES = {"zero3": "DEEPSPEED", "fsdp2": "FSDP"}
+
+
+def zero3_config(settings: Training, bf16: bool) -> dict[str, Any]:
+    """transformers fills in each "auto" from its own arguments and the model's width."""
+    to_host = {"device": "cpu", "pin_memory": True}
+    return {
+        "bf16": {"enabled": bf16},
+        "zero_optimization": {
+            "stage": 3,
+            "reduce_bucket_size": "auto",
+            "stage3_prefetch_bucket_size": "auto",
+            "stage3_param_persistence_threshold": "auto",
+            **({"offload_optimizer": to_host} if settings.offload != "none" else {}),
+            **({"offload_param": to_host} if settings.offload == "all" else {}),
+        },
+        # Keeps torch's AdamW when offloading. DeepSpeed's own is compiled on first use, which needs a toolchain.
+        "zero_force_ds_cpu_optimizer": False,
+        "gradient_accumulation_steps": "auto",
+        "gradient_clipping": "auto",
+        "train_batch_size": "auto",
+        "train_micro_batch_size_per_gpu": "auto",
+    }
+
+
+def sharding_arguments(settings: Training, bf16: bool) -> dict[str, Any]:
+    if settings.sharding == "zero3":
+        return {"deepspeed": zero3_config(settings, bf16)}
+    if settings.sharding == "fsdp2":
+        config = {"version": 2, "cpu_offload": settings.offload == "all", "state_dict_type": "SHARDED_STATE_DICT"}
+        return {"fsdp": True, "fsdp_config": config}
+    return {"ddp_find_unused_parameters": False}
+
+
+def prepare_process(settings: Training) -> dict[str, Any]:
+    """Call before making the trainer's arguments, and add what it returns to them."""
+    if torch.cuda.is_available():
+        return {}
+    if settings.sharding != "zero3":
+        return {"use_cpu": True}
+    # Accelerate takes `use_cpu` to mean no DeepSpeed, so its state is made here instead.
+    os.environ.update(ACCELERATE_USE_DEEPSPEED="true", DS_ACCELERATOR="cpu")
+    import deepspeed
+
+    deepspeed.ops.__compatible_ops__["deepspeed_shm_comm"] = False  # it is compiled on first use, and gloo is enough
+    PartialState(backend="gloo")
+    return {"accelerator_config": {"use_configured_state": True}}
+
+
+def check_trainer(trainer: Any, settings: Training) -> None:
+    """Accelerate falls back to plain data parallelism without a word."""
+    wanted, got = _DISTRIBUTED_TYPES.get(settings.sharding), trainer.accelerator.distributed_type.value
+    if wanted and got != wanted:
+        raise HopperlineError(f"The recipe asks for {settings.sharding}, and accelerate set up {got} instead.")
+    for module in trainer.model.modules():
+        if isinstance(module, lora.LoraLayer) and not isinstance(module, lora.Linear):
+            raise InputError(
+                f"LoRA on this model's {type(module).__name__} layers is not supported. Set lora_rank to 0."
+            )
+
+
+def size_of(parameter: Any) -> int:
+    return getattr(parameter, "ds_numel", parameter.numel())
+
+
+def plain_model(model: Any) -> Any:
+    return model.get_base_model() if isinstance(model, PeftModel) else model
+
+
+@torch.no_grad()
+def whole_weights(model: Any) -> Iterator[tuple[str, Any]]:
+    """Each weight, with LoRA merged in, gathered one at a time. Every rank must go through them all."""
+    model = plain_model(model)
+    for name, parameter in model.named_parameters():
+        if ".lora_" in name:
+            continue
+        path, adapted, _ = name.partition(".base_layer.weight")
+        layer = model.get_submodule(path) if adapted else None
+        factors = [layer.lora_B["default"].weight, layer.lora_A["default"].weight] if layer else []
+        with _gathered([parameter, *factors]):
+            weight, *pair = (_whole(tensor) for tensor in (parameter, *factors))
+            if layer:
+                delta = layer.scaling["default"] * pair[0].float() @ pair[1].float()
+                weight = (weight.float() + (delta.T if layer.fan_in_fan_out else delta)).to(weight.dtype)
+            weight = weight.clone()  # ZeRO-3 frees the gathered storage on the way out
+        yield name.replace(".base_layer", ""), weight
+
+
+def _gathered(parameters: list[Any]) -> AbstractContextManager[Any]:
+    if not hasattr(parameters[0], "ds_id"):
+        return nullcontext()
+    import deepspeed
+
+    return deepspeed.zero.GatheredParameters(parameters)
+
+
+def _whole(tensor: Any) -> Any:
+    return tensor.to(device()).full_tensor() if isinstance(tensor, DTensor) else tensor.data
+
+
+class ShardsOnly:
+    """For a Trainer. DeepSpeed's shards hold the weights, so a checkpoint needs no gathered copy beside them."""
+
+    is_deepspeed_enabled: bool
+
+    def save_model(self, output_dir: str, _internal_call: bool = False) -> None:
+        if not self.is_deepspeed_enabled:
+            super().save_model(output_dir, _internal_call)  # type: ignore[misc]
