@@ -15,6 +15,7 @@ from hopperline.errors import HopperlineError, Terminated
 from hopperline.launch.doctor import Finding
 from hopperline.recipe import Recipe
 from hopperline.stages import STAGES
+from hopperline.stages.stage import BENCHMARKS, COLLECT, DATA_PREP, RL_PROMPTS
 
 _STEPS = 3
 """The first step of a process is slow, so it takes two after the resume to time one."""
@@ -30,7 +31,7 @@ def trial_run(recipe: Recipe, workdir: Path, scratch: Path) -> Iterator[Finding]
     options = ["--recipe", str(scratch / "recipe.toml"), "--workdir", str(scratch)]
     reuse = ["--from", str(workdir)] if any(workdir.glob(f"0*/{RECEIPT}")) else []
     try:
-        _run([*(stage.name for stage in STAGES if not stage.loads_model), *options, *reuse])
+        _run([COLLECT, DATA_PREP, BENCHMARKS, RL_PROMPTS, *options, *reuse])
         for stage in (stage for stage in STAGES if stage.trains):
             out = scratch / stage.folder
             _run([stage.name, *options], stop=out / STOP)

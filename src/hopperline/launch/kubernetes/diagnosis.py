@@ -20,7 +20,7 @@ _START_FAILURES = ("CreateContainerConfigError", "CreateContainerError", "RunCon
 # The first that the scheduler's message holds. It gives one reason for each node, and CPU nodes lack GPUs too.
 _UNSCHEDULABLE = {
     "persistentvolumeclaim": "its volume is missing or not bound. Check PVC and STORAGE_CLASS",
-    "Insufficient nvidia.com/gpu": "it needs {nvidia.com/gpu} GPUs on one node. Free or add a node, or take a smaller recipe",
+    "Insufficient nvidia.com/gpu": "it needs {nvidia.com/gpu} GPUs on one node. Free a node, or add one",
     "Insufficient memory": "it needs {memory} of memory on one node. Lower {role}_MEMORY",
     "Insufficient cpu": "it needs {cpu} CPUs on one node. Lower {role}_CPUS",
     "Insufficient": "no node offers the fabric's devices. Check FABRIC",

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 from hopperline.artifacts.locks import LOCKS
-from hopperline.artifacts.receipts import CHECKPOINTS
+from hopperline.artifacts.receipts import CHECKPOINTS, STOP
 from hopperline.console import log, printable
 from hopperline.errors import HopperlineError, InputError
 from hopperline.launch.kubernetes import volume
@@ -119,7 +119,7 @@ class StageJob:
 
     def _save_checkpoint(self, folder: str) -> None:
         workdir = volume.workdir(self.run)
-        paths = (workdir / LOCKS / folder, workdir / folder / ".stop", workdir / folder / CHECKPOINTS)
+        paths = (workdir / LOCKS / folder, workdir / folder / STOP, workdir / folder / CHECKPOINTS)
         log.info("%s: waiting for a checkpoint. To go without one: kubectl delete rayjob %s", self.name, self.name)
         while head := self._head():
             try:

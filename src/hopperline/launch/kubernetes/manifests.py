@@ -11,21 +11,21 @@ from hopperline.stages import STAGES
 
 Object = dict[str, Any]
 
+_PACKAGE = Path(__file__).parents[2]
+# A wheel carries the manifests. An editable install reads those of its checkout.
+_ROOT = _PACKAGE / "manifests" if (_PACKAGE / "manifests").is_dir() else _PACKAGE.parents[1]
+
 PREFLIGHT = "preflight"
 BROWSE = "kubernetes/browse.yaml"
 FILES = {
     PREFLIGHT: "kubernetes/preflight.yaml",
-    **{stage.name: f"{stage.folder}/{'rayjob' if stage.loads_model else 'job'}.yaml" for stage in STAGES},
+    **{stage.name: f"{stage.folder}/{next((_ROOT / stage.folder).glob('*job.yaml')).name}" for stage in STAGES},
 }
 """Each job's manifest, in the order of running."""
 
-_PACKAGE = Path(__file__).parents[2]
-
 
 def render(file: str, variables: Mapping[str, str]) -> list[Object]:
-    """A wheel carries the manifests. An editable install reads those of its checkout."""
-    root = _PACKAGE / "manifests" if (_PACKAGE / "manifests").is_dir() else _PACKAGE.parents[1]
-    return list(yaml.safe_load_all(Template((root / file).read_text()).safe_substitute(variables)))
+    return list(yaml.safe_load_all(Template((_ROOT / file).read_text()).safe_substitute(variables)))
 
 
 def kind_of(stage: str) -> str:

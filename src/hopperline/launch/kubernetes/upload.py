@@ -94,14 +94,16 @@ def _local_files(root: Path) -> tuple[dict[str, Path], Checksums]:
 
 
 def _pack(files: Mapping[str, Path], pipe: IO[bytes]) -> None:
-    with tarfile.open(fileobj=pipe, mode="w|", format=tarfile.GNU_FORMAT, bufsize=2**18) as archive:
-        with progress("upload", len(files)) as advance:
-            for name, path in files.items():
-                member = tarfile.TarInfo(name)
-                member.size = path.stat().st_size
-                with path.open("rb") as file:
-                    archive.addfile(member, file)
-                advance(1)
+    with (
+        tarfile.open(fileobj=pipe, mode="w|", format=tarfile.GNU_FORMAT) as archive,
+        progress("upload", len(files)) as advance,
+    ):
+        for name, path in files.items():
+            member = tarfile.TarInfo(name)
+            member.size = path.stat().st_size
+            with path.open("rb") as file:
+                archive.addfile(member, file)
+            advance(1)
 
 
 @contextmanager
