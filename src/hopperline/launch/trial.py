@@ -24,7 +24,7 @@ _STEPS = 3
 def trial_run(recipe: Recipe, workdir: Path, scratch: Path) -> Iterator[Finding]:
     """Works in `scratch`, on the run's own data. Stages that `workdir` has finished are reused."""
     scratch.mkdir()
-    values = recipe.model_dump() | {"report_to": []}
+    values = recipe.model_copy(update={"report_to": []}).model_dump()
     for table in ("cpt", "grpo"):
         values[table] |= {"max_steps": _STEPS, "epochs": 1000.0}
     (scratch / "recipe.toml").write_text(tomli_w.dumps(values), encoding="utf-8")

@@ -13,6 +13,7 @@ import yaml
 from kubernetes import client, config
 from kubernetes.stream import stream, ws_client
 
+from hopperline.console import log
 from hopperline.errors import HopperlineError, InputError
 from hopperline.launch.kubernetes.manifests import Object
 
@@ -92,7 +93,7 @@ class Api:
 
     def find(self, kind: str, **selectors: str) -> list[Object]:
         """Oldest first."""
-        items = json.loads(self._request("GET", kind, **selectors))["items"]
+        items = json.loads(self._request("GET", kind, "", None, **selectors))["items"]
         return sorted(items, key=lambda item: item["metadata"]["creationTimestamp"])
 
     def create(self, body: Object, *, dry_run: bool = False) -> Object:
@@ -103,13 +104,18 @@ class Api:
         """Waits for what the object owns too, so that no pod of it still holds a GPU or a lock."""
         with _unless_absent():
             self._request("DELETE", kind, name, propagationPolicy="Foreground" if wait else "Background")
+        patience = time.monotonic() + _REQUEST_SECONDS
         while wait and self.get(kind, name):
+            if time.monotonic() > patience:
+                log.info("The %s %s is still being deleted. `kubectl get pods` shows what is left.", kind, name)
+                patience += 5 * _REQUEST_SECONDS
             time.sleep(POLL_SECONDS / 4)
 
     def log(self, pod: str, since: str | None) -> bytes:
         """Each line starts with its time."""
         with _unless_absent():
-            return self._request("GET", "Pod", f"{pod}/log", timestamps="true", **{"sinceTime": since} if since else {})
+            query = {"timestamps": "true"} | ({"sinceTime": since} if since else {})
+            return self._request("GET", "Pod", f"{pod}/log", None, **query)
         return b""
 
     def shell(

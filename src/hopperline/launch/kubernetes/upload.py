@@ -71,6 +71,8 @@ def _local_files(root: Path) -> tuple[dict[str, Path], Checksums]:
     """By their paths within the uploads."""
     if not root.exists():
         raise InputError(f"There is no {root} to upload.")
+    if root.name.startswith(".") or not root.name:  # hidden names on the volume are for uploads that are under way
+        raise InputError(f"Cannot upload {root}: it needs a name that does not start with a dot.")
     if (bundle := bundle_of(root)) and bundle != root:
         raise InputError(f"{root} is part of a bundle. Upload {bundle}.")
     try:

@@ -1,0 +1,169 @@
+"""What no API server checks: the KubeRay operator's own rules, and Hopperline's promises."""
+
+import re
+import shlex
+import subprocess
+import tomllib
+from contextlib import contextmanager
+
+import pytest
+
+from hopperline.artifacts.receipts import checkpoints_in
+from hopperline.launch.kubernetes.manifests import pods_of, render
+from hopperline.launch.kubernetes.variables import RecipeRequest
+from hopperline.recipe_file import shipped_recipes
+
+from cluster.control_plane import eventually
+from cluster.terminal import MANIFESTS, Terminal
+from driving import ROOT, hopperline, log_of, run, started, wait_for
+
+
+@pytest.fixture(scope="module")
+def example(tmp_path_factory):
+    return Terminal(tmp_path_factory.mktemp("example")).but(RUN="n" * 37).variables()
+
+
+@pytest.fixture(scope="module")
+def objects(example):
+    return [item for file in MANIFESTS for item in render(file, example)]
+
+
+def of_kind(objects, *kinds):
+    found = [item for item in objects if item["kind"] in kinds]
+    assert found
+    return found
+
+
+def all_pods(objects):
+    workloads = of_kind(objects, "Job", "RayJob", "Deployment")
+    return [*of_kind(objects, "Pod"), *(pod for workload in workloads for pod in pods_of(workload))]
+
+
+def gpus(pod):
+    return sum(
+        int(container["resources"]["limits"].get("nvidia.com/gpu", 0)) for container in pod["spec"]["containers"]
+    )
+
+
+def worker_gpus(rayjob):
+    groups = rayjob["spec"]["rayClusterSpec"]["workerGroupSpecs"]
+    return [gpus(group["template"]) for group in groups for _ in range(group["replicas"])]
+
+
+def test_every_rayjob_keeps_the_rules_that_the_operator_enforces(objects):
+    """Those of KubeRay 1.7's ValidateRayJobMetadata, ValidateRayJobSpec and ValidateRayClusterSpec that can apply."""
+    for rayjob in of_kind(objects, "RayJob"):
+        spec, cluster = rayjob["spec"], rayjob["spec"]["rayClusterSpec"]
+        assert re.fullmatch(r"[a-z]([a-z0-9-]{0,45}[a-z0-9])?", rayjob["metadata"]["name"])
+        assert spec["shutdownAfterJobFinishes"], "ttlSecondsAfterFinished and Kueue's `suspend` need it"
+        assert spec["ttlSecondsAfterFinished"] >= 0
+        assert spec["backoffLimit"] == 0
+        assert not spec.keys() & {"submissionMode", "clusterSelector", "deletionStrategy"}
+        assert not cluster.keys() & {"networkPolicy", "tlsOptions", "historyServerOptions"}, "behind feature gates"
+        assert cluster["authOptions"] == {"mode": "token"}
+        assert tuple(map(int, cluster["rayVersion"].split("."))) >= (2, 52)
+        assert f"\nray=={cluster['rayVersion']}\n" in (ROOT / "image-requirements.txt").read_text()
+        assert re.fullmatch(r"[\w ./=-]+", spec["entrypoint"]), "two shells read it"
+        assert spec["submitterPodTemplate"]["spec"]["restartPolicy"] == "Never"
+        for group in cluster["workerGroupSpecs"]:
+            assert 0 <= group["minReplicas"] == group["replicas"] == group["maxReplicas"]
+        for group in (cluster["headGroupSpec"], *cluster["workerGroupSpecs"]):
+            assert "resources" not in group
+            assert "labels" not in group["rayStartParams"]
+        for pod in pods_of(rayjob):
+            (container,) = pod["spec"]["containers"]
+            assert not container.keys() & {"command", "args"}, "the operator writes them"
+
+
+@pytest.mark.parametrize(
+    ("name", "overrides"),
+    [
+        *((name, ()) for name in shipped_recipes()),
+        ("cobol-32b", ("grpo.workers=4", "cpt.workers=12", "cpt.batch_size=48")),
+        ("cobol-32b", ("cluster.nodes=1", "cpt.workers=2", "grpo.workers=2", "grpo.tensor_parallel=4")),
+    ],
+)
+def test_gpu_requests_equal_the_processes_that_start(example, name, overrides):
+    request = RecipeRequest(name, overrides)
+    recipe, variables = request.resolve(), example | request.variables()
+    processes = {"04-cpt": recipe.cpt.workers, "06-grpo": recipe.grpo.processes, "07-eval": recipe.eval.tensor_parallel}
+    for folder, count in processes.items():
+        rayjob = render(f"{folder}/rayjob.yaml", variables)[-1]
+        asked = worker_gpus(rayjob)
+        assert sum(asked) == (count if recipe.cluster.gpus_per_node else 0)
+        assert 1 <= len(asked) <= recipe.cluster.nodes
+        assert max(asked) <= recipe.cluster.gpus_per_node
+        assert [gpus(pod) for pod in pods_of(rayjob)[:2]] == [0, 0]
+        if folder == "06-grpo" and recipe.cluster.gpus_per_node:
+            assert max(asked) >= recipe.grpo.tensor_parallel
+
+
+def test_grpo_has_two_rdma_workers_of_8_gpus(example):
+    rayjob = render("06-grpo/rayjob.yaml", example)[-1]
+    assert worker_gpus(rayjob) == [8, 8]
+    assert pods_of(rayjob)[2]["spec"]["containers"][0]["resources"]["limits"]["rdma/ib"] == 8
+
+
+def test_secrets_come_from_secrets_and_shared_memory_is_the_pods_own(objects):
+    for pod in all_pods(objects):
+        (container,) = pod["spec"]["containers"]
+        for variable in container.get("env", []):
+            if re.search("TOKEN|KEY", variable["name"]):
+                assert variable["valueFrom"]["secretKeyRef"].get("optional", False) == (variable["name"] == "HF_TOKEN")
+        if container["name"] in ("head", "worker", "vllm"):
+            (shm,) = (mount["name"] for mount in container["volumeMounts"] if mount["mountPath"] == "/dev/shm")
+            assert {"name": shm, "emptyDir": {"medium": "Memory"}} in pod["spec"]["volumes"]
+
+
+def test_the_policies_close_every_pod_and_open_ray_only_to_ray_and_its_operator(objects):
+    policies = {policy["metadata"]["name"]: policy["spec"] for policy in of_kind(objects, "NetworkPolicy")}
+
+    def selects(selector, pod):
+        return selector["matchLabels"].items() <= pod["metadata"]["labels"].items()
+
+    for pod in all_pods(objects):
+        on_ray = pod["spec"]["containers"][0]["name"] in ("submitter", "head", "worker")
+        assert selects(policies["hopperline-closed"]["podSelector"], pod)
+        assert selects(policies["hopperline-no-internet"]["podSelector"], pod)
+        assert selects(policies["hopperline-ray"]["podSelector"], pod) == on_ray
+        assert selects(policies["hopperline-ray"]["ingress"][0]["from"][0]["podSelector"], pod) == on_ray
+    assert "ingress" not in policies["hopperline-closed"]
+    assert [rule.get("ports") for rule in policies["hopperline-ray"]["ingress"]] == [None, [{"port": 8265}]]
+
+
+def test_a_pods_recipe_file_is_a_recipe(objects, tmp_path):
+    text = of_kind(objects, "ConfigMap")[0]["data"]["recipe.toml"]
+    (tmp_path / "recipe.toml").write_text(text)
+    assert tomllib.loads(hopperline("recipes", tmp_path / "recipe.toml").out) == tomllib.loads(text)
+
+
+@contextmanager
+def hook(example, role, workdir):
+    pod = pods_of(render("04-cpt/rayjob.yaml", example)[-1])[role]
+    command = shlex.join(pod["spec"]["containers"][0]["lifecycle"]["preStop"]["exec"]["command"])
+    with subprocess.Popen(
+        command.replace(f"/mnt/hopperline/runs/{example['RUN']}", str(workdir)), shell=True
+    ) as process:
+        yield process
+
+
+@pytest.mark.slow
+def test_deleting_the_head_saves_a_checkpoint_and_deleting_a_worker_stops_nothing(example, prepared_copy):
+    settings = {"cpt.max_steps": 100_000, "cpt.epochs": 100_000, "cpt.save_every_steps": 100_000}
+    with started(prepared_copy, "cpt", settings=settings) as driver:
+        wait_for(lambda: "cpt step 1/" in log_of(prepared_copy).read_text(), driver)
+        with hook(example, 2, prepared_copy) as worker:
+            assert worker.wait() == 0
+        assert driver.poll() is None
+        with hook(example, 1, prepared_copy) as head:
+            assert head.wait() == 0
+        assert len(checkpoints_in(prepared_copy / "04-cpt")) == 1
+        assert eventually(driver.poll) == 143
+
+
+def test_the_log_file_gets_the_progress_and_the_error_and_is_appended_to(tmp_path):
+    log = tmp_path / "work/logs/collect.log"
+    first = run(tmp_path / "work", "collect", "--log-file", log)
+    second = run(tmp_path / "work", "collect", "--log-file", log, settings={"sede": 1}, expect=2)
+    assert "01-collect: finished" in first.err
+    assert re.sub(r"(?m)^--- .* ---\n", "", log.read_text()) == first.err + second.err
