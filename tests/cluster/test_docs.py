@@ -5,11 +5,12 @@ import re
 import pytest
 import typer
 
-from cluster.terminal import FABRICS, MANIFESTS, Terminal
-from driving import ROOT, hopperline
 from hopperline.cli import app
 from hopperline.recipe import Recipe, flatten
 from hopperline.recipe_file import shipped_recipes
+
+from cluster.terminal import FABRICS, MANIFESTS, Terminal
+from driving import ROOT, hopperline
 
 PAGES = ("docs/kubernetes.md", "docs/image.md", "docs/offline.md")
 OTHER_TOOLS_FILES = {"config.yaml", "sbom.json", "report.html"}

@@ -44,6 +44,12 @@ def test_sourcing_reports_every_missing_value_and_leaves_nothing_to_render_with(
     assert subprocess.run(["bash", "-c", script], env={"PATH": PATH}, capture_output=True).stdout == b"unset\n"
 
 
+def test_windows_line_endings_are_named(tmp_path):
+    (tmp_path / "env_vars").write_text((ROOT / "env_vars.example").read_text(), newline="\r\n")
+    done = subprocess.run(["bash", "-c", "source ./env_vars"], cwd=tmp_path, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (2, "error: env_vars has Windows line endings. Save it with LF.\n")
+
+
 def test_an_unknown_fabric_is_named(terminal):
     assert "FABRIC is 'infiniband'" in terminal.but(FABRIC="infiniband").run("true", expect=2).err
 
