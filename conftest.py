@@ -1,10 +1,14 @@
 """Work folders that the tests of every stage share. Tests copy one before they change it."""
 
+import os
 import shutil
 
 import pytest
 
 from driving import CPU_STAGES, run
+
+# The models are tiny, so more threads gain nothing, and on a busy machine they spend their time waiting for each other.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 
 @pytest.fixture(scope="session")

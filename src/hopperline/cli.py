@@ -23,6 +23,7 @@ from hopperline.evaluate.tables import result_tables
 from hopperline.launch.doctor import examine_machine
 from hopperline.launch.log_file import copy_output_to
 from hopperline.launch.pipeline import Pipeline, choose_stages
+from hopperline.launch.plan import make_plan
 from hopperline.launch.scoring import score_files
 from hopperline.launch.setup import resolve
 from hopperline.recipe_file import load_recipe, shipped_recipes
@@ -108,6 +109,19 @@ def recipes(
         return
     for shipped in shipped_recipes():
         print(f"{shipped:<20}{load_recipe(shipped).description}")
+
+
+@app.command()
+def plan(
+    recipe: RecipeOption = DEFAULT_RECIPE,
+    overrides: SetOption = None,
+    workdir: Annotated[Path | None, typer.Option(metavar="DIR", help="With prepared data, to count the steps.")] = None,
+) -> None:
+    """Estimate the memory and disk that a recipe needs. Exits with 2 if it does not fit its GPUs."""
+    made = make_plan(resolve(recipe, overrides or [])[0], workdir)
+    print("\n".join(made.lines))
+    if not made.fits:
+        raise typer.Exit(InputError.exit_code)
 
 
 @app.command()

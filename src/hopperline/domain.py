@@ -52,8 +52,8 @@ class Domain(ABC):
         """Tries the programs that scoring needs, and returns their versions. Raises if one is missing or broken."""
 
     @abstractmethod
-    def wants(self, path: str, text: str) -> bool:
-        """Whether to collect this file. `text` is empty if the file could not be decoded."""
+    def skips(self, path: str, text: str) -> str | None:
+        """Why this file is not to be collected. `path` starts with the source; undecodable `text` is empty."""
 
     @abstractmethod
     def read(self, file: RawFile, text: str) -> Document:

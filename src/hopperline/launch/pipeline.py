@@ -40,6 +40,8 @@ from hopperline.stages.stage import Context, Stage
 from hopperline.stages.workers import Launcher
 
 _DEFAULTS = Recipe().settings()
+# By these, a stage's folder is known even if its receipt was deleted.
+_OUR_FILES = ("files.tar", "dropped.jsonl", "dropped/tasks.jsonl", "metrics.jsonl", "set_aside.jsonl")
 _BY_FOLDER = {stage.folder: stage for stage in STAGES}
 
 
@@ -143,7 +145,9 @@ class Pipeline:
     def _guard(self, stage: Stage, why: str, ours: bool) -> None:
         """Refuses to replace what cannot be made again cheaply."""
         folder = self.workdir / stage.folder
-        if self.force or not folder.exists():
+        if not ours and any(folder.glob("*")) and not any((folder / mark).exists() for mark in _OUR_FILES):
+            raise InputError(f"Hopperline did not write {folder}, and will not replace it. Choose another --workdir.")
+        if self.force:
             return
         if stage.trains and (any(folder.glob("model/*")) or checkpoints_in(folder)):
             steps = ", ".join(map(str, checkpoints_in(folder)))
@@ -151,10 +155,6 @@ class Pipeline:
                 f"{folder} holds trained weights, and {why}. Add --force to replace them, or keep them by running in "
                 f"another --workdir with --from {self.workdir}."
                 + (f" To go on with another micro-batch, rate or KL, add --resume-from STEP: {steps}." if steps else "")
-            )
-        if not ours and (folder / "run.py").exists():
-            raise InputError(
-                f"{self.workdir} is a checkout of Hopperline. Choose another --workdir, such as runs/first."
             )
 
     def _inputs(self, stage: Stage) -> dict[str, str]:

@@ -1,6 +1,7 @@
 """A vLLM server: how to start one, and how to sample from it."""
 
 import json
+import logging
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -39,14 +40,15 @@ def server_spec(recipe: Recipe, source: ModelSource, context_tokens: int, *, tra
         "dtype": recipe.model.dtype,
         "max-model-len": context_tokens,
         "tensor-parallel-size": settings.tensor_parallel,
-        "distributed-executor-backend": "mp",  # inside a Ray actor it would otherwise ask Ray for GPUs of its own
+        # Inside a Ray actor it would otherwise ask Ray for GPUs of its own.
+        "distributed-executor-backend": "mp" if settings.tensor_parallel > 1 else "uni",
         "logprobs-mode": "processed_logprobs",  # at the temperature that the trainer uses too
         "generation-config": "vllm",  # not the model's own top-k or penalties
         "seed": recipe.seed,
         "uvicorn-log-level": "warning",
     }
     environment = {"VLLM_NO_USAGE_STATS": "1", "VLLM_LOGGING_LEVEL": "WARNING"}
-    flags = []
+    flags = ["--no-use-tqdm-on-load"]
     if training:
         environment["VLLM_SERVER_DEV_MODE"] = "1"  # the routes that update weights
     if recipe.cluster.gpus_per_node:
@@ -68,6 +70,7 @@ CPU_ENVIRONMENT = {"VLLM_CPU_KVCACHE_SPACE": "1", "VLLM_CPU_OMP_THREADS_BIND": "
 class ServerSampler:
     def __init__(self, url: str, timeout_seconds: float) -> None:
         self.url = url
+        logging.getLogger("httpx").setLevel(logging.WARNING)  # or it logs every request
         limits = httpx.Limits(max_connections=_AT_ONCE, max_keepalive_connections=0)
         self._http = httpx.Client(base_url=url, timeout=timeout_seconds, limits=limits, trust_env=False)
 

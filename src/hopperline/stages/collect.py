@@ -93,12 +93,12 @@ def _read_source(
             with suppress(UndecodableError):
                 text = decode(raw)
             nearest = next((by_folder[folder] for folder in entry.file.parents if folder in by_folder), None)
-            wanted = context.domain.wants(entry.path, text)
+            skipped = entry.problem or context.domain.skips(f"{name}/{entry.path}", text)
             file = RawFile(
                 source=name,
                 path=entry.path,
-                license=(wanted and licenses.identify(text)) or stated or nearest or licenses.UNKNOWN,
-                skipped=entry.problem or (None if wanted else "another kind of file"),
+                license=(not skipped and licenses.identify(text)) or stated or nearest or licenses.UNKNOWN,
+                skipped=skipped,
             )
             yield file, raw, file.skipped is None and _is_usable(context, file, text)
 

@@ -17,12 +17,11 @@ from hopperline.artifacts.files import atomic_folder
 from hopperline.artifacts.receipts import checkpoints_in
 from hopperline.console import log
 from hopperline.errors import HopperlineError
+from hopperline.sizing import CHECKPOINT_BYTES
 from hopperline.train import ranks
 from hopperline.train.job import Job
 from hopperline.train.sharding import check_trainer, plain_model, size_of, whole_weights
 from hopperline.train.supervisor import Supervisor
-
-_CHECKPOINT_BYTES = 12  # for each trained value: itself and Adam's two moments, in float32
 
 
 def fit(job: Job, trainer: Any, supervisor: Supervisor) -> None:
@@ -31,7 +30,7 @@ def fit(job: Job, trainer: Any, supervisor: Supervisor) -> None:
     # Before the trackers of `report_to`, so that they get what it adds to the log.
     trainer.callback_handler.callbacks.insert(1, supervisor)
     steps = trainer.args.max_steps
-    checkpoint_bytes = _CHECKPOINT_BYTES * sum(size_of(p) for p in trainer.model.parameters() if p.requires_grad)
+    checkpoint_bytes = CHECKPOINT_BYTES * sum(size_of(p) for p in trainer.model.parameters() if p.requires_grad)
     with supervisor.watching(steps, checkpoint_bytes):
         ranks.on_first(lambda: _require_room(job, trainer.model, steps, checkpoint_bytes))
         if checkpoint := ranks.on_first(job.checkpoints.latest):

@@ -83,11 +83,11 @@ class Supervisor(TrainerCallback):
 
     def on_train_begin(self, args: Any, state: Any, control: Any, lr_scheduler: Any, **_: Any) -> None:
         """A checkpoint brings back its own rate, and the recipe's may have been changed since."""
-        groups = lr_scheduler.optimizer.param_groups
+        groups, step = lr_scheduler.optimizer.param_groups, state.global_step
         lr_scheduler.base_lrs = [args.learning_rate] * len(groups)
-        lr_scheduler._last_lr = lr_scheduler.get_lr() if state.global_step else lr_scheduler.get_last_lr()
-        for group, rate in zip(groups, lr_scheduler.get_last_lr(), strict=True):
-            group["lr"] = rate
+        for group, factor in zip(groups, lr_scheduler.lr_lambdas, strict=True):
+            group["lr"] = args.learning_rate * factor(step)
+        lr_scheduler._last_lr = [group["lr"] for group in groups]
         state.compute_steps(args, state.max_steps)  # it brings back its own schedule of evaluations too
         self._last_saved = time.monotonic()
 

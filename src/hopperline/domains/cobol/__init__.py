@@ -32,8 +32,8 @@ class Cobol(Domain):
     def check_tools(self) -> dict[str, str]:
         return {"cobc": check_compiler()}
 
-    def wants(self, path: str, text: str) -> bool:
-        return documents.wants(path, text)
+    def skips(self, path: str, text: str) -> str | None:
+        return documents.skips(path, text)
 
     def read(self, file: RawFile, text: str) -> Document:
         return documents.read(file, text)

@@ -17,8 +17,8 @@ from hopperline.errors import HopperlineError, InputError
 from hopperline.sandbox import run_limited
 
 INSTALL = "brew install gnucobol" if sys.platform == "darwin" else "sudo apt-get install gnucobol3"
-# IBM's compiler accepts both of these, and real programs rely on them.
-_FLAGS = ("-fsyntax-only", "-frelax-level-hierarchy", "-flarger-redefines-ok")
+# IBM's compiler accepts uneven level numbers and a larger REDEFINES, and real programs rely on both.
+_FLAGS = ("-fsyntax-only", "-Wall", "-frelax-level-hierarchy", "-flarger-redefines-ok")
 _SECONDS = 30
 _MESSAGE = re.compile(r"^[^\s:]+:(?:\d+:)? (error|warning): (.*)$", re.MULTILINE)
 _MACHINE_FAULT = re.compile(

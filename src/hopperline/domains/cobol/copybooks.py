@@ -58,12 +58,16 @@ class Library:
         while waiting:
             name = waiting.pop()
             if name not in found and name in self._books:
-                book = max(self._books[name], key=lambda book: len(os.path.commonpath([book.id, program.id])))
+                book = max(self._books[name], key=lambda book: _nearness(book.id, program.id))
                 # The directive lets a copybook keep its own format, and lets `book_format` tell it later.
                 directive = f"{' ' * AREA_A}>>SOURCE FORMAT {book.format.upper()}\n" if book.format != format else ""
                 found[name] = directive + book.text
                 waiting += [copy.name for copy in copies(found[name], book_format(found[name], format))]
         return dict(sorted(found.items()))
+
+
+def _nearness(book: str, program: str) -> tuple[int, int]:
+    return len(os.path.commonpath([book, program])), -book.count("/")
 
 
 def book_format(text: str, program_format: Format) -> Format:

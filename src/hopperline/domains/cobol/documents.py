@@ -17,10 +17,17 @@ _OPENING = re.compile(r"\s*((ID|IDENTIFICATION) +DIVISION|PROGRAM-ID|CBL |PROCES
 _LISTING = re.compile(r"^.?PP 5655-|^ *LineID +PL +SL|^GnuCOBOL .*Page \d+", re.MULTILINE)
 # These can be recognised only by the statements that they hold, as can many files that are not COBOL.
 _ONLY_COBOL = re.compile(r"^ *(MOVE\s+\S+\s+TO|PERFORM|EXEC +(CICS|SQL))\s", re.MULTILINE)
+_BENCHMARK = re.compile(r"(?<![a-z])(cobol[-_]?(eval|codebench)|humaneval|mainframe[-_]?bench)(?![a-z])", re.IGNORECASE)
 _HEAD_CHARS = 20_000
 
 
-def wants(path: str, text: str) -> bool:
+def skips(path: str, text: str) -> str | None:
+    if _BENCHMARK.search(path):
+        return "public benchmark"
+    return None if _looks_like_source(path, text) else "another kind of file"
+
+
+def _looks_like_source(path: str, text: str) -> bool:
     """A file with another extension, or none, must open the way that COBOL or JCL does."""
     suffix = PurePosixPath(path).suffix.lower()
     if suffix in _SUFFIXES or _is_jcl(text):

@@ -1,0 +1,103 @@
+import pytest
+import torch
+from transformers import AutoModelForCausalLM, AutoTokenizer, LlamaConfig, Qwen2Config
+
+from hopperline.rollout.tokens import Codec
+from hopperline.train.packing import IGNORED, collate, pack, pieces
+
+from driving import receipt, rows, run, weight_gap
+from programs import FIXED, distinct, document
+
+
+@pytest.fixture(scope="module")
+def codec(finished):
+    return Codec(AutoTokenizer.from_pretrained(finished / "04-cpt/base"))
+
+
+def test_each_step_is_logged_and_validation_loss_falls(finished):
+    metrics = rows(finished / "04-cpt/metrics.jsonl")
+    assert [row["step"] for row in metrics] == list(range(1, 61))
+    assert all(row["loss"] > 0 and row["grad_norm"] > 0 and row["seconds"] > 0 for row in metrics)
+    losses = [row["val_loss"] for row in metrics if row["val_loss"] is not None]
+    assert len(losses) == 3
+    assert losses == sorted(losses, reverse=True)
+
+
+@pytest.mark.parametrize("architecture", [LlamaConfig, Qwen2Config])
+@pytest.mark.parametrize("checkpointing", [False, True])
+def test_packed_documents_do_not_attend_to_each_other(architecture, checkpointing):
+    torch.manual_seed(0)
+    shape = {"hidden_size": 32, "intermediate_size": 32, "num_attention_heads": 2, "num_key_value_heads": 1}
+    model = AutoModelForCausalLM.from_config(architecture(vocab_size=50, num_hidden_layers=2, **shape)).train()
+    if checkpointing:
+        model.gradient_checkpointing_enable()
+    first, second, third = [5, 6, 7, 8], [9, 10, 11], [12, 13]
+    batch = collate([{"input_ids": first + second, "seq_lengths": [4, 3]}, {"input_ids": third, "seq_lengths": [2]}])
+    logits = model(**batch).logits
+    torch.testing.assert_close(logits[0, 4:], model(torch.tensor([second])).logits[0])
+    torch.testing.assert_close(logits[1, :2], model(torch.tensor([third])).logits[0])
+    assert batch["labels"].tolist() == [[IGNORED, 6, 7, 8, IGNORED, 10, 11], [IGNORED, 13, *[IGNORED] * 5]]
+
+
+def test_packing_loses_no_token_and_overfills_no_block(codec):
+    documents = [document(distinct(number), f"{number}.cbl") for number in range(10)]
+    blocks = pack(documents, codec, 160, 0, seed=0).blocks
+    assert all(sum(block["seq_lengths"]) == len(block["input_ids"]) <= 160 for block in blocks)
+    assert any(len(block["seq_lengths"]) > 1 for block in blocks)
+    packed = [token for block in blocks for token in block["input_ids"] if token != codec.end]
+    assert sorted(packed) == sorted(token for each in documents for token in codec.encode(each.text))
+
+
+def test_fill_in_the_middle_rearranges_a_document_without_changing_it(codec):
+    prefix, suffix, middle = codec.fim
+    text = ""
+    for ids in pieces(document(FIXED), codec, 96, fim=True, seed=0):
+        assert len(ids) <= 96
+        assert (ids[0], ids[-1]) == (prefix, codec.end)
+        s, m = ids.index(suffix), ids.index(middle)
+        text += codec.decode(ids[:s]) + codec.decode(ids[m:]) + codec.decode(ids[s:m])
+    assert text == FIXED
+
+
+def test_only_the_set_share_is_fill_in_the_middle_and_only_with_its_tokens(codec):
+    documents = [document(FIXED, f"{number}.cbl") for number in range(200)]
+    assert 40 < pack(documents, codec, 512, 0.3, seed=0).fim_documents < 80
+    plain = Codec(codec.tokenizer)
+    plain.fim = None
+    assert pack(documents, plain, 512, 1.0, seed=0).fim_documents == 0
+
+
+def test_a_special_tokens_name_in_a_file_stays_text(codec):
+    assert codec.end not in codec.encode("DISPLAY '<|endoftext|>'")
+
+
+def test_lora_is_merged_into_a_model_that_loads_by_its_path(prepared_copy):
+    run(prepared_copy, "cpt", settings={"cpt.lora_rank": 4, "cpt.max_steps": 3})
+    base, trained = (
+        AutoModelForCausalLM.from_pretrained(prepared_copy / "04-cpt" / name) for name in ("base", "model")
+    )
+    assert torch.equal(base.model.embed_tokens.weight, trained.model.embed_tokens.weight)
+    change = trained.model.layers[0].mlp.up_proj.weight - base.model.layers[0].mlp.up_proj.weight
+    assert torch.linalg.matrix_rank(change, atol=1e-5) == 4
+    assert not list((prepared_copy / "04-cpt/model").glob("adapter*"))
+
+
+def test_the_micro_batch_does_not_change_the_loss(prepared_copy, finished):
+    run(prepared_copy, "cpt", settings={"cpt.micro_batch": 2})
+    ours, theirs = (
+        [row["loss"] for row in rows(folder / "04-cpt/metrics.jsonl")] for folder in (prepared_copy, finished)
+    )
+    assert ours[:10] == pytest.approx(theirs[:10], abs=1e-4)
+
+
+def test_a_model_in_a_folder_is_trained_in_bfloat16_without_losing_small_updates(prepared_copy, finished):
+    start = finished / "04-cpt/model"
+    run(prepared_copy, "cpt", settings={"model.name": start, "model.dtype": "bfloat16", "cpt.max_steps": 2})
+    assert AutoModelForCausalLM.from_pretrained(prepared_copy / "04-cpt/model").dtype == torch.bfloat16
+    assert weight_gap(prepared_copy / "04-cpt/model", start) > 0.005
+    assert "model.files" in receipt(prepared_copy, "04-cpt")["settings"]
+
+
+def test_a_model_that_is_not_there_is_a_clear_error(prepared_copy, tmp_path):
+    failed = run(prepared_copy, "cpt", settings={"model.name": tmp_path / "no/such/model"}, expect=2)
+    assert "Cannot load the model" in failed.err
