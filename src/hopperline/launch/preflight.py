@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
+from hopperline import sizing
+from hopperline.architecture import without_network
 from hopperline.artifacts.files import remove
 from hopperline.artifacts.locks import lock
 from hopperline.corpus import sources
@@ -19,6 +21,7 @@ from hopperline.launch.on_ray import OnRay
 from hopperline.launch.trial import trial_run
 from hopperline.recipe import Recipe, TaskLimits
 from hopperline.records import Document, RawFile, Task
+from hopperline.stages import STAGES
 
 
 def run_preflight(recipe: Recipe, domain: Domain, workdir: Path, *, train: bool) -> Iterator[Finding]:
@@ -28,7 +31,7 @@ def run_preflight(recipe: Recipe, domain: Domain, workdir: Path, *, train: bool)
         lifetime.enter_context(lock(workdir, LOCK, write=True))
         remove(scratch)
         lifetime.callback(remove, scratch)
-        findings = [_free_space(recipe, workdir), *_on_nodes(recipe, _sample_task(domain), scratch)]
+        findings = [_free_space(recipe, workdir), *_on_nodes(recipe, sample_task(domain), scratch)]
         yield from findings
         if train and all(finding.state != "missing" for finding in findings):
             yield from trial_run(recipe, workdir, scratch / "trial")
@@ -36,7 +39,16 @@ def run_preflight(recipe: Recipe, domain: Domain, workdir: Path, *, train: bool)
 
 def _free_space(recipe: Recipe, workdir: Path) -> Finding:
     free = shutil.disk_usage(workdir).free / 1e9
-    return Finding("ok", "disk", f"{free:.0f} GB free in {workdir}")
+    said = f"{free:.0f} GB free in {workdir}"
+    if not (model := without_network(recipe.model.name)):
+        return Finding("note", "disk", f"{said}. `hopperline plan` estimates what the run needs")
+    needed = sum(sizing.disk(recipe, model).values()) / 1e9
+    said = f"{said}, and a whole run needs about {needed:.1f}"
+    if free >= needed:
+        return Finding("ok", "disk", said)
+    # A run that has begun to train holds some of that already.
+    begun = any((workdir / stage.folder).exists() for stage in STAGES if stage.trains)
+    return Finding("note" if begun else "missing", "disk", f"{said}. Grow the volume, or lower keep_checkpoints")
 
 
 def _on_nodes(recipe: Recipe, task: Task, scratch: Path) -> list[Finding]:
@@ -51,7 +63,7 @@ def _on_nodes(recipe: Recipe, task: Task, scratch: Path) -> list[Finding]:
             return [Finding("missing", "workers", str(error))]
 
 
-def _sample_task(domain: Domain) -> Task:
+def sample_task(domain: Domain) -> Task:
     """From the corpus in the package, so that the preflight can come before stage 01."""
     documents: list[Document] = []
     for entry in sources.entries(domain.sample, Recipe().collect.max_file_bytes):

@@ -1,0 +1,68 @@
+"""`hopperline preflight`, in one process. test_ray_jobs.py runs it on Ray."""
+
+import re
+import shutil
+from types import SimpleNamespace
+
+import pytest
+
+from hopperline.launch.node_checks import NodeChecks, judge_transport
+from hopperline.launch.preflight import sample_task
+from hopperline.launch.setup import resolve
+
+from driving import hopperline, receipt
+
+
+def preflight(workdir, *arguments, expect=0):
+    return hopperline("preflight", "--recipe=smoke", "--workdir", workdir, *arguments, expect=expect)
+
+
+def test_a_sound_machine_passes_and_is_left_as_it_was(tmp_path):
+    assert re.findall(r"(?m)^ok +(\w+)", preflight(tmp_path).out) == ["disk", "storage", "model", "scoring"]
+    assert [path.name for path in tmp_path.iterdir()] == [".locks"]
+
+
+def test_every_fault_is_reported_and_nothing_is_trained(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    outcome = preflight(tmp_path, "--train", "--set=cluster.gpus_per_node=1", f"--set=model.name={tmp_path}", expect=2)
+    assert re.findall(r"(?m)^missing +(\w+)", outcome.out) == ["GPU", "model", "scoring"]
+    assert "01-collect" not in outcome.err
+
+
+def test_too_little_space_fails(tmp_path, monkeypatch):
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=1000))
+    assert "failed on disk" in preflight(tmp_path, expect=2).err
+
+
+def test_a_volume_that_is_not_shared_or_does_not_hold_the_heads_lock_fails(tmp_path):
+    recipe, domain = resolve("smoke")
+    for scratch, cause in ((tmp_path / "unseen", "ReadWriteMany"), (tmp_path, "file lock does not hold")):
+        (fault,) = (item for item in NodeChecks(recipe, sample_task(domain), scratch)() if item.state == "missing")
+        assert cause in fault.detail
+
+
+@pytest.mark.parametrize(
+    ("networks", "asked", "passes"),
+    [
+        (["IB", "IB"], "IB", True),
+        (["AWS Libfabric"], "Libfabric", True),
+        (["Socket"], None, False),
+        (["IB", "Socket"], None, False),
+        (["Socket"], "Socket", True),
+        ([], "IB", False),
+    ],
+)
+def test_a_fall_back_to_tcp_fails_unless_tcp_was_asked_for(networks, asked, passes):
+    log = "".join(f"worker:41:41 [0] NCCL INFO Using network {name}\n" for name in networks)
+    assert (judge_transport(log, asked).state != "missing") == passes
+
+
+@pytest.mark.slow
+def test_the_trial_saves_resumes_and_projects_the_steps_of_the_real_run(prepared_copy, finished):
+    outcome = preflight(prepared_copy, "--train")
+    assert re.findall(r"(\w+) continues from checkpoint-1", outcome.err) == ["cpt", "grpo"]
+    assert outcome.err.count("reused from") == 4
+    real = [str(receipt(finished, folder)["counts"]["steps"]) for folder in ("04-cpt", "06-grpo")]
+    assert re.findall(r"so (\d+) steps take about", outcome.out) == real
+    assert not (prepared_copy / "04-cpt").exists()
