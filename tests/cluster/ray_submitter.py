@@ -38,7 +38,7 @@ def main(volume, objects):
     os.environ["RAY_AUTH_MODE"] = rayjob["spec"]["rayClusterSpec"]["authOptions"]["mode"]
     os.environ["RAY_AUTH_TOKEN"] = os.urandom(16).hex()
 
-    with local_ray(dashboard=True) as ray:
+    with local_ray() as ray:
         without_token = os.environ | {"RAY_AUTH_TOKEN": "wrong"}
         listing = ["ray", "job", "list", "--address", ray.dashboard_url]
         assert subprocess.run(listing, env=without_token, capture_output=True).returncode != 0

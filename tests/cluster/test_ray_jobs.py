@@ -8,10 +8,14 @@ import subprocess
 import sys
 from pathlib import Path
 
+import httpx
 import pytest
 
+from hopperline.launch.doctor import version_of
+
+from cluster.control_plane import free_port
 from cluster.terminal import PATH, Terminal
-from driving import CPU_STAGES, receipt, rows, run
+from driving import CPU_STAGES, receipt, rows, run, wait_for, write_files
 
 RECIPE = "smoke-distributed"
 
@@ -78,12 +82,7 @@ def test_the_preflight_trains_saves_and_resumes_on_ray(terminal):
 
 @pytest.mark.rehearsal
 def test_the_deployments_command_serves_a_finished_model_only_to_the_key(terminal, workdir, finished):
-    import httpx
-
     from hopperline.rollout.vllm_server import CPU_ENVIRONMENT
-
-    from cluster.control_plane import free_port
-    from driving import wait_for
 
     shutil.copytree(finished / "06-grpo", workdir / "06-grpo")
     (container,) = terminal.rendered("kubernetes/serve.yaml")[0]["spec"]["template"]["spec"]["containers"]
@@ -92,8 +91,13 @@ def test_the_deployments_command_serves_a_finished_model_only_to_the_key(termina
     on_cpu = ["--host=127.0.0.1", f"--port={port}", "--dtype=float32", "--enforce-eager"]
     settings = " ".join(f"{name}={value}" for name, value in CPU_ENVIRONMENT.items())
     private = "VLLM_API_KEY=secret VLLM_HOST_IP=127.0.0.1 GLOO_SOCKET_IFNAME=lo VLLM_NO_USAGE_STATS=1 HF_HUB_OFFLINE=1"
+    # `vllm` asks for its own version, and the CPU build is distributed under another name.
+    write_files(terminal.folder, {"vllm-0.dist-info/METADATA": f"Name: vllm\nVersion: {version_of('vllm')}\n"})
     with (
-        terminal.started(f"env {private} {settings} {' '.join(command + on_cpu)}") as (server, output),
+        terminal.started(f"env PYTHONPATH={terminal.folder} {private} {settings} {' '.join(command + on_cpu)}") as (
+            server,
+            output,
+        ),
         httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=120, trust_env=False) as client,
     ):
         wait_for(lambda: "Application startup complete" in output.read_text(), server, 600)

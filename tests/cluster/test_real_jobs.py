@@ -1,6 +1,7 @@
 """Real pods under a real kubelet, from the Dockerfile's `cpu` image."""
 
 import os
+import re
 import shutil
 import sysconfig
 
@@ -131,14 +132,15 @@ def test_cancel_waits_for_a_checkpoint(cluster, namespace, user, workdir, tmp_pa
         head = stand_ins.ray_pods(rayjob)["head"]
         head["spec"]["volumes"].append({"name": "torch", "hostPath": {"path": sysconfig.get_path("purelib")}})
         (container,) = head["spec"]["containers"]
-        container["volumeMounts"].append({"name": "torch", "mountPath": "/torch", "readOnly": True})
-        container["env"].append({"name": "PYTHONPATH", "value": "/torch"})
+        container["volumeMounts"].append({"name": "torch", "mountPath": "/site-packages", "readOnly": True})
+        container["env"].append({"name": "PYTHONPATH", "value": "/site-packages"})
         del container["lifecycle"]  # so that only `cancel` can be the cause of the checkpoint
         container["command"] = ["sh", "-c", f"trap exit TERM; {rayjob['spec']['entrypoint']}; sleep 1h & wait"]
         cluster.create(head)
         cluster.report(namespace, "rayjob", "cobol-cpt", {"jobDeploymentStatus": "Running", "jobStatus": "RUNNING"})
         log = workdir / "logs/cpt.log"
-        wait_for(lambda: log.exists() and "cpt step 2/" in log.read_text(), submitting)
+        wait_for(lambda: log.exists() and re.search("cpt step 2/|Traceback|error:", log.read_text()), submitting)
+        assert "cpt step 2/" in log.read_text()
 
         said = user.run("hopperline cancel").err
         (checkpoint,) = checkpoints_in(workdir / "04-cpt").values()
