@@ -31,6 +31,7 @@ spec:
   ttlSecondsAfterFinished: 30
 
   # Submits the entrypoint, and prints the driver's output: kubectl logs -f job/${RUN}-eval
+  submitterConfig: {backoffLimit: 10}  # a new one only reattaches, and once none is left the job is ended
   submitterPodTemplate:
     metadata:
       labels: &labels

@@ -60,7 +60,8 @@ def test_the_cpu_stages_pass_files_through_the_volume_as_a_user_who_is_not_root(
 
     user.apply("kubernetes/browse.yaml")
     user.run('kubectl -n "$NAMESPACE" wait --for=condition=Ready pod/cobol-browse')
-    assert "prompts.jsonl" in user.run('kubectl -n "$NAMESPACE" exec cobol-browse -- ls runs/cobol/05-rl-prompts').out
+    user.run(f'kubectl -n "$NAMESPACE" cp cobol-browse:runs/cobol/logs/collect.log {user.folder}/copy')
+    assert (user.folder / "copy").read_text() == (workdir / "logs/collect.log").read_text()
 
 
 def test_a_missing_upload_is_not_retried_and_a_bundle_then_runs_with_no_network(

@@ -113,7 +113,7 @@ class Api:
 
     def log(self, pod: str, since: str | None) -> bytes:
         """Each line starts with its time."""
-        with _unless_absent():
+        with _unless_absent(also=400):  # a container that never started
             query = {"timestamps": "true"} | ({"sinceTime": since} if since else {})
             return self._request("GET", "Pod", f"{pod}/log", None, **query)
         return b""
@@ -183,9 +183,9 @@ def _feed(session: Any, feed: Callable[[IO[bytes]], object]) -> None:
 
 
 @contextmanager
-def _unless_absent() -> Iterator[None]:
+def _unless_absent(also: int | None = None) -> Iterator[None]:
     try:
         yield
     except Refused as error:
-        if error.status != 404:
+        if error.status not in (404, also):
             raise

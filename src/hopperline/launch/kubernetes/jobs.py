@@ -12,7 +12,7 @@ from hopperline.artifacts.receipts import CHECKPOINTS, STOP
 from hopperline.console import log, printable
 from hopperline.errors import HopperlineError, InputError
 from hopperline.launch.kubernetes import volume
-from hopperline.launch.kubernetes.api import POLL_SECONDS, Api, Refused, Unreachable
+from hopperline.launch.kubernetes.api import POLL_SECONDS, Api, Unreachable
 from hopperline.launch.kubernetes.diagnosis import State, diagnose, printing
 from hopperline.launch.kubernetes.manifests import FILES, PREFLIGHT, Object, kind_of
 from hopperline.launch.kubernetes.variables import read_facts
@@ -22,9 +22,15 @@ from hopperline.stages.stage import Stage
 
 _OUTAGE_SECONDS = 600
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+# $1 is the lock, $2 the request to stop, and $3 the checkpoints.
 # The request is renewed each time, since a driver that is still starting removes it.
 _ASK_TO_STOP = """
-if [ -e "$1" ] && ! flock -sn "$1" true; then touch "$2"; echo running; else ls -v "$3" 2>/dev/null || true; fi
+if [ -e "$1" ] && ! flock -sn "$1" true; then
+  test ! -d "${2%/*}" || touch "$2"
+  echo running
+elif [ -d "$3" ]; then
+  ls -v "$3"
+fi
 """
 
 
@@ -70,12 +76,10 @@ class StageJob:
             seen = self._lines_seen.get(uid := pod["metadata"]["uid"], [])
             try:
                 text = self.api.log(pod["metadata"]["name"], _shortly_before(seen[-1]) if seen else None)
-            except (Unreachable, Refused):  # its node is gone, or the container never started
+            except Unreachable:  # its node is gone, and the job's state will say so
                 continue
-            lines, known = (
-                [line for line in text.decode(errors="replace").split("\n")[:-1] if line[:4].isdigit()],
-                set(seen),
-            )
+            lines = [line for line in text.decode(errors="replace").split("\n")[:-1] if line[:4].isdigit()]
+            known = set(seen)
             for line in lines:
                 if line not in known:
                     shown = line.partition(" ")[2].rstrip("\r").rpartition("\r")[2]
@@ -120,7 +124,7 @@ class StageJob:
     def _save_checkpoint(self, folder: str) -> None:
         workdir = volume.workdir(self.run)
         paths = (workdir / LOCKS / folder, workdir / folder / STOP, workdir / folder / CHECKPOINTS)
-        log.info("%s: waiting for a checkpoint. To go without one: kubectl delete rayjob %s", self.name, self.name)
+        log.info("%s: waiting for a checkpoint, which comes at the end of the step", self.name)
         while head := self._head():
             try:
                 answer = self.api.shell(head, _ASK_TO_STOP, paths).decode().split()
