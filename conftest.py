@@ -35,3 +35,9 @@ def prepared_copy(prepared, tmp_path):
 @pytest.fixture
 def finished_copy(finished, tmp_path):
     return shutil.copytree(finished, tmp_path / "work")
+
+
+@pytest.fixture
+def before_grpo(finished_copy):
+    shutil.rmtree(finished_copy / "06-grpo")
+    return finished_copy

@@ -114,6 +114,10 @@ def test_a_work_folder_inside_the_source_is_not_collected(repository):
     assert "skipped, since" in run(repository / "runs/one", "collect", "--source", repository).err
 
 
+def test_the_work_folder_cannot_be_the_source(repository):
+    assert "is the work folder itself" in run(repository, "collect", "--source", repository, expect=2).err
+
+
 def test_files_are_recognised_by_content_and_odd_ones_get_a_reason(tmp_path):
     source = write_files(
         tmp_path / "s", {"PAYROLL": FIXED, "a.TXT": FREE, "big.cbl": FIXED * 9, "notes.md": "PERFORM it"}

@@ -33,6 +33,7 @@ def test_no_prompt_holds_its_answer_in_any_letter_case(form):
         assert task.reference.strip().lower() not in task.prompt.lower()
     whole = task_for(FORMS[form], "PROCEDURE DIVISION", "program_completion")
     assert whole.prompt.upper().endswith("PROCEDURE DIVISION.\n")
+    assert "include 100-MAIN, 300-TOTAL, 400-SHOW." in task_for(FORMS[form], "200-TAX").prompt
 
 
 def test_an_answer_is_found_in_a_prompt_whatever_its_case_or_spacing():
@@ -105,6 +106,23 @@ def test_a_program_with_cics_and_sql_compiles_and_its_prompt_keeps_the_real_stat
     assert "EXEC CICS" in task.reference
     assert COBOL.flaw(task) is None
     assert "not defined" in COBOL.score(task, task.reference.replace("EIBAID", "NO-SUCH")).reason
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("INVOICE.\n       DATA", "INVOICE\n       DATA"),
+        ("       DATA DIV", "       AUTHOR. COPY CENTRE.\n           THESE INCLUDE ALL.\n       DATA DIV"),
+        ("       COPY RATES.", "       COPY RATES.\n       COPY SCREENIO."),
+        ("           STOP RUN.", "           STOP RUN.".ljust(72) + "CHG 2019-03"),
+        ("           STOP RUN.", "           STOP RUN.".ljust(72) + "V1.2 JB."),
+        ("           STOP RUN.", "           DISPLAY SQLCODE."),
+        ("       IDENT", "CBL APOST\n       IDENT"),
+    ],
+)
+def test_what_a_mainframe_accepts_still_compiles(old, new):
+    task = task_for(FIXED.replace(old, new), "200-TAX")
+    assert (task.format, COBOL.flaw(task)) == ("fixed", None)
 
 
 def test_overlap_is_eight_lines_or_the_whole_of_a_shorter_answer():

@@ -36,6 +36,14 @@ def test_doing_nothing_scores_below_any_real_attempt(text, name, kind):
     assert 0 < broken.reward < unrelated.reward < COBOL.score(task, task.reference).reward == 1
 
 
+def test_one_line_that_compiles_anywhere_scores_below_a_nearly_right_answer():
+    task = task_for(FIXED, "200-TAX")
+    cheap, nearly = (COBOL.score(task, text) for text in (f"{B}DISPLAY 'X'.\n", task.reference.replace("NET", "NETT")))
+    assert (cheap.metrics["compile_rate"], nearly.metrics["compile_rate"]) == (1, 0)
+    assert 0 < cheap.reward < nearly.reward / 2
+    assert cheap.metrics["targets"] == 0
+
+
 def test_the_compile_reward_falls_with_warnings_and_with_each_error():
     task = task_for(FIXED, "300-TOTAL")
     answers = ["MOVE 1 TO WS-GROSS.", "MOVE 'A' TO WS-GROSS.", "MOVE 1 TO A.", "MOVE 1 TO A MOVE 1 TO B."]

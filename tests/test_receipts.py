@@ -72,6 +72,15 @@ def test_replacing_trained_weights_takes_force(finished, finished_copy):
     assert len(rows(finished_copy / "06-grpo/metrics.jsonl")) == 1
 
 
+def test_a_refused_run_leaves_the_model_with_the_data_that_it_was_trained_on(finished_copy):
+    before = receipt(finished_copy, "02-data-prep")
+    refused = run(finished_copy, settings={"data.val_fraction": 0.5}, expect=2)
+    assert "its input 02-data-prep/train.jsonl changed" in refused.err
+    assert receipt(finished_copy, "02-data-prep") == before
+    assert ran(run(finished_copy)) == []
+    assert not list(finished_copy.glob(".0*"))
+
+
 def test_weights_without_a_receipt_are_not_replaced_either(finished_copy):
     (finished_copy / "04-cpt/receipt.json").unlink()
     assert "--force" in run(finished_copy, "cpt", expect=2).err

@@ -216,6 +216,9 @@ class Recipe(Table):
 
     @property
     def needs_ray(self) -> bool:
+        """On GPUs, vLLM needs it too: only the end of a worker's process gives the card back for the next stage."""
+        if self.cluster.gpus_per_node and {self.grpo.sampler, self.eval.sampler} != {"transformers"}:
+            return True
         return self.grpo.processes > 1 or self.cpt.workers > 1 or {self.cpt.sharding, self.grpo.sharding} != {"none"}
 
     @model_validator(mode="after")

@@ -125,6 +125,8 @@ def roles(recipe: Recipe, model: Architecture) -> list[Role]:
     sampling: Terms = {}
     if grpo.kl and not grpo.lora_rank:
         sampling["reference"] = trainer_state(recipe, model, grpo)["weights"]
+        if grpo.sharding == "fsdp2":  # TRL shards it as one unit
+            sampling["gathered reference"] = whole
     if grpo.sampler == "transformers":
         gathered = whole if grpo.sharding != "none" else 0
         sampling["sampling"] = gathered + _cache(recipe, model, tokens * grpo.batch_size // grpo.workers)

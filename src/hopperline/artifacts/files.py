@@ -23,9 +23,9 @@ def _beside(path: Path, suffix: str) -> Path:
 
 def remove(path: Path) -> None:
     """Renames a folder away first, so that a kill leaves no half of it under its own name."""
+    doomed = _beside(path, "removed")
+    shutil.rmtree(doomed, ignore_errors=True)
     if path.is_dir() and not path.is_symlink():
-        doomed = _beside(path, "removed")
-        shutil.rmtree(doomed, ignore_errors=True)
         shutil.rmtree(path.rename(doomed))
     else:
         path.unlink(missing_ok=True)

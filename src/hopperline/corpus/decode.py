@@ -2,8 +2,10 @@
 
 import codecs
 import re
+from contextlib import suppress
 
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f\x7f]")
+_JAPANESE = re.compile(r"[\u3040-\u30ff\u4e00-\u9fff]{3}")
 _EBCDIC_SPACE = 0x40
 
 
@@ -37,5 +39,8 @@ def _characters(raw: bytes) -> str:
     except UnicodeDecodeError:
         if raw.count(_EBCDIC_SPACE) > max(len(raw) / 20, raw.count(b" ")):
             raise UndecodableError("EBCDIC: convert it to UTF-8 first") from None
+        with suppress(UnicodeDecodeError):
+            if _JAPANESE.search(raw.decode("cp932")):
+                raise UndecodableError("Shift-JIS: convert it to UTF-8 first") from None
         # Windows-1252 is Latin-1 with printable characters in place of most of its unused control codes.
         return raw.decode("cp1252", errors="replace")

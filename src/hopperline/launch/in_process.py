@@ -1,5 +1,6 @@
 """The launcher for one worker: this process."""
 
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, TypeVar
@@ -16,6 +17,10 @@ T = TypeVar("T")
 
 
 class InProcess:
+    def __init__(self) -> None:
+        # transformers would spread a batch over every GPU that it sees, and TRL would refuse to run.
+        os.environ["CUDA_VISIBLE_DEVICES"] = os.environ.get("CUDA_VISIBLE_DEVICES", "0").partition(",")[0]
+
     def run(self, work: Callable[[], T], workers: int, server: Server | None = None) -> T:
         return work()
 

@@ -6,7 +6,7 @@ import shutil
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +32,7 @@ from hopperline.errors import InputError, Terminated, unknown
 from hopperline.launch.doctor import packages_for, require_packages, version_of
 from hopperline.launch.in_process import InProcess
 from hopperline.launch.on_ray import OnRay
+from hopperline.launch.replaced import Replaced
 from hopperline.launch.resuming import resume
 from hopperline.recipe import Recipe
 from hopperline.records import Receipt
@@ -43,6 +44,10 @@ _DEFAULTS = Recipe().settings()
 # By these, a stage's folder is known even if its receipt was deleted.
 _OUR_FILES = ("files.tar", "dropped.jsonl", "dropped/tasks.jsonl", "metrics.jsonl", "set_aside.jsonl")
 _BY_FOLDER = {stage.folder: stage for stage in STAGES}
+
+
+class _WeightsAtRisk(InputError):
+    pass
 
 
 def choose_stages(names: Sequence[str]) -> list[Stage]:
@@ -62,6 +67,7 @@ class Pipeline:
     reuse: Path | None = None
     force: bool = False
     resume_from: int | None = None
+    _replaced: Replaced = field(default_factory=Replaced, init=False)
 
     def run(self, stages: Sequence[Stage]) -> None:
         # What a later stage lacks is found now, and not after hours of training.
@@ -73,27 +79,32 @@ class Pipeline:
             (self.workdir / LOCKS).mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise InputError(f"Cannot write in --workdir {self.workdir}: {error.strerror}.") from None
-        unfinished = [stage for stage in stages if checkpoints_in(self.workdir / stage.folder)]
-        trained = all((self.workdir / stage.folder / RECEIPT).exists() for stage in stages if stage.trains)
-        if self.resume_from is not None and not unfinished and not trained:
-            raise InputError(f"--resume-from needs a stage with checkpoints, and {self.workdir} has none.")
+        if self.resume_from is not None:
+            folders = [self.workdir / stage.folder for stage in stages if stage.trains]
+            if not any(map(checkpoints_in, folders)) and not self._resumed_before(stages):
+                raise InputError(f"--resume-from needs a stage with checkpoints, and {self.workdir} has none.")
         needed = {folder for stage in stages for folder in _ancestors(stage)}
-        with ExitStack() as lifetime:
+        with self._replaced.restored_on(_WeightsAtRisk), ExitStack() as lifetime:
             on_ray = self.recipe.needs_ray or "RAY_ADDRESS" in os.environ
             launcher = OnRay(self.recipe.cluster, lifetime, self.workdir) if on_ray else InProcess()
             for stage in STAGES:
                 if stage in stages:
-                    self._settle(stage, self._context(stage, launcher), tools)
+                    self._settle(stage, self._context(stage, launcher), tools, self._resumed_before(stages))
                 elif self.reuse and stage.folder in needed and not (self.workdir / stage.folder).exists():
                     with lock(self.workdir, stage.folder, write=True):
                         self._adopt_unasked(stage, self._context(stage, launcher))
+
+    def _resumed_before(self, stages: Sequence[Stage]) -> bool:
+        """Whether this --resume-from has already taken one of the stages to its end."""
+        receipts = (read_receipt(self.workdir / stage.folder / RECEIPT) for stage in stages)
+        return any(each.resumes[-1]["step"] == self.resume_from for each in receipts if each and each.resumes)
 
     def _context(self, stage: Stage, launcher: Launcher) -> Context:
         """A stage that trains writes in place. The others write beside, so that a failure loses no earlier result."""
         out = self.workdir / (stage.folder if stage.trains else f".{stage.folder}.partial")
         return Context(self.recipe, self.domain, self.workdir, out, launcher)
 
-    def _settle(self, stage: Stage, context: Context, tools: dict[str, str]) -> None:
+    def _settle(self, stage: Stage, context: Context, tools: dict[str, str], resumed_before: bool) -> None:
         folder = self.workdir / stage.folder
         with ExitStack() as locks:
             locks.enter_context(lock(self.workdir, stage.folder, write=True))
@@ -105,9 +116,12 @@ class Pipeline:
             finished = read_receipt(folder / RECEIPT)
             if finished and not (why := _objection(self.workdir, finished, wanted)):
                 log.info("%s: skipped, since its receipt stands", stage.folder)
+                _tidy(folder)
                 return
             started = None if finished else read_receipt(folder / STARTED)
-            if started and self.resume_from is not None and checkpoints_in(folder):
+            # The same command, run again after an interruption, must not take a later stage back too.
+            repeated = resumed_before and started and not difference(started, wanted, _DEFAULTS)
+            if started and self.resume_from is not None and checkpoints_in(folder) and not repeated:
                 started = resume(folder, started, wanted, self.resume_from, _DEFAULTS)
             if not finished:
                 why = difference(started, wanted, _DEFAULTS) if started else "it has no receipt"
@@ -123,6 +137,8 @@ class Pipeline:
     def _execute(self, stage: Stage, context: Context, wanted: Receipt, tools: dict[str, str], afresh: bool) -> None:
         began = time.monotonic()
         stage.check(context)
+        if stage.trains:
+            self._replaced.discard()
         if afresh:
             remove(context.out)
             context.out.mkdir()
@@ -133,9 +149,9 @@ class Pipeline:
         seconds = round(time.monotonic() - began, 3)
         receipt = wanted.model_copy(update={"counts": counts, "versions": versions, "seconds": seconds})
         write_receipt(receipt, context.out, stage.folder)
-        remove(context.out / STARTED)
-        remove(context.out / CHECKPOINTS)
+        _tidy(context.out)
         if not stage.trains:
+            self._replaced.set_aside(self.workdir / stage.folder)
             publish(context.out, self.workdir / stage.folder)
         log.info("%s: finished in %.0f s. %s", stage.folder, seconds, _in_words(counts))
         if (context.out / STOP).exists():  # it came during the last step
@@ -151,7 +167,7 @@ class Pipeline:
             return
         if stage.trains and (any(folder.glob("model/*")) or checkpoints_in(folder)):
             steps = ", ".join(map(str, checkpoints_in(folder)))
-            raise InputError(
+            raise _WeightsAtRisk(
                 f"{folder} holds trained weights, and {why}. Add --force to replace them, or keep them by running in "
                 f"another --workdir with --from {self.workdir}."
                 + (f" To go on with another micro-batch, rate or KL, add --resume-from STEP: {steps}." if steps else "")
@@ -212,6 +228,11 @@ class Pipeline:
                 raise InputError(f"{self.reuse / stage.folder} changed while it was being copied. Run again.")
         log.info("%s: reused from %s", stage.folder, self.reuse)
         return True
+
+
+def _tidy(folder: Path) -> None:
+    remove(folder / STARTED)
+    remove(folder / CHECKPOINTS)
 
 
 def _objection(workdir: Path, receipt: Receipt, wanted: Receipt) -> str | None:

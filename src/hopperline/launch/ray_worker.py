@@ -86,6 +86,8 @@ class _ToDriver(logging.Handler):
 def work_on_ray(work: Callable[[], Any], mailbox: Any) -> None:
     """Posts the result or the error, and returns either way: the driver decides what follows."""
     warnings.simplefilter("ignore", FutureWarning)  # DeepSpeed earns one from torch on every collective call
+    if not ray.get_gpu_ids():
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""  # a recipe for CPUs stays on them, whatever the node has
     context = ray.train.get_context()
     rank = context.get_world_rank()
     log.handlers[:], log.propagate = [_ToDriver(mailbox)], False

@@ -25,7 +25,7 @@ def resume(folder: Path, started: Receipt, wanted: Receipt, step: int, defaults:
     if obstacles := fixed + changed_inputs(started.inputs, wanted.inputs):
         raise InputError(
             f"{wanted.stage} cannot go on from a checkpoint, since {obstacles[0]} has changed. Only "
-            f"{', '.join(_MAY_CHANGE)} can. Put it back, or start again with --force."
+            f"{', '.join(_MAY_CHANGE)} can. Put it back, or start again with --force in place of --resume-from."
         )
     for later, path in reversed(checkpoints.items()):
         if later > step:

@@ -36,7 +36,8 @@ def run(context: Context) -> Counts:
             cause = selection.explain((row for row in rejected if row.id in ids), "benchmarks")
             raise InputError(
                 f"{BENCHMARKS}/{suite}.jsonl has no tasks: on the validation side, {cause}. Add a source, raise "
-                "data.val_fraction, or name the other suites in benchmarks.suites."
+                "data.val_fraction or try another seed. Or go without it: "
+                f"--set benchmarks.suites={','.join(other for other in suites if other != suite)}"
             )
         write_rows(context.out / f"{suite}.jsonl", sorted(tasks, key=lambda task: task.id))
         sizes[suite] = len(tasks)

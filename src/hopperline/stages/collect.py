@@ -117,6 +117,8 @@ def _source_digests(context: Context) -> dict[str, Any]:
     for name, source in sources.name_sources(context.recipe.collect.sources).items():
         content = sources.without_credentials(source.location)
         if not sources.is_url(source.location):
+            if Path(source.location).expanduser().resolve() == context.workdir.resolve():
+                raise InputError(f"The source {source.location} is the work folder itself. Choose another --workdir.")
             with suppress(sources.SourceError):  # `run` reports it
                 root = sources.local_root(source, context.domain.sample)
                 content = sources.content_digest(root, context.recipe.collect.max_file_bytes)

@@ -44,6 +44,8 @@ def grpo_arguments(job: Job, steps: int) -> dict[str, Any]:
         "disable_dropout": True,
         # For vLLM's rounding. TRL's default weighs a whole sequence, which silences long answers in bfloat16.
         "vllm_importance_sampling_mode": "token_truncate",
+        # For the reference model, which TRL would otherwise spread over the node's GPUs before sharding it.
+        "model_init_kwargs": {"device_map": None} if settings.sharding == "fsdp2" else None,
     }
 
 

@@ -89,6 +89,7 @@ class Supervisor(TrainerCallback):
             group["lr"] = args.learning_rate * factor(step)
         lr_scheduler._last_lr = [group["lr"] for group in groups]
         state.compute_steps(args, state.max_steps)  # it brings back its own schedule of evaluations too
+        self._watchdog.reset()
         self._last_saved = time.monotonic()
 
     def on_step_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
@@ -126,6 +127,7 @@ class Supervisor(TrainerCallback):
         if not control.should_evaluate:
             self._record(state)
         if control.should_save:
+            self._watchdog.reset()  # a save gets as long as a step
             ranks.on_first(lambda: self._job.checkpoints.require_room(self._checkpoint_bytes, "the next checkpoint"))
 
     def _view(self, step: int) -> _View:

@@ -19,6 +19,7 @@ from hopperline.sandbox import run_limited
 INSTALL = "brew install gnucobol" if sys.platform == "darwin" else "sudo apt-get install gnucobol3"
 # IBM's compiler accepts uneven level numbers and a larger REDEFINES, and real programs rely on both.
 _FLAGS = ("-fsyntax-only", "-Wall", "-frelax-level-hierarchy", "-flarger-redefines-ok")
+_GNUCOBOL_BOOKS = ("SCREENIO", "SQLDA", "XFHFCD", "XFHFCD3")
 _SECONDS = 30
 _MESSAGE = re.compile(r"^[^\s:]+:(?:\d+:)? (error|warning): (.*)$", re.MULTILINE)
 _MACHINE_FAULT = re.compile(
@@ -67,6 +68,9 @@ def _compile(program: str, format: Format, copybooks: tuple[tuple[str, str], ...
         if _splits_copy(text, own_format):
             return Diagnosis(("the word COPY is split over two lines",))
         for copy in reversed(list(copies(text, own_format))):
+            if copy.name not in books and copy.name in _GNUCOBOL_BOOKS:
+                text = overwrite(text, copy.start, copy.end, copy.name.lower())
+                continue
             if copy.name not in books:
                 return Diagnosis((f"copybook {copy.name} not found",))
             if copy.name not in numbers:

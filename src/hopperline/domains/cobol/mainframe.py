@@ -5,14 +5,16 @@ The inside of an EXEC block is not checked. The stand-in copybooks give the syst
 
 import re
 
-from hopperline.domains.cobol.copybooks import copies
 from hopperline.domains.cobol.outline import PROCEDURE_DIVISION
 from hopperline.domains.cobol.source import CONTROL_CARD, Format, line_end, masked
 
 EXEC = re.compile(r"(?<![\w-])EXEC\s+(CICS|SQL|DLI)\b((?:(?!END-EXEC).)*)(END-EXEC)( *\.)?", re.DOTALL)
 _BUILT_IN = re.compile(r"\bDFH(?:RESP|VALUE)\s*\(\s*[\w-]+\s*\)")
+_TITLE_WITHOUT_STOP = re.compile(
+    r"""PROGRAM-ID\.\s+([\w-]+|['"]~*['"]) *\n(?!\s*(\.|IS\b|AS\b|INITIAL|COMMON|RECURSIVE))"""
+)
 _STORAGE = re.compile(r"\bWORKING-STORAGE\s+SECTION\s*\.")
-_IMPLICIT = {"DFHEIBLK": r"\bEIB[A-Z]", "DLIDIB": r"\bDIB(STAT|SEGM)"}
+_IMPLICIT = {"DFHEIBLK": r"\bEIB[A-Z]", "DLIDIB": r"\bDIB(STAT|SEGM)", "SQLCA": r"\bSQLCODE\b"}
 
 
 def _record(name: str, pictures: dict[str, str]) -> str:
@@ -79,6 +81,8 @@ def translate(text: str, format: Format) -> str:
         text = overwrite(text, call.start(), call.end(), str(number))
     for card in CONTROL_CARD.finditer(view, 0, max(0, view.find("PROGRAM-ID"))):
         text = overwrite(text, card.start(), card.end())
+    if title := _TITLE_WITHOUT_STOP.search(view):  # IBM's compiler lets it pass
+        text = f"{text[: title.end(1)]}.{text[title.end(1) :]}"
     return text
 
 
@@ -86,7 +90,11 @@ def with_implicit_blocks(text: str, format: Format, all_code: str) -> str:
     """Declares the interface blocks that a translator would add, if the program or its copybooks use them."""
     if not (storage := _STORAGE.search(masked(text, format))):
         return text
-    copied = {copy.name for copy in copies(text, format)}
-    added = [name for name, use in _IMPLICIT.items() if name not in copied and re.search(use, all_code, re.IGNORECASE)]
+    copied = re.findall(r"(?:COPY|INCLUDE)\W+(\w+)", all_code.upper())
+    added = [
+        name
+        for name, use in _IMPLICIT.items()
+        if name not in copied and re.search(use, all_code, re.I) and not re.search(rf"\b\d\d? +{use}", all_code, re.I)
+    ]
     at = line_end(text, storage.end())
     return text[:at] + "".join(f"       COPY {name}.\n" for name in added) + text[at:]

@@ -10,6 +10,7 @@ from hopperline.domains.cobol.copybooks import book_format, copies
 from hopperline.domains.cobol.source import INDICATOR, RIGHT_MARGIN, WORD, Format, line_end, masked
 
 _DATA_DIVISION = re.compile(r"\bDATA\s+DIVISION\s*\.")
+_SPARE_NAMES = 2
 _LEAST_LEAD_IN = 0.25
 
 
@@ -25,6 +26,7 @@ class Prompter:
     def __init__(self, text: str, format: Format, program: outline.Program, books: Mapping[str, str]) -> None:
         self._text, self._format, self._program, self._books = text, format, program, books
         view = masked(text, format)
+        self._paragraphs = outline.paragraphs(view, format, program.body, program.end)
         data = _DATA_DIVISION.search(view, program.start, program.procedure)
         self.data_start = line_end(view, data.end()) if data else program.procedure
         self._title = text[program.start : program.title_end]
@@ -69,7 +71,11 @@ class Prompter:
     ) -> str | None:
         """Shows every field that the answer uses, then as many others as fit, the preferred ones first."""
         view = masked(answer, self._format)
-        others = outline.targets(view) - {paragraph.name for paragraph in outline.paragraphs(view, self._format)}
+        written = {paragraph.name for paragraph in outline.paragraphs(view, self._format)}
+        # The paragraphs that the answer performs, among others, so that the list is not the answer.
+        others = outline.targets(view) - written
+        elsewhere = [each for each in self._paragraphs if each.name not in others | written and each.body != gap]
+        others |= {each.name for each in sorted(elsewhere, key=lambda each: abs(each.start - gap))[:_SPARE_NAMES]}
         header = self._text[self._program.procedure : self._program.body]
         header += self._comment(f"Other paragraphs include {', '.join(sorted(others))}.") if others else ""
         lead_in = min(gap - self._program.body, int(budget * _LEAST_LEAD_IN))

@@ -14,6 +14,7 @@ from hopperline.records import Score
 
 _WITH_WARNINGS = 0.7
 _WITH_ONE_ERROR = 0.2
+_LEAST_EARNED = 0.25
 _IDLE_WORDS = {"CONTINUE", "EXIT", "GOBACK", "NEXT", "PARAGRAPH", "PROGRAM", "RUN", "SECTION", "SENTENCE", "STOP"}
 
 
@@ -58,10 +59,21 @@ def score(task: CobolTask, completion: str, weigh: Callable[[Mapping[str, float]
         compiled, reason = _grade(got, expected)
         parts = {"compile": compiled, **parts}
 
+    parts["relevance"] = _relevance(view, masked(task.reference, task.format))
     idle = not substantial and ((got is not None and not got.errors) or _is_idle(view, task))
     if idle:
         parts, reason = dict.fromkeys(parts, 0.0), "does nothing"
-    return Score(reward=weigh(parts), reason=reason, idle=idle, answer=answer, parts=parts, metrics=metrics)
+    # `DISPLAY 'X'.` compiles anywhere and is well formed, so those two terms are earned only as far as it is relevant.
+    earned = _LEAST_EARNED + (1 - _LEAST_EARNED) * parts["relevance"]
+    terms = {name: parts[name] * earned for name in ("compile", "structure") if name in parts}
+    reward = weigh({**terms, "similarity": parts["similarity"]})
+    return Score(reward=reward, reason=reason, idle=idle, answer=answer, parts=parts, metrics=metrics)
+
+
+def _relevance(view: str, reference: str) -> float:
+    """Dice's coefficient of the two sets of words, so that naming every field does no better than naming none."""
+    ours, theirs = set(WORD.findall(view)), set(WORD.findall(reference))
+    return 2 * len(ours & theirs) / (len(ours) + len(theirs) or 1)
 
 
 def _grade(got: Diagnosis, expected: Diagnosis) -> tuple[float, str]:

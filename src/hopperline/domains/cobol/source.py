@@ -17,6 +17,10 @@ _CARD_WIDTH = 80
 WORD = re.compile(r"\w[\w-]*")
 CONTROL_CARD = re.compile(r"^(?: *|\d{6} +)((?:CBL|PROCESS) +[A-Z].*)$", re.IGNORECASE | re.MULTILINE)
 _LITERAL_OR_COMMENT = re.compile(r""""[^"]*"?|'[^']*'?|\*>.*""")
+# These paragraphs hold prose: to the end of the line, and in fixed format until something starts in area A.
+_PROSE = r"(?im)^ *(?:AUTHOR|INSTALLATION|DATE-WRITTEN|DATE-COMPILED|SECURITY|REMARKS) *\..*"
+_COMMENT_ENTRY = {"free": re.compile(_PROSE), "fixed": re.compile(_PROSE + r"(?:\n(?: {11}.*| *$))*")}
+_IDENTIFICATION = re.compile(r"(?is)PROGRAM-ID.*?(?=(?:ENVIRONMENT|DATA|PROCEDURE) +DIVISION)")
 _DIRECTIVE = re.compile(
     r"""^(?:\d{6})? *(?:>> *SOURCE(?: +FORMAT)?(?: +IS)? +|\$ *SET +.*SOURCEFORMAT\W+)(FREE|FIXED)""",
     re.IGNORECASE | re.MULTILINE,
@@ -81,6 +85,8 @@ def _runs_past_margin(lines: list[str]) -> bool:
 
 def _is_tag(line: str) -> bool:
     tag = line[RIGHT_MARGIN:]
+    if line[:RIGHT_MARGIN].endswith("   ") and not re.search(r"(?i)\b(PIC|VALUE|TO|COMP)\b", tag):
+        return not tag.startswith(" ") or len(line) <= _CARD_WIDTH  # set apart from the code, and not a clause
     if len(line) > _CARD_WIDTH or tag.endswith((".", ")", "'", '"')):
         return False
     return len(line) == _CARD_WIDTH or " " in line[RIGHT_MARGIN - 1 : RIGHT_MARGIN + 1]
@@ -104,7 +110,12 @@ def code(text: str, format: Format) -> str:
             for line in lines
         )
         lines = [area[: len(line)].ljust(len(line)) for area, line in zip(kept, lines, strict=True)]
-    return "\n".join(" " * len(line) if line.lstrip().startswith(">>") else _without_comment(line) for line in lines)
+    view = "\n".join(" " * len(line) if line.lstrip().startswith(">>") else _without_comment(line) for line in lines)
+    if not (identification := _IDENTIFICATION.search(view)):
+        return view
+    start, end = identification.span()
+    prose_hidden = _COMMENT_ENTRY[format].sub(lambda entry: re.sub(r"[^\n]", " ", entry[0]), identification[0])
+    return view[:start] + prose_hidden + view[end:]
 
 
 def masked(text: str, format: Format) -> str:

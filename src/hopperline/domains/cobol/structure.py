@@ -27,7 +27,9 @@ def checks(task: CobolTask, answer: str) -> dict[str, bool]:
     else:
         texts = [(task.before, task.format), (answer, task.format), (task.after, task.format)]
         texts += [(book, book_format(book, task.format)) for book in task.copybooks.values()]
-        results["targets"] = not outline.targets(view).difference(*(_paragraph_names(*text) for text in texts))
+        targets = outline.targets(view)
+        missing = targets.difference(*(_paragraph_names(*text) for text in texts))
+        results["targets"] = not missing and bool(targets or not outline.targets(masked(task.reference, task.format)))
         results["scopes"] = _scopes_balance(view)
     return results
 

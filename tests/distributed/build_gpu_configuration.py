@@ -1,0 +1,101 @@
+"""Builds each GPU recipe's configuration with the real libraries, as far as a CPU allows, and prints what they read.
+
+It is a program of its own, because DeepSpeed and accelerate keep their state in the process.
+"""
+
+import inspect
+import json
+import os
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+from types import SimpleNamespace
+
+import torch
+from accelerate import FullyShardedDataParallelPlugin
+from deepspeed.runtime.config import DeepSpeedConfig
+from peft import get_peft_model
+from torch.distributed.fsdp import fully_shard
+from transformers import AutoModelForCausalLM, Qwen2Config, TrainingArguments
+from trl import GRPOConfig
+from trl.generation.vllm_generation import VLLMGeneration
+from vllm import AsyncEngineArgs
+from vllm.entrypoints.launchers.cli_args import make_arg_parser, validate_parsed_serve_args
+from vllm.utils.argparse_utils import FlexibleArgumentParser
+
+from hopperline.architecture import KNOWN
+from hopperline.launch.on_ray import OnRay
+from hopperline.recipe_file import load_recipe
+from hopperline.rollout.models import ModelSource
+from hopperline.rollout.vllm_engine import generation_options
+from hopperline.rollout.vllm_server import server_spec
+from hopperline.train.cpt import cpt_arguments
+from hopperline.train.grpo import grpo_arguments
+from hopperline.train.job import Job
+from hopperline.train.sharding import whole_weights
+
+
+def trainer(job, config, kind, arguments):
+    built = kind(**{**arguments(job, 100), "use_cpu": True, "accelerator_config": None})
+    read = {"bf16": built.bf16, "batch": built.per_device_train_batch_size * built.gradient_accumulation_steps}
+    if job.settings.sharding == "zero3":
+        built.hf_deepspeed_config.trainer_config_finalize(built, SimpleNamespace(config=config), 100)
+        zero = DeepSpeedConfig(built.hf_deepspeed_config.config)
+        read |= {"zero": zero.zero_optimization_stage, "offload": zero.zero_config.offload_optimizer is not None}
+        read["bf16"] &= zero.bfloat16_config.enabled
+    if job.settings.sharding == "fsdp2":
+        plugin = FullyShardedDataParallelPlugin(**built.fsdp_plugin_args)
+        read |= {"fsdp": plugin.fsdp_version, "offload": bool(plugin.cpu_offload)}
+    return read
+
+
+def server(recipe, source, training):
+    command = server_spec(recipe, source, 4096, training=training).command
+    parsed = make_arg_parser(FlexibleArgumentParser()).parse_args([*command[3:], "--host=127.0.0.1", "--port=1"])
+    validate_parsed_serve_args(parsed)
+    engine = AsyncEngineArgs.from_cli_args(parsed)
+    transfer = engine.weight_transfer_config
+    return {"tp": engine.tensor_parallel_size, "dtype": engine.dtype, "transfer": transfer and transfer.backend}
+
+
+def build(recipe, folder):
+    config = Qwen2Config(**KNOWN[recipe.model.name].model_dump(exclude_none=True))
+    source = ModelSource(str(folder))
+    url = "http://127.0.0.1:1" if recipe.grpo.sampler == "server" else None
+    inspect.signature(VLLMGeneration).bind(None, None, None, **generation_options(recipe, 4096, url))
+    with ExitStack() as lifetime:
+        scaling = OnRay(recipe.cluster, lifetime, folder).trainer(lambda: None, recipe.cpt.workers).scaling_config
+    return {
+        "cpt": trainer(Job("cpt", recipe, recipe.cpt, source, folder), config, TrainingArguments, cpt_arguments),
+        "grpo": trainer(Job("grpo", recipe, recipe.grpo, source, folder), config, GRPOConfig, grpo_arguments),
+        "grpo server": url and server(recipe, source, training=True),
+        "eval server": server(recipe, source, training=False),
+        "cpt gpus": scaling.total_resources["GPU"],
+    }
+
+
+def fsdp2_merge_gap(folder):
+    """Accelerate ignores FSDP2 on a CPU, but torch itself can shard there."""
+    recipe = load_recipe("smoke", ["cpt.lora_rank=4"])
+    lora = Job("cpt", recipe, recipe.cpt, ModelSource(""), folder).lora()
+    lora.init_lora_weights = False
+    config = Qwen2Config(**KNOWN["random"].model_dump(exclude_none=True))
+    models = []
+    for _ in range(2):
+        torch.manual_seed(0)
+        models.append(get_peft_model(AutoModelForCausalLM.from_config(config), lora))
+    fully_shard(models[0], mesh=torch.distributed.init_device_mesh("cpu", (1,)))
+    ours, merged = dict(whole_weights(models[0])), dict(models[1].merge_and_unload().named_parameters())
+    assert ours.keys() == merged.keys()
+    return max(float((ours[name] - merged[name].detach()).abs().max()) for name in merged)
+
+
+if __name__ == "__main__":
+    folder = Path(sys.argv[1])
+    os.environ.update(RANK="0", LOCAL_RANK="0", WORLD_SIZE="1", LOCAL_WORLD_SIZE="1", GLOO_SOCKET_IFNAME="lo")
+    torch.distributed.init_process_group("gloo", init_method=f"file://{folder}/store", rank=0, world_size=1)
+    results = {"fsdp2 merge gap": fsdp2_merge_gap(folder)}
+    for case in sys.argv[2:]:
+        name, *overrides = case.split()
+        results[case] = build(load_recipe(name, overrides), folder)
+    (folder / "built.json").write_text(json.dumps(results))

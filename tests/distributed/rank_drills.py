@@ -1,0 +1,59 @@
+"""Work for the launcher that no recipe can ask for. It prints one JSON value."""
+
+import json
+import sys
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from hopperline.console import start_logging
+from hopperline.errors import AlarmError, HopperlineError
+from hopperline.launch.local_ray import local_ray
+from hopperline.launch.on_ray import OnRay
+from hopperline.recipe_file import load_recipe
+from hopperline.rollout.models import ModelSource
+from hopperline.rollout.vllm_server import ServerSpec
+
+
+def train_with_an_alarm_on_rank_one(workdir):
+    from hopperline.train import cpt, ranks
+    from hopperline.train.alarms import Alarm
+    from hopperline.train.job import Job
+
+    cpt.not_finite = lambda _: Alarm(
+        lambda row: ranks.rank() == 1 and row["step"] == 13, 1, "rank 1 objects", "Mend it"
+    )
+    recipe, data = load_recipe("smoke-distributed"), workdir / "02-data-prep"
+    job = Job("cpt", recipe, recipe.cpt, ModelSource(str(workdir / "04-cpt/base")), workdir / "drill")
+    try:
+        cpt.train(job, data / "train.jsonl", data / "val.jsonl")
+    except AlarmError as alarm:
+        return ranks.gather(str(alarm))
+
+
+def alarm(workdir, lifetime):
+    (workdir / "drill").mkdir()
+    launcher = OnRay(load_recipe("smoke").cluster, lifetime, workdir)
+    return launcher.run(partial(train_with_an_alarm_on_rank_one, workdir), 2)
+
+
+def placement(workdir, lifetime):
+    """Ray is told of 4 GPUs that do not exist. It deals them out all the same."""
+    import os
+
+    os.environ["RAY_ADDRESS"] = lifetime.enter_context(local_ray(gpus=4)).address
+    launcher = OnRay(load_recipe("cobol-32b", ["cluster.wait_minutes=0.3"]).cluster, lifetime, workdir)
+    spec = ServerSpec("idle", [sys.executable, "-c", "import time; time.sleep(600)"], {}, gpus=2)
+    with launcher.serve(spec), launcher.serve(replace(spec, gpus=1)):
+        try:
+            launcher.run(print, 2)
+        except HopperlineError as error:
+            return str(error)
+
+
+if __name__ == "__main__":
+    start_logging()
+    with ExitStack() as lifetime:
+        result = {"alarm": alarm, "placement": placement}[sys.argv[1]](Path(sys.argv[2]), lifetime)
+    print(json.dumps(result))

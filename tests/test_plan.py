@@ -1,0 +1,78 @@
+import json
+
+import pytest
+import torch
+from transformers import AutoModelForCausalLM, Qwen2Config, TrainerCallback
+
+from hopperline import sizing
+from hopperline.architecture import KNOWN, without_network
+from hopperline.recipe_file import load_recipe, shipped_recipes
+from hopperline.train import cpt
+
+from driving import hopperline, receipt, run
+
+
+def size(tensors):
+    return sum(tensor.numel() * tensor.element_size() for tensor in tensors)
+
+
+@pytest.mark.parametrize("name", shipped_recipes())
+def test_every_shipped_recipe_fits_its_own_machines(name):
+    printed = hopperline("plan", "--recipe", name).out
+    assert all(word in printed for word in ("cpt worker", "grpo worker", "eval", "each host", "disk", "estimate"))
+
+
+def test_a_recipe_that_does_not_fit_says_what_to_change():
+    printed = hopperline("plan", "--recipe", "cobol-1gpu", "--set", "cpt.lora_rank=0", expect=2).out
+    assert printed.count("DOES NOT FIT") == 1
+    assert "set cpt.lora_rank" in printed
+
+
+def test_offloading_moves_memory_from_the_gpu_to_the_host():
+    model = KNOWN["Qwen/Qwen2.5-Coder-32B"]
+    kept, moved = (
+        sizing.roles(load_recipe("cobol-32b", [f"cpt.offload={how}"]), model)[0] for how in ("none", "optimizer")
+    )
+    assert kept.device["optimizer"] == moved.host["optimizer"] == 12 * sizing.parameters(model) / 16
+    assert "optimizer" not in moved.device
+
+
+@pytest.mark.parametrize("name", [name for name in KNOWN if "Qwen" in name])
+def test_the_count_of_parameters_is_the_real_architectures(name):
+    with torch.device("meta"):
+        model = AutoModelForCausalLM.from_config(Qwen2Config(**KNOWN[name].model_dump(exclude_none=True)))
+    assert sizing.parameters(KNOWN[name]) == pytest.approx(model.num_parameters(), rel=1e-4)
+
+
+@pytest.mark.parametrize("settings", [{}, {"cpt.lora_rank": 4}, {"cpt.lora_rank": 4, "model.dtype": "bfloat16"}])
+def test_weights_gradients_and_optimizer_are_those_of_a_real_run(prepared_copy, monkeypatch, settings):
+    measured = {}
+
+    class Measure(TrainerCallback):
+        def on_optimizer_step(self, args, state, control, model, optimizer, **_):
+            measured["weights"] = size(model.parameters())
+            measured["gradients"] = size(p.grad for p in model.parameters() if p.grad is not None)
+            measured["optimizer"] = size(t for each in optimizer.state.values() for t in each.values() if t.dim())
+
+    def fit(job, trainer, supervisor, fit=cpt.fit):
+        trainer.add_callback(Measure())
+        fit(job, trainer, supervisor)
+
+    monkeypatch.setattr(cpt, "fit", fit)
+    run(prepared_copy, "cpt", settings={**settings, "cpt.max_steps": 1})
+    recipe = load_recipe("smoke", [f"{key}={value}" for key, value in settings.items()])
+    assert sizing.trainer_state(recipe, without_network(str(prepared_copy / "04-cpt/model")), recipe.cpt) == measured
+
+
+def test_prepared_data_gives_the_steps_and_a_warning_if_they_are_too_few(finished):
+    printed = hopperline("plan", "--recipe", "smoke", "--workdir", finished).out
+    assert f"grpo  {receipt(finished, '06-grpo')['counts']['steps']} steps" in printed
+    assert "6 steps of grpo are too few" in printed
+    longer = [f"--set={table}.{key}" for table in ("cpt", "grpo") for key in ("max_steps=0", "epochs=50")]
+    assert "too few" not in hopperline("plan", "--recipe", "smoke", "--workdir", finished, *longer).out
+
+
+def test_a_model_in_a_folder_is_checked_against_the_recipe_on_loading(tmp_path):
+    (tmp_path / "config.json").write_text(json.dumps(KNOWN["HuggingFaceTB/SmolLM2-135M"].model_dump()))
+    failed = hopperline("recipes", "cobol-32b", "--set", f"model.name={tmp_path}", expect=2)
+    assert "attention heads" in failed.err

@@ -1,0 +1,132 @@
+"""Alarms and checkpoints, in one process. tests/distributed has the same on many."""
+
+import json
+import shutil
+import signal
+import time
+from types import SimpleNamespace
+
+import pytest
+import torch
+
+from hopperline.recipe import Alarms
+from hopperline.train import cpt
+from hopperline.train.alarms import grpo_alarms
+
+from driving import log_of, receipt, rows, run, started, wait_for
+
+HEALTHY = {"loss": 0.1, "grad_norm": 1.0, "kl": 0.1, "collapsed": 0.2, "zero_variance": 0.5}
+RUNAWAY = {"alarms.kl": 1e-9, "alarms.kl_steps": 4, "grpo.save_every_steps": 1, "grpo.keep_checkpoints": 2}
+
+
+def checkpoints(stage):
+    return sorted(int(path.name.partition("-")[2]) for path in stage.glob("checkpoints/checkpoint-*"))
+
+
+@pytest.mark.parametrize(
+    ("bad", "steps", "name"),
+    [
+        ({"loss": float("nan")}, 1, "not finite"),
+        ({"grad_norm": float("inf")}, 1, "not finite"),
+        ({"kl": 5.1}, 10, "runaway KL"),
+        ({"collapsed": 0.95}, 20, "collapsed output"),
+        ({"zero_variance": 1.0}, 20, "no reward variance"),
+    ],
+)
+def test_an_alarm_fires_only_after_its_steps_in_a_row(bad, steps, name):
+    def fired(history):
+        return [alarm.what for alarm in grpo_alarms(Alarms()) if alarm.streak(history) >= alarm.steps]
+
+    nearly = [HEALTHY | bad] * (steps - 1)
+    assert fired([*nearly, HEALTHY, *nearly]) == []
+    [what] = fired([HEALTHY, *nearly, HEALTHY | bad])
+    assert name in what
+
+
+def test_an_alarm_keeps_the_last_healthy_checkpoint_and_the_user_goes_on_from_it(finished, before_grpo):
+    stage = before_grpo / "06-grpo"
+    stopped = run(before_grpo, "grpo", settings=RUNAWAY, expect=3).err
+    assert "stopped at step 5: runaway KL" in stopped
+    assert "Lower grpo.learning_rate" in stopped
+    assert "--resume-from 1" in stopped
+    assert checkpoints(stage) == [1, 3, 4]
+    assert not (stage / "model").exists()
+
+    calmer = {"grpo.learning_rate": 1e-5, "grpo.kl": 0.5, "grpo.micro_batch": 2}
+    assert "--resume-from STEP: 1, 3, 4" in run(before_grpo, "grpo", settings=calmer, expect=2).err
+    assert "It has: 1, 3, 4" in run(before_grpo, "grpo", "--resume-from", 2, settings=calmer, expect=2).err
+    other = {"grpo.temperature": 2}
+    assert "grpo.temperature has changed" in run(before_grpo, "grpo", "--resume-from", 1, settings=other, expect=2).err
+    run(before_grpo, "grpo", "--resume-from", 1, settings=calmer)
+    metrics = rows(stage / "metrics.jsonl")
+    assert [row["learning_rate"] for row in metrics] == [1e-3, *[1e-5] * 5]
+    assert [row["tasks"] for row in metrics] == [row["tasks"] for row in rows(finished / "06-grpo/metrics.jsonl")]
+    [resumed] = receipt(before_grpo, "06-grpo")["resumes"]
+    assert resumed["step"] == 1
+    assert resumed["changed"]["grpo.micro_batch"] == {"from": 4, "to": 2}
+    assert "skipped" in run(before_grpo, "grpo", "--resume-from", 1, settings=calmer).err
+
+
+def test_a_resume_of_cpt_does_not_take_grpo_back_when_the_command_is_repeated(before_grpo):
+    resumed = {**receipt(before_grpo, "04-cpt"), "resumes": [{"step": 1, "changed": {}}]}
+    (before_grpo / "04-cpt/receipt.json").write_text(json.dumps(resumed))
+    run(before_grpo, "cpt", "grpo", "--resume-from", 1, settings=RUNAWAY, expect=3)
+    assert (
+        "continues from checkpoint-4"
+        in run(before_grpo, "cpt", "grpo", "--resume-from", 1, settings=RUNAWAY, expect=3).err
+    )
+
+
+def test_real_collapse_sounds_the_alarm(before_grpo):
+    settings = {"grpo.max_new_tokens": 1, "grpo.temperature": 0.01, "alarms.collapse_steps": 2}
+    assert "collapsed output" in run(before_grpo, "grpo", settings=settings, expect=3).err
+
+
+def test_a_loss_that_is_not_finite_stops_cpt(prepared_copy):
+    assert "not finite" in run(prepared_copy, "cpt", settings={"cpt.learning_rate": 1e30}, expect=3).err
+    assert rows(prepared_copy / "04-cpt/metrics.jsonl")[-1]["grad_norm"] is None
+    assert not (prepared_copy / "04-cpt/model").exists()
+
+
+def test_out_of_memory_names_the_fix_and_a_smaller_micro_batch_goes_on_with_the_same_data(
+    finished, prepared_copy, monkeypatch
+):
+    batches = iter(range(1000))
+
+    def collate_until_full(blocks, collate=cpt.collate):
+        if len(blocks) == 8 and next(batches) == 14:
+            raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2 GiB")
+        return collate(blocks)
+
+    monkeypatch.setattr(cpt, "collate", collate_until_full)
+    assert "Lower cpt.micro_batch and add --resume-from 10" in run(prepared_copy, "cpt", expect=1).err
+    run(prepared_copy, "cpt", "--resume-from", 10, settings={"cpt.micro_batch": 4})
+    ours, unbroken = (rows(folder / "04-cpt/metrics.jsonl") for folder in (prepared_copy, finished))
+    assert [row["loss"] for row in ours[:20]] == pytest.approx([row["loss"] for row in unbroken[:20]], abs=1e-4)
+
+
+def test_checkpoints_are_also_saved_by_elapsed_time(before_grpo):
+    by_time = {**RUNAWAY, "grpo.save_every_steps": 1000, "grpo.save_every_minutes": 1e-6}
+    run(before_grpo, "grpo", settings=by_time, expect=3)
+    assert checkpoints(before_grpo / "06-grpo") == [1, 3, 4]
+
+
+@pytest.mark.parametrize(
+    ("roomy_checks", "purpose", "kept"), [(0, "4 checkpoints and the model", []), (2, "the next", [10])]
+)
+def test_a_full_disk_is_found_before_a_checkpoint_is_written(prepared_copy, monkeypatch, roomy_checks, purpose, kept):
+    free = iter([10**12] * roomy_checks)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=next(free, 1000)))
+    assert purpose in run(prepared_copy, "cpt", expect=1).err
+    assert checkpoints(prepared_copy / "04-cpt") == kept
+
+
+def test_a_stalled_step_shows_its_stack_and_ends_the_run(prepared_copy):
+    settings = {"cpt.max_steps": 0, "cpt.epochs": 1000, "cluster.stall_minutes": 0.05}
+    with started(prepared_copy, "cpt", settings=settings) as process:
+        wait_for(lambda: "cpt step 2/" in log_of(prepared_copy).read_text(), process)
+        process.send_signal(signal.SIGSTOP)
+        time.sleep(7)
+        process.send_signal(signal.SIGCONT)
+        assert process.wait(120) == 1
+    assert "a step stalled" in log_of(prepared_copy).read_text()
