@@ -119,7 +119,7 @@ class StageJob:
         if self.stage and self.stage.trains and self.state().phase == "running":
             self._save_checkpoint(self.stage.folder)
         self.remove()
-        log.info("%s: cancelled. `hopperline submit` continues it.", self.name)
+        log.info("%s: cancelled. `hopperline submit %s` continues it.", self.name, self.stage_name)
 
     def _save_checkpoint(self, folder: str) -> None:
         workdir = volume.workdir(self.run)
