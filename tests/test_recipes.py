@@ -64,7 +64,9 @@ def test_a_file_extends_a_recipe_and_its_paths_start_from_its_own_folder(tmp_pat
     assert recipe.collect.sources[0].location == str(tmp_path / "code")
 
 
-@pytest.mark.parametrize(("text", "message"), [("seed = = 1", "line 1"), ('extends = "bad.toml"', "extends itself")])
+@pytest.mark.parametrize(
+    ("text", "message"), [("seed = = 1", "line 1"), ("", "is empty"), ('extends = "bad.toml"', "extends itself")]
+)
 def test_a_broken_file_is_named(tmp_path, text, message):
     failed = hopperline("recipes", write_files(tmp_path, {"bad.toml": text}) / "bad.toml", expect=2)
     assert "bad.toml" in failed.err

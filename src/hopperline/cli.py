@@ -1,5 +1,6 @@
 """Arguments in, one call, exit code out."""
 
+import io
 import json
 import os
 import signal
@@ -149,6 +150,8 @@ def _leave(message: str, code: int) -> NoReturn:
 def main(arguments: Sequence[str] | None = None) -> None:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a container's locale may be ASCII
     start_logging()
     signal.signal(signal.SIGTERM, _terminate)
     try:

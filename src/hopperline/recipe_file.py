@@ -56,6 +56,8 @@ def _read(path: Path, extending: tuple[Path, ...]) -> dict[str, Any]:
         raise InputError(f"The recipe {path} is not UTF-8, at byte {error.start}. Save it as UTF-8.") from None
     except (OSError, tomllib.TOMLDecodeError) as error:
         raise InputError(f"Cannot read the recipe {path}: {error}.") from None
+    if not values:
+        raise InputError(f'The recipe {path} is empty. Start it with a line such as: extends = "cobol-cpu"')
     _anchor_paths(values, path.parent)
     if (parent := values.pop("extends", None)) is None:
         return values

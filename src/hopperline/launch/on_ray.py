@@ -1,6 +1,7 @@
 """The launcher for many workers: Ray Train, and an actor for each server."""
 
 import os
+import signal
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -51,6 +52,7 @@ class OnRay:
 
     def _connect(self) -> Any:
         if self._ray is None:
+            on_sigterm = signal.getsignal(signal.SIGTERM)
             if address := os.environ.get("RAY_ADDRESS"):
                 import ray
 
@@ -64,6 +66,7 @@ class OnRay:
                 log.info("Starting Ray on this machine")
                 self._lifetime.enter_context(local_ray())
                 import ray
+            signal.signal(signal.SIGTERM, on_sigterm)  # Ray installs one that exits without saving
             self._ray = ray
         return self._ray
 

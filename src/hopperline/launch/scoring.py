@@ -19,7 +19,8 @@ def score_files(tasks_file: Path, completions_file: Path, domain: Domain) -> Ite
             raise InputError(
                 f"{task.id} is of the domain {task.domain}, not {domain.name}. Pass that domain's --recipe."
             )
-    completions = list(read_rows(completions_file, Completion))
+    if not (completions := list(read_rows(completions_file, Completion))):
+        raise InputError(f"{completions_file} has no completions.")
     if strangers := [row.id for row in completions if row.id not in tasks]:
         raise InputError(f"{completions_file} answers {strangers[0]!r}, and {tasks_file} has no task with that id.")
     domain.check_tools()

@@ -27,7 +27,7 @@ def run(context: Context) -> Counts:
     usable: Counter[str] = Counter()
     with tarfile.open(context.out / "files.tar", "w") as archive:
         for name, source in sources.name_sources(context.recipe.collect.sources).items():
-            origins[name] = origin = {"location": sources.without_credentials(source.location)}
+            origin = origins.setdefault(name, {"location": sources.without_credentials(source.location)})
             try:
                 for file, raw, is_usable in _read_source(context, name, source, origin):
                     files.append(file)

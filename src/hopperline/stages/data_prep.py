@@ -44,8 +44,9 @@ def run(context: Context) -> Counts:
             f"two must not resemble each other. Kept: {_tally(Counter(document.kind for document in kept))}. "
             f"Dropped: {_tally(reasons)}. Add a source."
         )
-    for name, rows in {"train": train, "val": val, "includes": includes, "dropped": dropped}.items():
-        write_rows(context.out / f"{name}.jsonl", rows)
+    for name, documents in {"train": train, "val": val, "includes": includes}.items():
+        write_rows(context.out / f"{name}.jsonl", documents)
+    write_rows(context.out / "dropped.jsonl", dropped)
     return {
         "train": Counter(document.kind for document in train),
         "val": Counter(document.kind for document in val),

@@ -71,7 +71,7 @@ def translate(text: str, format: Format) -> str:
         declares = block.start() < procedure.start() if procedure else "DECLARE" in block[2]
         if included := re.match(r"\s*INCLUDE\s+(\S+)", block[2]):
             text = overwrite(text, block.start(), block.end(), "COPY")
-            text = overwrite(text, *(block.start(2) + edge for edge in included.span(1)), included[1])
+            text = overwrite(text, block.start(2) + included.start(1), block.start(2) + included.end(1), included[1])
             text = overwrite(text, *block.span(3), ".")
         elif declares:
             text = overwrite(text, block.start(), block.end())

@@ -65,8 +65,8 @@ def score(task: CobolTask, completion: str, weigh: Callable[[Mapping[str, float]
         parts, reason = dict.fromkeys(parts, 0.0), "does nothing"
     # `DISPLAY 'X'.` compiles anywhere and is well formed, so those two terms are earned only as far as it is relevant.
     earned = _LEAST_EARNED + (1 - _LEAST_EARNED) * parts["relevance"]
-    terms = {name: parts[name] * earned for name in ("compile", "structure") if name in parts}
-    reward = weigh({**terms, "similarity": parts["similarity"]})
+    terms = {name: value if name == "similarity" else value * earned for name, value in parts.items()}
+    reward = weigh({name: value for name, value in terms.items() if name != "relevance"})
     return Score(reward=reward, reason=reason, idle=idle, answer=answer, parts=parts, metrics=metrics)
 
 
