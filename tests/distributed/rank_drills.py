@@ -1,6 +1,7 @@
 """Work for the launcher that no recipe can ask for. It prints one JSON value."""
 
 import json
+import os
 import sys
 from contextlib import ExitStack
 from dataclasses import replace
@@ -40,8 +41,7 @@ def alarm(workdir, lifetime):
 
 def placement(workdir, lifetime):
     """Ray is told of 4 GPUs that do not exist. It deals them out all the same."""
-    import os
-
+    os.environ.pop("CUDA_VISIBLE_DEVICES", None)
     os.environ["RAY_ADDRESS"] = lifetime.enter_context(local_ray(gpus=4)).address
     launcher = OnRay(load_recipe("cobol-32b", ["cluster.wait_minutes=0.3"]).cluster, lifetime, workdir)
     spec = ServerSpec("idle", [sys.executable, "-c", "import time; time.sleep(600)"], {}, gpus=2)

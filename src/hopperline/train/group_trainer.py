@@ -84,7 +84,8 @@ class GroupTrainer(ShardsOnly, GRPOTrainer):
         rows = [row for group in mine for row in _rows(group)]
         size, passes = self.args.per_device_train_batch_size, self.args.gradient_accumulation_steps
         tokens = sum(sum(attempt.loss_mask) for group in groups for attempt in group.attempts)
-        return [self._batch(rows[n * size : (n + 1) * size] or [_PADDING], tokens) for n in range(passes)]
+        rows += [_PADDING] * (size * passes - len(rows))  # TRL's loss gathers a value for each row from every rank
+        return [self._batch(rows[n * size : (n + 1) * size], tokens) for n in range(passes)]
 
     def _batch(self, rows: list[_Row], tokens_in_step: int) -> dict[str, Any]:
         def padded(values: list[Sequence[float]], side: str = "right") -> Any:
