@@ -58,7 +58,7 @@ def test_a_fall_back_to_tcp_fails_unless_tcp_was_asked_for(networks, asked, pass
     assert (judge_transport(log, asked).state != "missing") == passes
 
 
-@pytest.mark.slow
+@pytest.mark.rehearsal
 def test_the_trial_saves_resumes_and_projects_the_steps_of_the_real_run(prepared_copy, finished):
     outcome = preflight(prepared_copy, "--train")
     assert re.findall(r"(\w+) continues from checkpoint-1", outcome.err) == ["cpt", "grpo"]

@@ -129,7 +129,7 @@ def _all_reduce(nodes: int, on_gpus: bool) -> Iterator[Finding]:
     # Bus bandwidth, as nccl-tests reports it, which can be set against a link's speed.
     rate = _REDUCED_BYTES[device] * _ROUNDS * 2 * (ranks - 1) / ranks / (time.monotonic() - began) / 1e9
     library = "NCCL" if on_gpus else "gloo"
-    yield Finding("ok", "all-reduce", f"{rate:.2f} GB/s of bus bandwidth: {library}, {ranks} ranks, {nodes} nodes")
+    yield Finding("ok", "all-reduce", f"{rate:.2f} GB/s of bus bandwidth: {library}, {ranks} ranks, nodes: {nodes}")
     if on_gpus and nodes > 1:
         logs: list[str] = [""] * ranks
         distributed.all_gather_object(logs, _nccl_log())
