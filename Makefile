@@ -50,7 +50,7 @@ test-slow: setup-slow
 # The kubelet's drill also needs root, and these from Debian.
 rehearse: setup-slow
 	if [ "$$(id -u)" = 0 ] && ! dpkg --status $(NODE_PACKAGES) >/dev/null 2>&1; then \
-	  apt-get update && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends $(NODE_PACKAGES); fi
+	  apt-get update && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-remove --no-install-recommends $(NODE_PACKAGES); fi
 	$(BIN)/pytest -m rehearsal
 
 perf: setup
