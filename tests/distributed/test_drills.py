@@ -135,7 +135,13 @@ def test_a_servers_gpus_are_its_own_and_workers_do_not_wait_for_ever_for_more(tm
 
 def test_zero3_with_uneven_groups_matches_one_worker_and_resumes_at_another_rate(before_grpo, tmp_path):
     """Three groups on two ranks, so that one rank pads."""
-    uneven = {"grpo.batch_size": 12, "grpo.max_steps": 4, "grpo.save_every_steps": 1, "grpo.sampler": "transformers"}
+    uneven = {
+        "grpo.batch_size": 12,
+        "grpo.max_steps": 4,
+        "grpo.save_every_steps": 1,
+        "grpo.sampler": "transformers",
+        "cluster.max_restarts": 0,
+    }
     alone = shutil.copytree(before_grpo, tmp_path / "alone")
     run(alone, "grpo", settings=uneven)
     with watched(before_grpo, "grpo", settings={**uneven, "alarms.kl": 1e-9, "alarms.kl_steps": 2}) as alarmed:
@@ -158,7 +164,9 @@ def test_zero3_with_uneven_groups_matches_one_worker_and_resumes_at_another_rate
     "shape", [{}, {"grpo.workers": 1, "grpo.sharding": "none", "grpo.lora_rank": 4}], ids=["zero3", "lora"]
 )
 def test_colocated_vllm_has_the_trainers_weights(before_grpo, shape):
-    with watched(before_grpo, "grpo", settings={"grpo.sampler": "colocated", **shape}) as colocated:
+    with watched(
+        before_grpo, "grpo", settings={"grpo.sampler": "colocated", "cluster.max_restarts": 0, **shape}
+    ) as colocated:
         colocated.finish(0)
     metrics = rows(before_grpo / "06-grpo/metrics.jsonl")
     assert all(row["logprob_gap"] < 1e-3 for row in metrics)

@@ -39,15 +39,23 @@ class _Generation(VLLMGeneration):
         super().__init__(**options)
 
 
+def _reload_call(tensors: dict[str, Any], model: Any, folder: Path) -> dict[str, Any]:
+    """The way on a CPU, which has no NCCL, and where vLLM repacks its weights so that none can be set in place."""
+    if model.config.tie_word_embeddings:  # a reload wants every layer
+        tensors["lm_head.weight"] = next(weight for name, weight in tensors.items() if "embed_tokens" in name).clone()
+    folder.mkdir(parents=True, exist_ok=True)
+    save_file(tensors, folder / "model.safetensors")
+    return {"method": "reload_weights", "kwargs": {"weights_path": str(folder)}}
+
+
 class ServedEngine:
     """Only the first rank talks to the server. Every rank must call `push`."""
 
-    def __init__(self, server: ServerSampler, weights: Weights, folder: Path, nccl: bool, **options: Any) -> None:
+    def __init__(self, server: ServerSampler, weights: Weights, folder: Path, on_gpu: bool, **options: Any) -> None:
         self.sample, self.logprobs = server.sample, server.logprobs
-        self._server, self._weights, self._folder = server, weights, folder
+        self._server, self._weights, self._folder, self._model = server, weights, folder, options["model"]
         self._first = options["accelerator"].is_main_process
-        self._tied = options["model"].config.tie_word_embeddings
-        self._nccl = _Generation(weights, **options) if nccl else None
+        self._nccl = _Generation(weights, **options) if on_gpu else None
 
     def push(self, version: int) -> None:
         if self._nccl:
@@ -60,12 +68,7 @@ class ServedEngine:
     def _push_through_files(self) -> None:
         tensors = {name: weight for name, weight in self._weights() if self._first}
         if self._first:
-            if self._tied:  # a reload wants every layer
-                tensors["lm_head.weight"] = next(w for name, w in tensors.items() if "embed_tokens" in name).clone()
-            self._folder.mkdir(parents=True, exist_ok=True)
-            save_file(tensors, self._folder / "model.safetensors")
-            reload = {"method": "reload_weights", "kwargs": {"weights_path": str(self._folder)}}
-            self._server.call("/collective_rpc", reload)
+            self._server.call("/collective_rpc", _reload_call(tensors, self._model, self._folder))
             self._server.call("/reset_prefix_cache")
 
     def version(self) -> str:
@@ -75,13 +78,18 @@ class ServedEngine:
 class ColocatedEngine:
     """The ranks of one tensor-parallel group must make the same calls with the same arguments."""
 
-    def __init__(self, weights: Weights, on_gpu: bool, **options: Any) -> None:
+    def __init__(self, weights: Weights, folder: Path, on_gpu: bool, **options: Any) -> None:
+        self._weights, self._folder, self._on_gpu = weights, folder, on_gpu
         os.environ.update({"VLLM_NO_USAGE_STATS": "1", **({} if on_gpu else CPU_ENVIRONMENT)})
         self._generation = _Generation(weights, **options)
         self._llm = self._generation.llm
 
     def push(self, version: int) -> None:
-        self._generation.sync_weights()
+        if self._on_gpu:
+            self._generation.sync_weights()
+        else:
+            self._llm.collective_rpc(**_reload_call(dict(self._weights()), self._generation.model, self._folder))
+            self._llm.reset_prefix_cache()
         self._llm.update_weight_version(str(version))
 
     def version(self) -> str:

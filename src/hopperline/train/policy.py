@@ -76,14 +76,14 @@ class VllmPolicy:
             "model": trainer.model, "accelerator": trainer.accelerator, "processing_class": trainer.processing_class,
             **generation_options(job.recipe, context_tokens, url),
         }  # fmt: skip
+        folder = job.checkpoints.scratch / f"sync-{ranks.rank()}"
         self.engine: ServedEngine | ColocatedEngine
         if url:
             server = ServerSampler(url, cluster.stall_minutes * 120)  # the watchdog comes first
             server.wait_until_ready(cluster.wait_minutes * 60)
-            folder = job.checkpoints.scratch / "sync"
             self.engine = ServedEngine(server, weights, folder, bool(cluster.gpus_per_node), **options)
         else:
-            self.engine = ColocatedEngine(weights, bool(cluster.gpus_per_node), **options)
+            self.engine = ColocatedEngine(weights, folder, bool(cluster.gpus_per_node), **options)
 
     def sync(self, version: int) -> str | None:
         if self._recipe.grpo.sync_weights or not self._pushed:
