@@ -92,7 +92,7 @@ def test_the_deployments_command_serves_a_finished_model_only_to_the_key(termina
     settings = " ".join(f"{name}={value}" for name, value in CPU_ENVIRONMENT.items())
     private = "VLLM_API_KEY=secret VLLM_HOST_IP=127.0.0.1 GLOO_SOCKET_IFNAME=lo VLLM_NO_USAGE_STATS=1 HF_HUB_OFFLINE=1"
     # `vllm` asks for its own version, and the CPU build is distributed under another name.
-    write_files(terminal.folder, {"vllm-0.dist-info/METADATA": f"Name: vllm\nVersion: {version_of('vllm')}\n"})
+    write_files(terminal.folder, {"vllm-0.dist-info/METADATA": f"Name: vllm\nVersion: {version_of('vllm')}+cpu\n"})
     line = f"env PYTHONPATH={terminal.folder} {private} {settings} {' '.join(command + on_cpu)}"
     with (
         terminal.started(line) as (server, output),
