@@ -41,6 +41,7 @@ def test_a_shipped_recipe_is_listed_and_its_printed_form_loads_as_itself(name, t
         ("smoke", "grpo.micro_batch=3", "must divide grpo.group_size"),
         ("smoke", "cpt.workers=3", "cpt.micro_batch x cpt.workers (24)"),
         ("smoke", "cpt.block_tokens=4096", "context of random is 2048"),
+        ("smoke", "grpo.sampler=colocated", "set alarms.sync_tolerance"),
         ("smoke", "cpt.sharding=fsdp2", "need GPUs"),
         ("cobol-32b", "grpo.tensor_parallel=6", "does not divide the attention heads"),
         ("cobol-32b", "eval.tensor_parallel=5", "The nearest is 4"),

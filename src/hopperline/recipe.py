@@ -224,6 +224,8 @@ class Recipe(Table):
     @model_validator(mode="after")
     def _job_can_run(self) -> Self:
         faults = [*self._sharding_faults(), *self._gpu_faults()]
+        if self.grpo.sampler == "colocated" and self.alarms.sync_tolerance < 0.01:
+            faults.append("colocated vLLM always computes in 16 bits, so set alarms.sync_tolerance to 0.02 or more")
         if architecture := without_network(self.model.name):
             faults += self.model_faults(architecture)
         if faults:

@@ -161,13 +161,15 @@ def test_zero3_with_uneven_groups_matches_one_worker_and_resumes_at_another_rate
 
 
 @pytest.mark.parametrize(
-    "shape", [{}, {"grpo.workers": 1, "grpo.sharding": "none", "grpo.lora_rank": 4}], ids=["zero3", "lora"]
+    "shape",
+    [{}, {"grpo.workers": 1, "grpo.sharding": "none", "grpo.lora_rank": 4, "grpo.learning_rate": 0.01}],
+    ids=["zero3", "lora"],
 )
 def test_colocated_vllm_has_the_trainers_weights(before_grpo, shape):
-    with watched(
-        before_grpo, "grpo", settings={"grpo.sampler": "colocated", "cluster.max_restarts": 0, **shape}
-    ) as colocated:
+    """TRL starts it in 16 bits, so the gap is rounding. At a KL of 0.005, stale weights would give about 0.08."""
+    settings = {"grpo.sampler": "colocated", "alarms.sync_tolerance": 0.02, "cluster.max_restarts": 0, **shape}
+    with watched(before_grpo, "grpo", settings=settings) as colocated:
         colocated.finish(0)
     metrics = rows(before_grpo / "06-grpo/metrics.jsonl")
-    assert all(row["logprob_gap"] < 1e-3 for row in metrics)
-    assert metrics[-1]["kl"] > 1e-5
+    assert all(row["logprob_gap"] < 0.02 for row in metrics)
+    assert metrics[-1]["kl"] > 0.005

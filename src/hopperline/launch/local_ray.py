@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import socket
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping
@@ -65,6 +66,10 @@ def local_ray(gpus: int | None = None) -> Iterator[LocalRay]:
         # Ray asks the cloud's metadata address who its host is, even with usage statistics off, unless it finds this.
         (Path(home) / "ray_bootstrap_config.yaml").write_text("{}\n")
         environment = {**_user_files(), **_LOOPBACK_ONLY, "HOME": home, RENDEZVOUS: home}
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            port = probe.getsockname()[1]
+        # Or Ray Train looks through the machine's processes for its Ray, and may find someone else's.
+        environment["RAY_API_SERVER_ADDRESS"] = f"http://127.0.0.1:{port}"
         with _environment(environment):
             import ray
             from ray._private import ray_constants
@@ -77,7 +82,7 @@ def local_ray(gpus: int | None = None) -> Iterator[LocalRay]:
                     num_gpus=gpus,
                     include_dashboard=True,  # Ray Train asks it whether its controller is alive
                     dashboard_host="127.0.0.1",
-                    dashboard_port=0,
+                    dashboard_port=port,
                     object_store_memory=_OBJECT_STORE_BYTES,
                     logging_level="WARNING",
                     _temp_dir=f"{home}/ray",
