@@ -2,10 +2,11 @@
 
 from hopperline.corpus.decode import decode
 from hopperline.domains import load_domain
-from hopperline.recipe import TaskLimits
+from hopperline.recipe import Recipe
+from hopperline.recipe.tasks import TaskLimits
 from hopperline.records import RawFile
 
-COBOL = load_domain("cobol", {})
+COBOL = load_domain(Recipe())
 
 FIXED = """\
        IDENTIFICATION DIVISION.

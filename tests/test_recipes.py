@@ -4,7 +4,9 @@ import tomllib
 import pytest
 
 from hopperline.launch.setup import resolve
-from hopperline.recipe import Recipe, Source, flatten
+from hopperline.recipe import Recipe
+from hopperline.recipe.corpus import Source
+from hopperline.recipe.table import flatten
 from hopperline.recipe_file import load_recipe, shipped_recipes
 
 from driving import ROOT, hopperline, run, write_files
@@ -75,11 +77,12 @@ def test_a_broken_file_is_named(tmp_path, text, message):
 
 
 def test_the_reference_gives_every_key_with_its_default():
-    table = dict(re.findall(r"^\| `([\w.*]+)` \| `(.+?)` \|", (ROOT / "docs/recipes.md").read_text(), re.MULTILINE))
+    text = "".join(page.read_text() for page in [ROOT / "docs/recipes.md", *(ROOT / "docs/keys").glob("*.md")])
+    table = dict(re.findall(r"^\| `([\w.*]+)` \| `(.+?)` \|", text, re.MULTILINE))
     for key, default, _ in flatten(Recipe()):
         written = table.get(key) or table["*." + key.partition(".")[2]]
         assert key == "collect.sources" or tomllib.loads(f"value = {written}")["value"] == default, key
-    assert all(f"`{field}`" in (ROOT / "docs/recipes.md").read_text() for field in Source.model_fields)
+    assert all(f"`{field}`" in text for field in Source.model_fields)
 
 
 def test_the_reference_gives_every_reward_and_metric():

@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import pytest
 import torch
 
-from hopperline.recipe import Alarms
+from hopperline.recipe.training import Alarms
 from hopperline.train import cpt
 from hopperline.train.alarms import grpo_alarms
 

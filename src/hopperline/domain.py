@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import ClassVar, Self
 
 from hopperline.errors import InputError, unknown
-from hopperline.recipe import TaskLimits
+from hopperline.recipe import Recipe
+from hopperline.recipe.tasks import TaskLimits
 from hopperline.records import Document, RawFile, Score, Task
 
 PERPLEXITY = "perplexity"
@@ -34,13 +35,16 @@ class Domain(ABC):
     suites: ClassVar[tuple[str, ...]]
     """The kinds of task. Each is a benchmark suite."""
     suites_needing_includes: ClassVar[tuple[str, ...]] = ()
+    pools: ClassVar[Mapping[str, tuple[str, ...]]] = {}
+    """Suites that are also compared as one, beside the pool of all. The first pool gets the headline verdict."""
     default_weights: ClassVar[Mapping[str, float]]
     headline_metrics: ClassVar[tuple[str, ...]] = ()
     """Which of its metrics the table of results shows."""
     sample: ClassVar[Path]
     """A small corpus that ships with the package."""
 
-    def __init__(self, weights: Mapping[str, float]) -> None:
+    def __init__(self, recipe: Recipe) -> None:
+        self.recipe, weights = recipe, recipe.rewards
         for part in weights.keys() - self.default_weights.keys():
             raise unknown("reward", f"rewards.{part}", (f"rewards.{known}" for known in self.default_weights))
         self.weights = {**self.default_weights, **weights}

@@ -11,7 +11,9 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from hopperline.errors import InputError, nearest, unknown
-from hopperline.recipe import Recipe, Source, flatten
+from hopperline.recipe import Recipe
+from hopperline.recipe.corpus import Source
+from hopperline.recipe.table import flatten
 
 SHIPPED = Path(__file__).parent / "recipes"
 _DEFAULTS = {key: value for key, value, _ in flatten(Recipe())}

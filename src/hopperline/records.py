@@ -6,6 +6,8 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field
 
 RECEIPT_FORMAT = 1
+RECURS = "recurs"
+"""Marks a task whose answer the training side holds with other names and literals. It joins no pool."""
 
 
 class Row(BaseModel):
@@ -53,6 +55,8 @@ class Task(Row):
     prompt: str
     reference: str | None
     origin: Origin
+    marks: list[str] = Field(default_factory=list)
+    """The tasks of a suite that share a mark are also scored by themselves."""
 
 
 class Rejected(Row):

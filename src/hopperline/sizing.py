@@ -6,7 +6,8 @@ The weight, gradient and optimizer terms are counted. The rest are estimates.
 from dataclasses import dataclass
 
 from hopperline.architecture import Architecture
-from hopperline.recipe import Recipe, Training
+from hopperline.recipe import Recipe
+from hopperline.recipe.training import Training
 
 FLOAT32 = 4
 CHECKPOINT_BYTES = 3 * FLOAT32

@@ -6,7 +6,8 @@ import pytest
 import typer
 
 from hopperline.cli import app
-from hopperline.recipe import Recipe, flatten
+from hopperline.recipe import Recipe
+from hopperline.recipe.table import flatten
 from hopperline.recipe_file import shipped_recipes
 
 from cluster.terminal import FABRICS, MANIFESTS, Terminal

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hopperline.artifacts.locks import LOCKS
-from hopperline.recipe import SAMPLE_SOURCE, Source
+from hopperline.recipe.corpus import SAMPLE_SOURCE, Source
 
 _URL = re.compile(r"[a-z][a-z0-9+.-]*://|[\w.-]+@[\w.-]+:")
 _GIT_SECONDS = 3600

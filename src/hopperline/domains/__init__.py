@@ -1,15 +1,14 @@
 """The subjects that Hopperline can train on."""
 
-from collections.abc import Mapping
-
 from hopperline.domain import Domain
 from hopperline.domains.cobol import Cobol
 from hopperline.errors import unknown
+from hopperline.recipe import Recipe
 
 _DOMAINS = {Cobol.name: Cobol}
 
 
-def load_domain(name: str, weights: Mapping[str, float]) -> Domain:
-    if name not in _DOMAINS:
-        raise unknown("domain", name, _DOMAINS)
-    return _DOMAINS[name](weights)
+def load_domain(recipe: Recipe) -> Domain:
+    if recipe.domain not in _DOMAINS:
+        raise unknown("domain", recipe.domain, _DOMAINS)
+    return _DOMAINS[recipe.domain](recipe)

@@ -16,6 +16,6 @@ def sit(name: str, source: ModelSource, exam: Exam, recipe: Recipe, sampler: Sam
     """With no sampler given, the model is loaded in this process."""
     settings = recipe.eval
     sampler = sampler or LocalSampler(source.weights(recipe.model.dtype).to(device()), settings.batch_size)
-    with Scorer(load_domain(recipe.domain, recipe.rewards)) as scorer:
+    with Scorer(load_domain(recipe)) as scorer:
         player = Player(sampler.sample, Codec(source.tokenizer()), scorer, settings.max_new_tokens)
         return list(examine(name, exam, sampler, player, settings.batch_size))

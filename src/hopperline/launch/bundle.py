@@ -17,7 +17,8 @@ from hopperline.corpus import sources
 from hopperline.domain import Domain
 from hopperline.errors import InputError
 from hopperline.launch.checksums import checksums_of, written
-from hopperline.recipe import SAMPLE_SOURCE, Model, Recipe, Source
+from hopperline.recipe import Model, Recipe
+from hopperline.recipe.corpus import SAMPLE_SOURCE, Source
 
 RECIPE = "recipe.toml"
 ORIGINS = "hopperline-bundle.json"

@@ -97,7 +97,7 @@ class NodeChecks:
         return f"{model.name}: its configuration and tokenizer load, and its weights can be reached"
 
     def _scoring(self) -> str:
-        domain = load_domain(self.recipe.domain, self.recipe.rewards)
+        domain = load_domain(self.recipe)
         tools = ", ".join(f"{tool} {version}" for tool, version in domain.check_tools().items())
         best, empty = (domain.score(self.task, answer).reward for answer in (self.task.reference or "", ""))
         said = f"a task's reference scores {best:.2f}, and an empty answer {empty:.2f} ({tools})"

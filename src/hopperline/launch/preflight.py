@@ -19,7 +19,8 @@ from hopperline.launch.in_process import InProcess
 from hopperline.launch.node_checks import LOCK, NodeChecks
 from hopperline.launch.on_ray import OnRay
 from hopperline.launch.trial import trial_run
-from hopperline.recipe import Recipe, TaskLimits
+from hopperline.recipe import Recipe
+from hopperline.recipe.tasks import TaskLimits
 from hopperline.records import Document, RawFile, Task
 from hopperline.stages import STAGES
 

@@ -12,7 +12,7 @@ from hopperline.recipe_file import load_recipe
 def resolve(name: str, overrides: Sequence[str] = (), sources: Sequence[str] = ()) -> tuple[Recipe, Domain]:
     """Also checks the keys that only the domain can judge, and fills in its reward weights."""
     recipe = load_recipe(name, overrides, sources)
-    domain = load_domain(recipe.domain, recipe.rewards)
+    domain = load_domain(recipe)
     for suite in recipe.benchmarks.suites:
         if suite not in (known := (PERPLEXITY, *domain.suites)):
             raise unknown("suite", suite, known)

@@ -15,7 +15,7 @@ from hopperline.corpus import licenses, sources
 from hopperline.corpus.decode import UndecodableError, decode
 from hopperline.domain import UnusableFile
 from hopperline.errors import InputError
-from hopperline.recipe import SAMPLE_SOURCE, Source
+from hopperline.recipe.corpus import SAMPLE_SOURCE, Source
 from hopperline.records import RawFile
 from hopperline.stages.stage import COLLECT, Context, Counts, Stage
 

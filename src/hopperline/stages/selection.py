@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from hopperline.corpus.leakage import holds, overlapping
-from hopperline.recipe import TaskLimits
+from hopperline.recipe.tasks import TaskLimits
 from hopperline.records import Rejected, Task, lottery
 from hopperline.stages.stage import Context
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 
-from hopperline.recipe import Alarms
+from hopperline.recipe.training import Alarms
 from hopperline.train.metrics import Metrics
 
 

@@ -75,7 +75,7 @@ def train(job: Job, tasks: Sequence[Task], context_tokens: int, server_url: str 
     def save_state(checkpoint: Path) -> None:
         write_json(checkpoint / _ROLLOUT_STATE, rollout.state())
 
-    with training_process(job), SharedScorer(load_domain(recipe.domain, recipe.rewards)) as scorer:
+    with training_process(job), SharedScorer(load_domain(recipe)) as scorer:
         arguments, codec = GRPOConfig(**grpo_arguments(job, steps)), Codec(job.start.tokenizer())
         trainer = GroupTrainer(
             next_groups,

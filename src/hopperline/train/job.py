@@ -8,7 +8,8 @@ import torch
 import transformers
 from peft import LoraConfig
 
-from hopperline.recipe import Recipe, Training
+from hopperline.recipe import Recipe
+from hopperline.recipe.training import Training
 from hopperline.rollout.models import ModelSource
 from hopperline.train.checkpoints import Checkpoints
 from hopperline.train.sharding import prepare_process, sharding_arguments

@@ -12,7 +12,7 @@ from peft.tuners import lora
 from torch.distributed.tensor import DTensor
 
 from hopperline.errors import HopperlineError, InputError
-from hopperline.recipe import Training
+from hopperline.recipe.training import Training
 from hopperline.rollout.models import device
 
 _DISTRIBUTED_TYPES = {"zero3": "DEEPSPEED", "fsdp2": "FSDP"}

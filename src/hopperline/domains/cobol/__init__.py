@@ -15,7 +15,7 @@ from hopperline.domains.cobol.copybooks import Library
 from hopperline.domains.cobol.source import Format, masked, normal_lines
 from hopperline.domains.cobol.tasks import CobolTask, gap_end, tasks_of
 from hopperline.errors import InputError
-from hopperline.recipe import TaskLimits
+from hopperline.recipe.tasks import TaskLimits
 from hopperline.records import Document, RawFile, Score, Task
 
 _ROLES = {"program": Role.TASKS, "copybook": Role.INCLUDE, "jcl": Role.TEXT}

@@ -8,7 +8,7 @@ from hopperline.domains.cobol import outline
 from hopperline.domains.cobol.copybooks import Library, copies
 from hopperline.domains.cobol.prompts import Prompter
 from hopperline.domains.cobol.source import Format, line_end, masked
-from hopperline.recipe import TaskLimits
+from hopperline.recipe.tasks import TaskLimits
 from hopperline.records import Document, Origin, Task
 
 PARAGRAPH = "paragraph_completion"

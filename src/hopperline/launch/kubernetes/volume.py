@@ -6,7 +6,8 @@ from pathlib import Path, PurePosixPath
 from hopperline.corpus.sources import is_url, name_sources, without_credentials
 from hopperline.errors import InputError
 from hopperline.launch.bundle import bundle_of
-from hopperline.recipe import SAMPLE_SOURCE, Recipe, Source
+from hopperline.recipe import Recipe
+from hopperline.recipe.corpus import SAMPLE_SOURCE, Source
 
 MOUNT = PurePosixPath("/mnt/hopperline")
 UPLOADS = MOUNT / "uploads"

@@ -1,0 +1,108 @@
+"""The keys of stages 04 and 06."""
+
+import math
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from hopperline.recipe.table import OPERATIONAL, Amount, Count, Fraction, Positive, Rate, Share, Table
+
+
+class Alarms(Table):
+    kl: Rate = 5.0
+    kl_steps: Count = 10
+    collapse: Annotated[float, Field(gt=0, le=1)] = 0.9
+    collapse_steps: Count = 20
+    flat_steps: Count = 20
+    sync_tolerance: Rate = 0.001
+
+
+class Training(Table):
+    learning_rate: Rate = 2e-5
+    warmup: Annotated[float, Field(ge=0, lt=1)] = 0.05
+    max_grad_norm: Rate = 1.0
+    epochs: Rate = 1.0
+    max_steps: Count = 0
+    batch_size: Positive = 8
+    micro_batch: Positive = 1
+    lora_rank: Count = 0
+    workers: Positive = 1
+    sharding: Literal["none", "zero3", "fsdp2"] = "none"
+    offload: Literal["none", "optimizer", "all"] = "none"
+    activation_checkpointing: Annotated[bool, OPERATIONAL] = False
+    save_every_steps: Annotated[Positive, OPERATIONAL] = 50
+    save_every_minutes: Annotated[Rate, OPERATIONAL] = 30
+    keep_checkpoints: Annotated[Positive, OPERATIONAL] = 3
+
+    def steps(self, items: int, items_per_step: int) -> int:
+        steps = math.ceil(self.epochs * items / items_per_step)
+        return min(steps, self.max_steps or steps)
+
+
+class Cpt(Training):
+    block_tokens: Annotated[int, Field(ge=64)] = 2048
+    fim_share: Share = 0.5
+    val_every_steps: Annotated[Positive, OPERATIONAL] = 25
+    val_blocks: Annotated[Positive, OPERATIONAL] = 64
+
+    @model_validator(mode="after")
+    def _batch_divides(self) -> Self:
+        if self.batch_size % (at_once := self.micro_batch * self.workers):
+            raise ValueError(
+                f"cpt.batch_size ({self.batch_size}) must be a multiple of cpt.micro_batch x cpt.workers ({at_once}). "
+                f"The nearest is {_nearest_multiple(self.batch_size, at_once)}"
+            )
+        return self
+
+
+class Grpo(Training):
+    learning_rate: Rate = 1e-6
+    group_size: Annotated[int, Field(ge=2)] = 4
+    temperature: Rate = 0.8
+    kl: Amount = 0.05
+    max_prompt_tokens: Positive = 3072
+    max_new_tokens: Positive = 512
+    sampler: Literal["transformers", "server", "colocated"] = "transformers"
+    tensor_parallel: Positive = 1
+    vllm_memory: Annotated[Fraction, OPERATIONAL] = 0.85
+    sync_weights: bool = True
+    sample_every_steps: Annotated[Positive, OPERATIONAL] = 5
+
+    @property
+    def groups_per_step(self) -> int:
+        return self.batch_size // self.group_size
+
+    @property
+    def processes(self) -> int:
+        """Each takes one GPU."""
+        return self.workers + (self.tensor_parallel if self.sampler == "server" else 0)
+
+    @model_validator(mode="after")
+    def _sampler_fits(self) -> Self:
+        if self.sampler == "transformers" and self.tensor_parallel > 1:
+            raise ValueError('grpo.tensor_parallel needs vLLM. Set grpo.sampler to "server" or "colocated"')
+        if self.sampler == "transformers" and self.sharding == "fsdp2":
+            raise ValueError('grpo.sharding "fsdp2" needs vLLM. Set grpo.sampler to "server" or "colocated"')
+        if self.sampler == "colocated" and self.workers % self.tensor_parallel:
+            raise ValueError(
+                f"colocated, grpo.tensor_parallel ({self.tensor_parallel}) must divide grpo.workers ({self.workers})"
+            )
+        return self
+
+    @model_validator(mode="after")
+    def _groups_are_whole(self) -> Self:
+        if self.batch_size % self.group_size:
+            raise ValueError(
+                f"grpo.batch_size ({self.batch_size}) must be a multiple of grpo.group_size ({self.group_size}). "
+                f"The nearest is {_nearest_multiple(self.batch_size, self.group_size)}"
+            )
+        if self.micro_batch % self.group_size and self.group_size % self.micro_batch:
+            raise ValueError(
+                f"grpo.micro_batch ({self.micro_batch}) must divide grpo.group_size ({self.group_size}), or be a "
+                f"multiple of it, such as {_nearest_multiple(self.micro_batch, self.group_size)}"
+            )
+        return self
+
+
+def _nearest_multiple(value: int, unit: int) -> int:
+    return max(1, round(value / unit)) * unit
