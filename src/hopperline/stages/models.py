@@ -12,7 +12,13 @@ if TYPE_CHECKING:
     from hopperline.rollout.models import ModelSource
 
 RANDOM_BASE = "base"
+_FOLDERS = {"base": f"{CPT}/{RANDOM_BASE}", "cpt": f"{CPT}/model", "warm": f"{GRPO}/warm", "grpo": f"{GRPO}/model"}
 _SAMPLED_BYTES = 2**22
+
+
+def model_names(workdir: Path) -> list[str]:
+    """A run's models in order, each trained from the one before. Only a run with a warm start has `warm`."""
+    return [name for name in _FOLDERS if name != "warm" or (workdir / _FOLDERS[name]).is_dir()]
 
 
 def model_source(context: Context, name: str) -> "ModelSource":
@@ -21,8 +27,7 @@ def model_source(context: Context, name: str) -> "ModelSource":
     model = context.recipe.model
     if name == "base" and model.name != RANDOM_MODEL:
         return ModelSource(str(Path(model.name).expanduser()), model.revision)
-    folder = {"base": f"{CPT}/{RANDOM_BASE}", "cpt": f"{CPT}/model", "grpo": f"{GRPO}/model"}[name]
-    return ModelSource(str(context.workdir / folder))
+    return ModelSource(str(context.workdir / _FOLDERS[name]))
 
 
 def check_base(context: Context) -> None:
