@@ -31,6 +31,8 @@ class Document(Row):
     text: str
     kind: str
     format: str
+    stands_for: list[str] = Field(default_factory=list)
+    """Set where the text was generated from the file: the names that others refer to it by. It is not trained on."""
 
 
 class Dropped(Row):

@@ -27,7 +27,9 @@ def run(context: Context) -> Counts:
         if domain.role(item) is Role.INCLUDE:
             includes.append(item)  # even if it is dropped as training text, programs still refer to it by name
         lines = domain.lines(item)
-        if len(lines) < settings.min_lines:
+        if item.stands_for:
+            dropped.append(_drop(item, "only its generated include is used", ", ".join(item.stands_for)))
+        elif len(lines) < settings.min_lines:
             dropped.append(_drop(item, "too short", f"{len(lines)} lines of code, under data.min_lines"))
         elif duplicate := index.add(item.id, lines):
             dropped.append(_drop(item, "exact duplicate" if duplicate.exact else "near duplicate", duplicate.of))

@@ -49,7 +49,8 @@ class Library:
     def __init__(self, books: Sequence[Document]) -> None:
         self._books: dict[str, list[Document]] = defaultdict(list)
         for book in books:
-            self._books[member(book.path)].append(book)
+            for name in book.stands_for or [member(book.path)]:
+                self._books[name].append(book)
 
     def used_by(self, program: Document, format: Format) -> dict[str, str]:
         """The text of each copybook that the program reaches. Of several with one name, the nearest wins."""
@@ -58,7 +59,7 @@ class Library:
         while waiting:
             name = waiting.pop()
             if name not in found and name in self._books:
-                book = max(self._books[name], key=lambda book: _nearness(book.id, program.id))
+                book = max(self._books[name], key=lambda book: _claim(book, name, program))
                 # The directive lets a copybook keep its own format, and lets `book_format` tell it later.
                 directive = f"{' ' * AREA_A}>>SOURCE FORMAT {book.format.upper()}\n" if book.format != format else ""
                 found[name] = directive + book.text
@@ -66,8 +67,10 @@ class Library:
         return dict(sorted(found.items()))
 
 
-def _nearness(book: str, program: str) -> tuple[int, int]:
-    return len(os.path.commonpath([book, program])), -book.count("/")
+def _claim(book: Document, name: str, program: Document) -> tuple[int, ...]:
+    """Within a source, a real copybook comes before a generated one, and a file's own name before a map set's."""
+    nearness = len(os.path.commonpath([book.id, program.id]))
+    return book.source == program.source, not book.stands_for, member(book.path) == name, nearness, -book.id.count("/")
 
 
 def book_format(text: str, program_format: Format) -> Format:

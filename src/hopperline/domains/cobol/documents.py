@@ -4,12 +4,14 @@ import re
 from pathlib import PurePosixPath
 
 from hopperline.domain import UnusableFile
+from hopperline.domains.cobol import bms
+from hopperline.domains.cobol.copybooks import member
 from hopperline.domains.cobol.outline import has_statement
 from hopperline.domains.cobol.source import Format, masked, normalise
 from hopperline.records import Document, RawFile
 
 _COPYBOOK_SUFFIXES = {".cpy", ".copy", ".cpb", ".cbk", ".dcl"}
-_SUFFIXES = {".cbl", ".cob", ".cobol", ".ccp", ".pco", ".sqb", ".jcl", ".prc", ".proc", *_COPYBOOK_SUFFIXES}
+_SUFFIXES = {".cbl", ".cob", ".cobol", ".ccp", ".pco", ".sqb", ".jcl", ".prc", ".proc", ".bms", *_COPYBOOK_SUFFIXES}
 _JCL = re.compile(r"//[A-Z0-9@#$.]* +(JOB|EXEC|PROC|DD)\b", re.IGNORECASE)
 _PROGRAM = re.compile(r"(?:^|\.) *(?:PROGRAM|FUNCTION)-ID\b", re.MULTILINE)
 _DATA_ENTRY = re.compile(r"^ *\d\d? +[\w:()-]+[^.]{0,200}?\b(PIC|PICTURE|VALUE|USAGE)\b", re.MULTILINE)
@@ -30,7 +32,7 @@ def skips(path: str, text: str) -> str | None:
 def _looks_like_source(path: str, text: str) -> bool:
     """A file with another extension, or none, must open the way that COBOL or JCL does."""
     suffix = PurePosixPath(path).suffix.lower()
-    if suffix in _SUFFIXES or _is_jcl(text):
+    if suffix in _SUFFIXES or _is_jcl(text) or bms.is_map_set(text):
         return True
     view = masked(*normalise(text[:_HEAD_CHARS]))
     if _OPENING.match(view):
@@ -46,11 +48,15 @@ def read(file: RawFile, text: str) -> Document:
     if not text.strip():
         raise UnusableFile("empty")
     format: Format = "fixed"
+    stands_for: list[str] = []
     if _is_jcl(text):
         kind = "jcl"
         text = re.sub(r"(?m)^(//.{70})\S{8}$", lambda card: card[1].rstrip(), text)
     elif _LISTING.search(text[:_HEAD_CHARS]):
         raise UnusableFile("compiler listing")
+    elif bms.is_map_set(text):
+        map_sets, text = bms.symbolic_map(text)
+        kind, stands_for = "copybook", list(dict.fromkeys([member(file.path), *map_sets]))
     else:
         text, format = normalise(text)
         kind = _kind(masked(text, format), PurePosixPath(file.path).suffix.lower())
@@ -62,6 +68,7 @@ def read(file: RawFile, text: str) -> Document:
         text=text,
         kind=kind,
         format=format,
+        stands_for=stands_for,
     )
 
 
