@@ -1,0 +1,148 @@
+"""Runs a command through the launcher, and tells the command's failures from the machine's."""
+
+import math
+import os
+import shutil
+import signal
+import subprocess
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from types import MappingProxyType
+
+from hopperline.errors import HopperlineError, InputError
+from hopperline.sandbox import toolchain
+from hopperline.sandbox.native import built
+from hopperline.sandbox.outcome import Outcome
+
+_LAUNCHER = Path(__file__).with_name("launcher.c")
+_MIB = 2**20
+# The address space, one file, the whole folder, and the number of files in it.
+_PROGRAM_LIMITS = (1024 * _MIB, 64 * _MIB, 256 * _MIB, 4096)
+_TOOLCHAIN_LIMITS = (4096 * _MIB, 256 * _MIB, 1024 * _MIB, 16384)
+_OUTPUT_BYTES = 4 * _MIB
+_LEAST_FREE_BYTES = 16 * _MIB
+_SIGNALLED = {-signal.SIGXFSZ: "disk", -signal.SIGSYS: "call"}
+
+
+@dataclass(frozen=True)
+class Sandbox:
+    allow_unconfined: bool = False
+    """Go on with whatever the kernel does provide. Where it provides everything, this changes nothing."""
+
+    def check(self) -> str:
+        """Says what confinement is in force, once a program has tried to leave it."""
+        with tempfile.TemporaryDirectory(prefix="hopperline-") as name:
+            folder, outside = Path(name) / "inside", Path(name) / "outside"
+            folder.mkdir()
+            outside.touch()
+            probe = [str(built(_LAUNCHER)), "--probe", str(outside)]
+            outcome, report = self._launch(probe, folder, 60, False, (), {}, _OUTPUT_BYTES)
+        if outcome.status != 0 and outcome.stopped not in ("socket", "call"):
+            raise HopperlineError(f"The sandbox's own test program {outcome.ending}. {outcome.output.strip()}")
+        if not outcome.output and "lacks" not in report:
+            return f"Landlock {report['landlock']}, seccomp and resource limits"
+        escapes = " and ".join(outcome.output.splitlines())
+        if not self.allow_unconfined:
+            raise _refusal(f"a test program was able to {escapes}")
+        lacking = f"no {report['lacks']}" if "lacks" in report else "confinement does not hold"
+        return f"UNCONFINED, as sandbox.allow_unconfined permits: {lacking}" + (escapes and f"; code can {escapes}")
+
+    def run(
+        self,
+        command: Sequence[str],
+        folder: Path,
+        seconds: float,
+        *,
+        spawns: bool = False,
+        readable: Sequence[Path] = (),
+        environment: Mapping[str, str] = MappingProxyType({}),
+        output_bytes: int = _OUTPUT_BYTES,
+    ) -> Outcome:
+        """Runs `command` in `folder`, the only place that it can write. `spawns` is for compilers alone."""
+        return self._launch(command, folder, seconds, spawns, readable, environment, output_bytes)[0]
+
+    def _launch(
+        self,
+        command: Sequence[str],
+        folder: Path,
+        seconds: float,
+        spawns: bool,
+        readable: Sequence[Path],
+        environment: Mapping[str, str],
+        output_bytes: int,
+    ) -> tuple[Outcome, dict[str, str]]:
+        folder = folder.absolute()
+        variables = {**toolchain.variables(), "TMPDIR": str(folder), **environment}
+        limits = _TOOLCHAIN_LIMITS if spawns else _PROGRAM_LIMITS
+        try:
+            arguments = [
+                str(built(_LAUNCHER)),
+                *map(str, (int(spawns), int(not self.allow_unconfined), math.ceil(seconds * 1000), *limits)),
+                *toolchain.paths(),
+                *(str(path.absolute()) for path in readable),
+                "--",
+                *(f"{name}={value}" for name, value in variables.items()),
+                "--",
+                _program(command[0], folder, variables["PATH"]),
+                *command[1:],
+            ]
+            output, report = _collect(arguments, folder, output_bytes)
+            room = os.statvfs(folder)
+        except OSError as error:
+            raise HopperlineError(f"The sandbox could not start {command[0]}: {error}") from error
+        if "lacks" in report and not self.allow_unconfined:
+            raise _refusal(f"it has no {report['lacks']}")
+        if "failed" in report or "status" not in report:
+            raise HopperlineError(
+                f"The sandbox could not run {command[0]}: {report.get('failed', 'its launcher died')}"
+            )
+
+        status = int(report["status"])
+        stopped = "output" if len(output) > output_bytes else report["stopped"] or _SIGNALLED.get(status)
+        if status == -signal.SIGKILL and not stopped:
+            raise HopperlineError(f"{command[0]} was killed from outside the sandbox. Is the machine out of memory?")
+        full = (room.f_blocks and room.f_bavail * room.f_frsize < _LEAST_FREE_BYTES) or (
+            room.f_files and not room.f_favail
+        )
+        if full and stopped not in ("disk", "files"):
+            raise HopperlineError(f"The disk that holds {folder} is full. Free some space, or set TMPDIR to another.")
+        if stopped and status >= 0:  # it ended by itself in the meantime, which must not look like success
+            status = -signal.SIGKILL
+        text = output[:output_bytes].decode(errors="replace")
+        return Outcome(None if stopped == "time" else status, text, stopped), report
+
+
+def _program(name: str, folder: Path, search: str) -> str:
+    if "/" not in name:
+        if (found := shutil.which(name, path=search)) is None:
+            raise HopperlineError(f"The sandbox could not start {name}: it is not on PATH.")
+        return str(Path(found).absolute())
+    path = folder / name
+    if not os.access(path, os.X_OK) and path.resolve().is_relative_to(folder.resolve()):
+        path.chmod(0o700)  # a confined linker cannot
+    return str(path)
+
+
+def _collect(arguments: Sequence[str], folder: Path, output_bytes: int) -> tuple[bytes, dict[str, str]]:
+    """The launcher keeps the time, so plain blocking reads do. It also ends the command if this process goes away."""
+    pipe = subprocess.PIPE
+    with subprocess.Popen(
+        arguments, cwd=folder, env={}, stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe, start_new_session=True
+    ) as launcher:
+        assert launcher.stdout and launcher.stderr
+        output = bytearray()
+        while len(output) <= output_bytes and (chunk := os.read(launcher.stdout.fileno(), 2**16)):
+            output += chunk
+        launcher.stdout.close()
+        lines = launcher.stderr.read().decode(errors="replace").splitlines()
+    return bytes(output), {fact: value for fact, _, value in (line.partition(" ") for line in lines)}
+
+
+def _refusal(cause: str) -> InputError:
+    return InputError(
+        f"This machine cannot confine generated code: {cause}. The sandbox needs Linux 5.13 or later on x86-64 or "
+        "ARM64, with Landlock switched on and allowed by the container's seccomp profile. To run generated code with "
+        "your own access to files all the same, add --set sandbox.allow_unconfined=true."
+    )
