@@ -11,13 +11,12 @@ from hopperline.domain import Scorer
 from hopperline.records import Score
 from hopperline.rollout.groups import Attempt, Group, Player
 from hopperline.rollout.local_sampler import LocalSampler
-from hopperline.rollout.rollout import Rollout
 from hopperline.rollout.sampler import Request, Sample
 from hopperline.rollout.tokens import Codec
 from hopperline.train.group_trainer import GroupTrainer
 
 from driving import receipt, rows, run, weight_gap
-from programs import COBOL, FIXED, task_for, tasks_of
+from programs import COBOL, FIXED, task_for
 
 
 @pytest.fixture(scope="module")
@@ -155,15 +154,3 @@ def test_tokens_after_the_next_header_are_not_trained_on(codec):
     assert attempt.score.reward == 1
     assert attempt.text.rstrip().endswith("NEXT-ONE.")
     assert len(attempt.ids) == len(attempt.loss_mask) == len(attempt.logprobs) < len(ids)
-
-
-def test_a_rollout_draws_every_task_once_an_epoch_and_goes_on_from_its_state(codec):
-    tasks = tasks_of(FIXED)
-    with Scorer(COBOL) as scorer:
-        player = Player(lambda requests: [Sample([codec.end], [0.0])] * len(requests), codec, scorer, 1)
-        rollout, restored = Rollout(tasks, player, seed=1), Rollout(tasks, player, seed=1)
-        first = [group.task_id for group in rollout.next_groups(len(tasks), 0)]
-        restored.restore(rollout.state())
-        second, again = ([group.task_id for group in each.next_groups(len(tasks), 1)] for each in (rollout, restored))
-    assert sorted(first) == sorted(second) == sorted(task.id for task in tasks)
-    assert first != second == again

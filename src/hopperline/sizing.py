@@ -3,7 +3,7 @@
 The weight, gradient and optimizer terms are counted. The rest are estimates.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from hopperline.architecture import Architecture
 from hopperline.recipe import Recipe
@@ -16,6 +16,7 @@ _PROCESS_BYTES = 4e9  # on a GPU: the CUDA context, NCCL's buffers and the alloc
 _HOST_PROCESS_BYTES = 4e9
 _CPU_PROCESS_BYTES = 1e9
 _LEAST_CACHED_SEQUENCES = 4
+WARM_WORKER = "warm start worker"
 
 Terms = dict[str, float]
 
@@ -133,10 +134,12 @@ def roles(recipe: Recipe, model: Architecture) -> list[Role]:
         sampling["sampling"] = gathered + _cache(recipe, model, tokens * grpo.batch_size // grpo.workers)
     elif grpo.sampler == "colocated" and recipe.cluster.gpus_per_node:
         sampling["vLLM's share"] = grpo.vllm_memory * recipe.cluster.gpu_memory_gb * 1e9
-    found = [
-        _trainer(recipe, model, "cpt", cpt, cpt.block_tokens, logits),
-        _trainer(recipe, model, "grpo", grpo, tokens, sampling),
-    ]
+    found = [_trainer(recipe, model, "cpt", cpt, cpt.block_tokens, logits)]
+    if grpo.warm.steps:
+        rows = grpo.warm.micro_batch  # each has logits wherever any of them has an answer
+        logits = {"logits": 3.0 * FLOAT32 * rows * min(tokens, rows * grpo.max_new_tokens) * model.vocab_size}
+        found.append(replace(_trainer(recipe, model, "grpo", grpo.warm_training, tokens, logits), name=WARM_WORKER))
+    found.append(_trainer(recipe, model, "grpo", grpo, tokens, sampling))
     if grpo.sampler != "transformers":
         found.append(_vllm(recipe, model, "grpo", tokens))
     if evaluation.sampler != "transformers":
@@ -154,4 +157,7 @@ def disk(recipe: Recipe, model: Architecture) -> Terms:
         (settings.keep_checkpoints + 1) * CHECKPOINT_BYTES * trained_parameters(model, settings)
         for settings in (recipe.cpt, recipe.grpo)
     )
-    return {"base model": whole, "trained models": 2 * whole, "checkpoints": checkpoints}
+    terms: Terms = {"base model": whole, "trained models": (3 if recipe.grpo.warm.steps else 2) * whole}
+    if recipe.grpo.val_tasks:  # at worst, each checkpoint has a best of its own, and there is a newer one
+        terms["best so far"] = (recipe.grpo.keep_checkpoints + 1) * whole
+    return terms | {"checkpoints": checkpoints}

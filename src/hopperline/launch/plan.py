@@ -12,7 +12,9 @@ from hopperline.artifacts.files import read_rows
 from hopperline.artifacts.receipts import RECEIPT, read_receipt
 from hopperline.errors import InputError
 from hopperline.recipe import Recipe
-from hopperline.records import Document
+from hopperline.records import Document, Task
+from hopperline.rollout.val_slice import set_slice_apart
+from hopperline.stages.rl_prompts import PROMPTS
 from hopperline.stages.stage import DATA_PREP, RL_PROMPTS
 
 _CHARS_PER_TOKEN = 3
@@ -88,9 +90,10 @@ def _changes(recipe: Recipe, role: sizing.Role) -> Iterator[str]:
         yield 'lower eval.batch_size or eval.context_tokens, or set eval.sampler = "server" with eval.tensor_parallel'
     else:
         settings = recipe.cpt if table == "cpt" else recipe.grpo
+        batch, batch_table = (recipe.grpo.warm, "grpo.warm") if role.name == sizing.WARM_WORKER else (settings, table)
         options = {
             f"set {table}.activation_checkpointing = true": not settings.activation_checkpointing,
-            f"lower {table}.micro_batch": settings.micro_batch > 1,
+            f"lower {batch_table}.micro_batch": batch.micro_batch > 1,
             f'set {table}.sharding = "zero3"': settings.sharding == "none",
             f'set {table}.offload = "{"optimizer" if settings.offload == "none" else "all"}"': settings.offload
             != "all",
@@ -110,9 +113,14 @@ def _steps(recipe: Recipe, workdir: Path | None) -> Iterator[str]:
     tokens = characters // _CHARS_PER_TOKEN
     steps = {"cpt": recipe.cpt.steps(math.ceil(tokens / recipe.cpt.block_tokens), recipe.cpt.batch_size)}
     yield f"cpt   about {steps['cpt']} steps, for about {tokens:,} tokens at {_CHARS_PER_TOKEN} characters each"
-    if prompts := read_receipt(workdir / RL_PROMPTS / RECEIPT):
-        steps["grpo"] = recipe.grpo.steps(prompts.counts["prompts"], recipe.grpo.groups_per_step)
-        yield f"grpo  {steps['grpo']} steps, for {prompts.counts['prompts']:,} prompts"
+    if read_receipt(workdir / RL_PROMPTS / RECEIPT):
+        grpo = recipe.grpo
+        sides = set_slice_apart(list(read_rows(workdir / RL_PROMPTS / PROMPTS, Task)), grpo.val_tasks, recipe.seed)
+        tasks, steps["grpo"] = len(sides.train), grpo.steps(len(sides.train), grpo.groups_per_step)
+        if shown := grpo.warm.steps * grpo.warm.batch_size:
+            yield f"warm  {grpo.warm.steps} steps, which show {shown:,} references: {shown / tasks:.2g} of each prompt"
+        apart = f", with {len(sides.val):,} more for validation" if sides.val else ""
+        yield f"grpo  {steps['grpo']} steps, for {tasks:,} prompts{apart}"
     for table, count in steps.items():
         if count < _FEW_STEPS:
             capped = count == getattr(recipe, table).max_steps

@@ -22,6 +22,11 @@ def resume(folder: Path, started: Receipt, wanted: Receipt, step: int, defaults:
     if step not in checkpoints:
         raise InputError(f"{folder} has no checkpoint at step {step}. It has: {', '.join(map(str, checkpoints))}.")
     fixed = [key for key in changes if key.rpartition(".")[2] not in _MAY_CHANGE]
+    if (folder / "warm").is_dir() and "grpo.warm.learning_rate" in changes:
+        raise InputError(
+            "The warm start has finished, so grpo.warm.learning_rate can no longer change. Put it back, or start again "
+            "with --force in place of --resume-from."
+        )
     if obstacles := fixed + changed_inputs(started.inputs, wanted.inputs):
         raise InputError(
             f"{wanted.stage} cannot go on from a checkpoint, since {obstacles[0]} has changed. Only "

@@ -55,6 +55,13 @@ class Cpt(Training):
         return self
 
 
+class Warm(Table):
+    steps: Count = 0
+    batch_size: Positive = 8
+    micro_batch: Positive = 1
+    learning_rate: Rate = 2e-5
+
+
 class Grpo(Training):
     learning_rate: Rate = 1e-6
     group_size: Annotated[int, Field(ge=2)] = 4
@@ -67,6 +74,18 @@ class Grpo(Training):
     vllm_memory: Annotated[Fraction, OPERATIONAL] = 0.85
     sync_weights: bool = True
     sample_every_steps: Annotated[Positive, OPERATIONAL] = 5
+    refills: Count = 2
+    focus: bool = True
+    shuffle_rewards: bool = False
+    val_tasks: Count = 0
+    val_every_steps: Positive = 25
+    warm: Warm = Warm()
+
+    @property
+    def warm_training(self) -> Training:
+        """The warm start has its own steps, batch and rate. Its workers, sharding and LoRA are GRPO's."""
+        own = self.warm.model_dump(exclude={"steps"}) | {"max_steps": self.warm.steps}
+        return Training(**self.model_dump(include=set(Training.model_fields)) | own)
 
     @property
     def groups_per_step(self) -> int:
@@ -86,6 +105,16 @@ class Grpo(Training):
         if self.sampler == "colocated" and self.workers % self.tensor_parallel:
             raise ValueError(
                 f"colocated, grpo.tensor_parallel ({self.tensor_parallel}) must divide grpo.workers ({self.workers})"
+            )
+        return self
+
+    @model_validator(mode="after")
+    def _warm_batch_divides(self) -> Self:
+        size, at_once = self.warm.batch_size, self.warm.micro_batch * self.workers
+        if self.warm.steps and size % at_once:
+            raise ValueError(
+                f"grpo.warm.batch_size ({size}) must be a multiple of grpo.warm.micro_batch x grpo.workers "
+                f"({at_once}). The nearest is {_nearest_multiple(size, at_once)}"
             )
         return self
 

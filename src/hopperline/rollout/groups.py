@@ -1,12 +1,14 @@
 """Plays tasks, for GRPO and evaluation alike."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
+from statistics import fmean
 
-from hopperline.domain import Scorer
+from hopperline.domain import Domain, Scorer
 from hopperline.records import Score, Task, lottery
 from hopperline.rollout.sampler import Request, Sample
+from hopperline.rollout.stopwatch import Stopwatch
 from hopperline.rollout.tokens import Codec, Prompt
 
 
@@ -31,6 +33,17 @@ class Group:
     def rewards(self) -> list[float]:
         return [attempt.score.reward for attempt in self.attempts]
 
+    @property
+    def flat(self) -> bool:
+        """Such a group has no advantages, and teaches nothing."""
+        return len(set(self.rewards)) == 1
+
+
+def pass_rate(groups: Sequence[Group]) -> float | None:
+    """Among the attempts that were judged by running."""
+    passed = [each.score.passed for group in groups for each in group.attempts if each.score.passed is not None]
+    return fmean(passed) if passed else None
+
 
 @dataclass(frozen=True)
 class Player:
@@ -40,6 +53,7 @@ class Player:
     max_tokens: int
     temperature: float = 0.0
     attempts: int = 1
+    stopwatch: Stopwatch = field(default_factory=Stopwatch)
 
     def play(self, tasks: Sequence[Task], seed: int = 0, weights_version: int = 0) -> list[Group]:
         prompts = [self.codec.prompt(task.prompt) for task in tasks]
@@ -50,13 +64,15 @@ class Player:
                 self.max_tokens,
                 self.temperature,
                 int(lottery(seed, "attempt", number) * 2**31),
-                partial(self._finished, task, prompt),
+                partial(_finished, self.codec, self.scorer.domain, task, prompt),
             )
             for number, (task, prompt) in enumerate(turns)
         ]
-        samples = list(map(_up_to_finish, requests, self.sample(requests)))
+        with self.stopwatch.timing("generation"):
+            samples = list(map(_up_to_finish, requests, self.sample(requests)))
         texts = [self.codec.completion(prompt, sample.ids) for (_, prompt), sample in zip(turns, samples, strict=True)]
-        scores = self.scorer.score((task for task, _ in turns), texts)
+        with self.stopwatch.timing("reward"):
+            scores = self.scorer.score((task for task, _ in turns), texts)
         attempts = (
             Attempt(sample.ids, [1] * len(sample.ids), sample.logprobs, text, score)
             for sample, text, score in zip(samples, texts, scores, strict=True)
@@ -66,11 +82,19 @@ class Player:
             for task, prompt in zip(tasks, prompts, strict=True)
         ]
 
-    def _finished(self, task: Task, prompt: Prompt, ids: Sequence[int]) -> bool:
-        if ids[-1] == self.codec.end:
-            return True
-        ends_line = "\n" in self.codec.decode(ids[-1:])
-        return ends_line and self.scorer.domain.finished(task, self.codec.completion(prompt, ids))
+
+def demonstration(task: Task, codec: Codec, domain: Domain) -> tuple[tuple[int, ...], list[int]]:
+    """The prompt's tokens, and those of an attempt that writes the reference and then stops."""
+    prompt = codec.prompt(task.prompt)
+    ids = [*codec.answer(task.prompt, task.reference or ""), codec.end]
+    length = next(n for n in range(1, len(ids) + 1) if _finished(codec, domain, task, prompt, ids[:n]))
+    return prompt.ids, ids[:length]
+
+
+def _finished(codec: Codec, domain: Domain, task: Task, prompt: Prompt, ids: Sequence[int]) -> bool:
+    if ids[-1] == codec.end:
+        return True
+    return "\n" in codec.decode(ids[-1:]) and domain.finished(task, codec.completion(prompt, ids))
 
 
 def _up_to_finish(request: Request, sample: Sample) -> Sample:

@@ -43,6 +43,14 @@ class Codec:
         kept = whole[: shared or len(whole)]
         return Prompt((*self.start, *kept), self._after(kept, whole[len(kept) :]))
 
+    def answer(self, prompt_text: str, text: str) -> list[int]:
+        """The tokens that follow `prompt(prompt_text)` in an attempt that writes this text, withheld ones first."""
+        prompt = self.prompt(prompt_text)
+        together = [*self.start, *self.encode(prompt_text + text)]
+        if tuple(together[: len(prompt.ids)]) == prompt.ids:
+            return together[len(prompt.ids) :]
+        return self.encode(prompt.withheld + text)
+
     def completion(self, prompt: Prompt, ids: Sequence[int]) -> str:
         return self._after(prompt.ids, ids).removeprefix(prompt.withheld)
 

@@ -1,12 +1,14 @@
-"""Stage 06: GRPO, from the model `cpt`, on the training tasks."""
+"""Stage 06: from the model `cpt`, an optional warm start and then GRPO, on the training tasks."""
 
 from contextlib import nullcontext
 from functools import partial
 
 from hopperline.artifacts.files import read_rows, write_rows
+from hopperline.artifacts.receipts import STOP
 from hopperline.console import log
-from hopperline.errors import InputError
+from hopperline.errors import InputError, Terminated
 from hopperline.records import Rejected, Task
+from hopperline.rollout.val_slice import Sides, set_slice_apart
 from hopperline.stages.models import model_source
 from hopperline.stages.rl_prompts import PROMPTS
 from hopperline.stages.stage import CPT, GRPO, RL_PROMPTS, Context, Counts, Stage
@@ -38,31 +40,76 @@ def _tasks(context: Context) -> tuple[list[Task], list[Rejected]]:
     return tasks, set_aside
 
 
+def _sides(context: Context, tasks: list[Task]) -> Sides:
+    wanted = context.recipe.grpo.val_tasks
+    sides = set_slice_apart(tasks, wanted, context.recipe.seed)
+    if wanted and not sides.val:
+        raise InputError(
+            f"Of {len(tasks)} training tasks, none can be spared for validation. Add a source, or set "
+            "grpo.val_tasks to 0."
+        )
+    return sides
+
+
 def check(context: Context) -> None:
-    _tasks(context)
+    _sides(context, _tasks(context)[0])
 
 
 def run(context: Context) -> Counts:
+    tasks, set_aside = _tasks(context)
+    sides = _sides(context, tasks)
+    withheld = [
+        *(Rejected(id=task.id, reason="for validation") for task in sides.val),
+        *(Rejected(id=task.id, reason="gives a validation answer away") for task in sides.telling),
+    ]
+    write_rows(context.out / "set_aside.jsonl", set_aside + withheld)
+    if set_aside:
+        log.warning("%d prompts are too long, and are listed in %s/set_aside.jsonl", len(set_aside), GRPO)
+    with stopping_gently(context.out):
+        if warm_steps := context.recipe.grpo.warm.steps:
+            _warm_start(context, sides.train)
+        counts = _grpo(context, sides, "warm" if warm_steps else "cpt")
+    optional = {"val_tasks": len(sides.val), "warm_steps": warm_steps}
+    used = {name: count for name, count in optional.items() if count}
+    return {"tasks": len(sides.train), "set_aside": len(set_aside), **used, **counts}
+
+
+def _warm_start(context: Context, tasks: list[Task]) -> None:
+    """It has the stage's checkpoints to itself until its model is saved."""
+    from hopperline.train import grpo, warm
+    from hopperline.train.job import Job
+
+    recipe = context.recipe
+    job = Job("warm", recipe, recipe.grpo.warm_training, model_source(context, "cpt"), context.out)
+    if not job.model_path.is_dir():
+        if grpo.has_begun(job):
+            raise InputError(
+                f"{job.model_path} is missing, and GRPO's checkpoints start from it. Restore it, or delete "
+                f"{context.out} to start the stage again."
+            )
+        work = partial(warm.train, job, tasks, _context_tokens(context))
+        restarting(partial(context.launcher.run, work, recipe.grpo.workers), recipe.cluster.max_restarts, context.out)
+    if not grpo.has_begun(job):
+        job.checkpoints.clear()
+    if (context.out / STOP).exists():  # it came during the last step
+        raise Terminated
+
+
+def _grpo(context: Context, sides: Sides, start_name: str) -> Counts:
     from hopperline.rollout.vllm_server import server_spec
     from hopperline.train import grpo
     from hopperline.train.job import Job
 
-    tasks, set_aside = _tasks(context)
-    write_rows(context.out / "set_aside.jsonl", set_aside)
-    if set_aside:
-        log.warning("%d prompts are too long, and are listed in %s/set_aside.jsonl", len(set_aside), GRPO)
-    recipe, start = context.recipe, model_source(context, "cpt")
+    recipe, start = context.recipe, model_source(context, start_name)
     job, longest = Job("grpo", recipe, recipe.grpo, start, context.out), _context_tokens(context)
 
     def attempt() -> Counts:
         spec = server_spec(recipe, start, longest, training=True)
         with context.launcher.serve(spec) if recipe.grpo.sampler == "server" else nullcontext() as server:
-            work = partial(grpo.train, job, tasks, longest, server.url if server else None)
+            work = partial(grpo.train, job, sides, longest, server.url if server else None)
             return context.launcher.run(work, recipe.grpo.workers, server)
 
-    with stopping_gently(context.out):
-        counts = restarting(attempt, recipe.cluster.max_restarts, context.out)
-    return {"tasks": len(tasks), "set_aside": len(set_aside), **counts}
+    return restarting(attempt, recipe.cluster.max_restarts, context.out)
 
 
 STAGE = Stage(

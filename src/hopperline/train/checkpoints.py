@@ -41,6 +41,10 @@ class Checkpoints:
             if old != spared:
                 remove(path)
 
+    def clear(self) -> None:
+        for path in checkpoints_in(self.out).values():
+            remove(path)
+
     def require_room(self, needed: int, purpose: str) -> None:
         if (free := shutil.disk_usage(self.out).free) < needed:
             raise HopperlineError(

@@ -4,7 +4,7 @@ import math
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -24,7 +24,8 @@ from hopperline.train.sharding import check_trainer, plain_model, size_of, whole
 from hopperline.train.supervisor import Supervisor
 
 
-def fit(job: Job, trainer: Any, supervisor: Supervisor) -> None:
+def fit(job: Job, trainer: Any, supervisor: Supervisor, save: Callable[[Any], None] | None = None) -> None:
+    """`save` writes the job's model, where that may not be the last step's."""
     check_trainer(trainer, job.settings)
     trainer.remove_callback(transformers.PrinterCallback)
     # Before the trackers of `report_to`, so that they get what it adds to the log.
@@ -37,7 +38,10 @@ def fit(job: Job, trainer: Any, supervisor: Supervisor) -> None:
             log.info("%s continues from %s", job.name, checkpoint.name)
         trainer.train(resume_from_checkpoint=checkpoint and str(checkpoint))
         supervisor.raise_if_stopped()
-        _save_model(job, trainer.model)
+        if save:
+            save(trainer.model)
+        else:
+            save_model(job, trainer.model, job.model_path)
 
 
 @contextmanager
@@ -51,7 +55,7 @@ def training_process(job: Job) -> Iterator[None]:
     except (torch.OutOfMemoryError, MemoryError) as error:
         step = max(checkpoints_in(job.out), default=None)
         raise HopperlineError(
-            f"{job.name} ran out of memory ({str(error).partition('. ')[0]}). Lower {job.name}.micro_batch"
+            f"{job.name} ran out of memory ({str(error).partition('. ')[0]}). Lower {job.table}.micro_batch"
             f"{f' and add --resume-from {step}' if step else ''}, or see what else to change with `hopperline plan`."
         ) from None
     finally:
@@ -65,10 +69,12 @@ def _require_room(job: Job, model: Any, steps: int, checkpoint_bytes: int) -> No
     at_once = min(settings.keep_checkpoints + 1, math.ceil(steps / settings.save_every_steps))
     more = max(0, at_once - len(checkpoints_in(job.out)))
     model_bytes = sum(map(size_of, model.parameters())) * getattr(torch, job.recipe.model.dtype).itemsize
+    if job.name == "grpo" and job.recipe.grpo.val_tasks:
+        model_bytes *= 2  # the best so far, and its copy
     job.checkpoints.require_room(more * checkpoint_bytes + model_bytes, f"{more} checkpoints and the model")
 
 
-def _save_model(job: Job, model: Any) -> None:
+def save_model(job: Job, model: Any, path: Path) -> None:
     """As plain safetensors with LoRA merged, so that the model loads by its path alone."""
     dtype = getattr(torch, job.recipe.model.dtype)
     weights = {name: weight.to("cpu", dtype) for name, weight in whole_weights(model) if ranks.rank() == 0}
@@ -83,7 +89,7 @@ def _save_model(job: Job, model: Any) -> None:
         job.start.tokenizer().save_pretrained(folder)
 
     def save() -> None:
-        with atomic_folder(job.out / "model") as folder:
+        with atomic_folder(path) as folder:
             try:
                 write(folder)
             except SafetensorError:  # some FUSE volumes refuse its writer, and accept a plain copy

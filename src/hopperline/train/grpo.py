@@ -2,8 +2,6 @@
 
 import json
 import textwrap
-from collections import Counter
-from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -12,19 +10,23 @@ from trl import GRPOConfig
 
 from hopperline.artifacts.files import write_json
 from hopperline.console import log
+from hopperline.domain import Scorer
 from hopperline.domains import load_domain
-from hopperline.records import Task
 from hopperline.rollout.groups import Group, Player
-from hopperline.rollout.rollout import Rollout
+from hopperline.rollout.rollout import Batch, Rollout
+from hopperline.rollout.stopwatch import Stopwatch
 from hopperline.rollout.tokens import Codec
+from hopperline.rollout.val_slice import Sides
 from hopperline.train import ranks
 from hopperline.train.alarms import grpo_alarms
 from hopperline.train.fit import fit, training_process
 from hopperline.train.group_trainer import GroupTrainer, micro_batches
 from hopperline.train.job import Job
-from hopperline.train.metrics import Metrics, MetricsFile
+from hopperline.train.metrics import Metrics
 from hopperline.train.policy import OwnPolicy, Policy, SharedScorer, VllmPolicy
+from hopperline.train.step_metrics import speed, summarise
 from hopperline.train.supervisor import Supervisor
+from hopperline.train.validation import Validation
 
 _ROLLOUT_STATE = "rollout.json"
 _PROBE_TOKENS = 128
@@ -49,72 +51,120 @@ def grpo_arguments(job: Job, steps: int) -> dict[str, Any]:
     }
 
 
-def train(job: Job, tasks: Sequence[Task], context_tokens: int, server_url: str | None) -> dict[str, Any]:
+def train(job: Job, sides: Sides, context_tokens: int, server_url: str | None) -> dict[str, Any]:
     """Runs on every worker."""
-    recipe, settings = job.recipe, job.recipe.grpo
-    steps = settings.steps(len(tasks), settings.groups_per_step)
-    log.info(
-        "grpo: %d tasks; %d steps of %d groups of %d", len(tasks), steps, settings.groups_per_step, settings.group_size
-    )
-    groups: list[Group] = []
+    settings, tasks = job.recipe.grpo, len(sides.train)
+    steps = settings.steps(tasks, settings.groups_per_step)
+    log.info("grpo: %d tasks; %d steps of %d groups of %d", tasks, steps, settings.groups_per_step, settings.group_size)
+    if settings.shuffle_rewards:
+        log.warning("grpo.shuffle_rewards is on: this run is a control, and should learn nothing")
+    with training_process(job), SharedScorer(load_domain(job.recipe)) as scorer:
+        loop = _Loop(job, sides, steps, scorer, context_tokens, server_url)
+        fit(job, loop.trainer, loop.supervisor, loop.validation.save_chosen)
+    return ranks.on_first(lambda: _counts(job.metrics.read(), loop.validation.chosen_step))
 
-    def next_groups(step: int) -> list[Group]:
-        trainer.model.eval()
-        if fault := policy.sync(step):
-            raise supervisor.alarm(step + 1, fault)
-        groups[:] = rollout.next_groups(settings.groups_per_step, weights_version=step)
-        trainer.model.train()
-        if step % settings.sample_every_steps == 0:
-            _show_sample(groups[0])
-        return groups
 
-    def measure(logs: Metrics) -> Metrics:
-        gaps, tokens = zip(*ranks.gather((trainer.gap_sum, trainer.gap_tokens)), strict=True)
-        return {**summarise(groups), "kl": logs.get("kl"), "logprob_gap": sum(gaps) / sum(tokens)}
+def has_begun(job: Job) -> bool:
+    """Whether the stage's checkpoints are GRPO's. Until then they are the warm start's."""
+    return (latest := job.checkpoints.latest()) is not None and (latest / _ROLLOUT_STATE).exists()
 
-    def save_state(checkpoint: Path) -> None:
-        write_json(checkpoint / _ROLLOUT_STATE, rollout.state())
 
-    with training_process(job), SharedScorer(load_domain(recipe)) as scorer:
+class _Loop:
+    """What happens around each of the trainer's steps."""
+
+    def __init__(
+        self, job: Job, sides: Sides, steps: int, scorer: Scorer, context_tokens: int, server_url: str | None
+    ) -> None:
+        recipe = job.recipe
+        self._settings = settings = recipe.grpo
         arguments, codec = GRPOConfig(**grpo_arguments(job, steps)), Codec(job.start.tokenizer())
-        trainer = GroupTrainer(
-            next_groups,
+        self.trainer = GroupTrainer(
+            self._next_groups,
             corrects_sampler=settings.sampler != "transformers",
             model=job.load_model(),
             args=arguments,
             processing_class=job.start.tokenizer(),
             peft_config=job.lora(),
         )
-        policy: Policy = OwnPolicy(trainer, settings.batch_size)
+        self._policy: Policy = OwnPolicy(self.trainer, settings.batch_size)
         if settings.sampler != "transformers":
-            probe = codec.prompt(tasks[0].prompt).ids[:_PROBE_TOKENS]
-            policy = VllmPolicy(job, trainer, probe, context_tokens, server_url)
-        player = Player(
-            policy.sample, codec, scorer, settings.max_new_tokens, settings.temperature, settings.group_size
+            probe = codec.prompt(sides.train[0].prompt).ids[:_PROBE_TOKENS]
+            self._policy = VllmPolicy(job, self.trainer, probe, context_tokens, server_url)
+        self._synced, self._stopwatch = -1, Stopwatch()
+        playing = (self._policy.sample, codec, scorer, settings.max_new_tokens)
+        self._rollout = Rollout(
+            sides.train,
+            Player(*playing, settings.temperature, settings.group_size, self._stopwatch),
+            recipe.seed,
+            refills=settings.refills,
+            focus=settings.focus,
+            shuffle_rewards=settings.shuffle_rewards,
         )
-        rollout = Rollout(tasks, player, recipe.seed)
         if checkpoint := job.checkpoints.latest():
-            rollout.restore(json.loads((checkpoint / _ROLLOUT_STATE).read_text()))
-        supervisor = Supervisor(job, grpo_alarms(recipe.alarms), measure, save_state)
-        fit(job, trainer, supervisor)
-    return {"steps": steps, "zero_variance": fmean(row["zero_variance"] for row in MetricsFile(job.out).read())}
+            self._rollout.restore(json.loads((checkpoint / _ROLLOUT_STATE).read_text()))
+        self.validation = Validation(job, sides.val, Player(*playing), steps)
+        self.supervisor = Supervisor(job, grpo_alarms(recipe.alarms), self._measure, self._save_state)
+        self._batch = Batch([], [])
+        self._at_start: Metrics = {}
+
+    def _next_groups(self, step: int) -> list[Group]:
+        self.trainer.model.eval()
+        self._sync(step)
+        if step == 0 and self.validation.is_due(step):
+            with self._stopwatch.timing("validation"):
+                self._at_start = {f"start_{key}": value for key, value in self.validation.measure(step).items()}
+            log.info("grpo before training  val_reward %.3f", self._at_start["start_val_reward"])
+            self.supervisor.allow_time()
+        self._batch = self._rollout.next_batch(self._settings.groups_per_step, weights_version=step)
+        self.trainer.model.train()
+        if step % self._settings.sample_every_steps == 0:
+            _show_sample(self._batch.played[0])
+        return self._batch.kept
+
+    def _sync(self, step: int) -> None:
+        if self._synced != step:
+            with self._stopwatch.timing("sync"):
+                if fault := self._policy.sync(step):
+                    raise self.supervisor.alarm(step + 1, fault)
+            self._synced = step
+
+    def _measure(self, logs: Metrics) -> Metrics:
+        trainer, step = self.trainer, self.trainer.state.global_step
+        with self._stopwatch.timing("waiting"):  # for the slowest rank
+            gaps, tokens = zip(*ranks.gather((trainer.gap_sum, trainer.gap_tokens)), strict=True)
+        row = {
+            **summarise(self._batch),
+            "kl": logs.get("kl"),
+            "logprob_gap": sum(gaps) / sum(tokens),
+            **speed(self._batch, self._stopwatch.lap(), self.supervisor.step_seconds()),
+            "val_reward": None,
+            "val_pass_rate": None,
+            **(self._at_start if step == 1 else {}),
+        }
+        return row | self._validate(step) if self.validation.is_due(step) else row
+
+    def _validate(self, step: int) -> Metrics:
+        self.supervisor.allow_time()
+        self.trainer.model.eval()
+        self._sync(step)
+        scores = self.validation.measure(step)
+        self.supervisor.allow_time()
+        self.validation.offer(step, scores["val_reward"], self.trainer.model)
+        self.trainer.model.train()
+        self._stopwatch.lap()  # none of this belongs to the next step
+        return scores
+
+    def _save_state(self, checkpoint: Path) -> None:
+        write_json(checkpoint / _ROLLOUT_STATE, self._rollout.state())
 
 
-def summarise(groups: Sequence[Group]) -> Metrics:
-    attempts = [attempt for group in groups for attempt in group.attempts]
-    parts = [attempt.score.parts for attempt in attempts]
-    names = dict.fromkeys(name for each in parts for name in each)
-    idle = fmean(attempt.score.idle for attempt in attempts)
-    # One answer for one task is confidence. One answer for every task is collapse.
-    alike = max(Counter(attempt.score.answer for attempt in attempts).values()) / len(attempts)
-    return {
-        "reward": fmean(attempt.score.reward for attempt in attempts),
-        "rewards": {name: fmean(each[name] for each in parts if name in each) for name in names},
-        "zero_variance": fmean(len(set(group.rewards)) == 1 for group in groups),
-        "collapsed": max(idle, alike) if len({group.task_id for group in groups}) > 1 else idle,
-        "length": fmean(sum(attempt.loss_mask) for attempt in attempts),
-        "tasks": [group.task_id for group in groups],
-    }
+def _counts(rows: list[Metrics], chosen_step: int) -> dict[str, Any]:
+    counts = {"steps": len(rows), "zero_variance": fmean(row["zero_variance"] for row in rows)}
+    if (best := rows[chosen_step - 1].get("val_reward")) is None:
+        return counts
+    if (start := rows[0]["start_val_reward"]) >= best:
+        log.warning("No step of GRPO beat the model that it started from, whose val_reward is %.3f.", start)
+    return counts | {"best_step": chosen_step, "start_val_reward": start, "val_reward": best}
 
 
 def _show_sample(group: Group) -> None:

@@ -1,4 +1,4 @@
-"""What CPT and GRPO share: the trainer's arguments, and the model that it starts from."""
+"""What CPT, the warm start and GRPO share: the trainer's arguments, and the model that it starts from."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +12,7 @@ from hopperline.recipe import Recipe
 from hopperline.recipe.training import Training
 from hopperline.rollout.models import ModelSource
 from hopperline.train.checkpoints import Checkpoints
+from hopperline.train.metrics import METRICS, WARM_METRICS, MetricsFile
 from hopperline.train.sharding import prepare_process, sharding_arguments
 
 
@@ -22,6 +23,19 @@ class Job:
     settings: Training
     start: ModelSource
     out: Path
+
+    @property
+    def table(self) -> str:
+        """Where its keys are in the recipe."""
+        return "grpo.warm" if self.name == "warm" else self.name
+
+    @property
+    def model_path(self) -> Path:
+        return self.out / ("warm" if self.name == "warm" else "model")
+
+    @property
+    def metrics(self) -> MetricsFile:
+        return MetricsFile(self.out, WARM_METRICS if self.name == "warm" else METRICS)
 
     @property
     def checkpoints(self) -> Checkpoints:

@@ -9,21 +9,25 @@ from hopperline.artifacts.files import atomic_file
 
 Metrics = dict[str, Any]
 METRICS = "metrics.jsonl"
+WARM_METRICS = "warm_metrics.jsonl"
 
 _SHOWN = {
+    "pass_rate": ".3f",
     "kl": ".4f",
     "length": ".0f",
     "zero_variance": ".2f",
     "logprob_gap": ".1e",
     "loss": ".4f",
     "val_loss": ".4f",
+    "val_reward": ".3f",
+    "val_pass_rate": ".3f",
     "grad_norm": ".3g",
 }
 
 
 class MetricsFile:
-    def __init__(self, folder: Path) -> None:
-        self._path = folder / METRICS
+    def __init__(self, folder: Path, name: str = METRICS) -> None:
+        self._path = folder / name
 
     def read(self) -> list[Metrics]:
         """A last line that a kill cut short is left out."""

@@ -23,7 +23,7 @@ from hopperline.errors import AlarmError, Terminated
 from hopperline.train import ranks
 from hopperline.train.alarms import Alarm
 from hopperline.train.job import Job
-from hopperline.train.metrics import Metrics, MetricsFile, log_line
+from hopperline.train.metrics import Metrics, log_line
 from hopperline.train.watchdog import Watchdog
 
 
@@ -46,7 +46,7 @@ class Supervisor(TrainerCallback):
     ) -> None:
         """`measure` makes a step's own metrics from the trainer's log. `save_state` adds to a checkpoint."""
         self._job, self._alarms, self._measure, self._save_state = job, alarms, measure, save_state
-        self._file = MetricsFile(job.out)
+        self._file = job.metrics
         self._history: list[Metrics] = []
         self._step_began = self._last_saved = time.monotonic()
         self._healthy = True
@@ -66,6 +66,13 @@ class Supervisor(TrainerCallback):
     def _rewind(self) -> list[Metrics]:
         remove(self._job.checkpoints.scratch)
         return self._file.rewind(max(checkpoints_in(self._job.out), default=0))
+
+    def allow_time(self) -> None:
+        """For work between steps, which gets as long as a step before it counts as a stall."""
+        self._watchdog.reset()
+
+    def step_seconds(self) -> float:
+        return time.monotonic() - self._step_began
 
     def raise_if_stopped(self) -> None:
         if self._ending:
@@ -105,14 +112,14 @@ class Supervisor(TrainerCallback):
             "loss": logs["loss"],
             "grad_norm": None if logs.get("grad_norm") is None else float(logs["grad_norm"]),
             "learning_rate": logs["learning_rate"],
-            "seconds": time.monotonic() - self._step_began,
+            "seconds": self.step_seconds(),
             **self._measure(logs),
         }
         self._history.append(row)
         views = ranks.gather(self._view(step))
         row["peak_memory_gb"] = max(view.peak_memory_gb for view in views)
         logs |= {key: value for key, value in row.items() if isinstance(value, float)}  # for `report_to`
-        logs |= {f"rewards/{part}": value for part, value in row.get("rewards", {}).items()}
+        logs |= {f"{key}/{part}": value for key in ("rewards", "times") for part, value in row.get(key, {}).items()}
 
         # After the last step the model itself is saved, and a trainer that resumed there would take one step more.
         more_to_do = step < state.max_steps

@@ -1,0 +1,122 @@
+import shutil
+
+import pytest
+import torch
+from transformers import AutoModelForCausalLM, AutoTokenizer
+
+from hopperline.domain import Scorer
+from hopperline.rollout.groups import Player, demonstration
+from hopperline.rollout.sampler import Sample
+from hopperline.rollout.tokens import Codec
+from hopperline.train import validation, warm
+from hopperline.train.supervisor import Supervisor
+
+from driving import hopperline, receipt, rows, run, weight_gap
+from programs import COBOL, FIXED, task_for, tasks_of
+
+SETTINGS = {
+    "grpo.warm.steps": 4, "grpo.warm.batch_size": 4, "grpo.warm.micro_batch": 2, "grpo.warm.learning_rate": 1e-3,
+    "grpo.lora_rank": 4, "grpo.max_steps": 4, "grpo.batch_size": 4, "grpo.max_new_tokens": 12,
+    "grpo.val_tasks": 3, "grpo.val_every_steps": 1, "grpo.save_every_steps": 1,
+}  # fmt: skip
+
+
+@pytest.fixture(scope="module")
+def warmed(finished, tmp_path_factory):
+    workdir = shutil.copytree(finished, tmp_path_factory.mktemp("warmed") / "work")
+    run(workdir, "grpo", "--force", settings=SETTINGS)
+    return workdir
+
+
+@pytest.fixture(scope="module")
+def codec(finished):
+    return Codec(AutoTokenizer.from_pretrained(finished / "04-cpt/model"))
+
+
+def stop_at(monkeypatch, *moments):
+    """Leaves the file that SIGTERM would, during each of these (job, step)."""
+
+    def view(self, step, view=Supervisor._view):
+        if (self._job.name, step) in moments:
+            (self._job.out / ".stop").touch()
+        return view(self, step)
+
+    monkeypatch.setattr(Supervisor, "_view", view)
+
+
+def test_a_demonstration_is_an_attempt_that_earns_the_full_reward_and_stops(codec):
+    task = task_for(FIXED, "200-TAX")
+    prompt, ids = demonstration(task, codec, COBOL)
+    babble = [*ids, *codec.encode("           DISPLAY 'MORE'.\n")]
+    with Scorer(COBOL) as scorer:
+        [group] = Player(lambda _: [Sample(babble, [0.0] * len(babble))], codec, scorer, 200).play([task])
+    assert (group.prompt_ids, group.attempts[0].ids, group.rewards) == (prompt, ids, [1])
+
+
+def test_the_warm_starts_loss_is_on_the_answers_alone(finished, codec):
+    model = AutoModelForCausalLM.from_pretrained(finished / "04-cpt/model")
+    batch = warm.examples(tasks_of(FIXED), codec, COBOL, 2048, 3, seed=0)
+    assert len({len(each.prompt) for each in batch}) > 1
+    losses = [
+        torch.nn.functional.cross_entropy(
+            model(torch.tensor([[*each.prompt, *each.answer]])).logits[0, len(each.prompt) - 1 : -1],
+            torch.tensor(each.answer),
+            reduction="none",
+        )
+        for each in batch
+    ]
+    torch.testing.assert_close(model(**warm.collate(batch)).loss, torch.cat(losses).mean())
+
+
+def test_grpo_and_its_reference_start_from_the_warm_model(warmed):
+    stage = warmed / "06-grpo"
+    assert [row["step"] for row in rows(stage / "warm_metrics.jsonl")] == [1, 2, 3, 4]
+    assert weight_gap(stage / "warm", warmed / "04-cpt/model") > 1e-4
+    assert rows(stage / "metrics.jsonl")[0]["kl"] == pytest.approx(0, abs=1e-6)
+    printed = hopperline(
+        "plan", "--recipe=smoke", "--workdir", warmed, *(f"--set={k}={v}" for k, v in SETTINGS.items())
+    )
+    assert all(words in printed.out for words in ("warm start worker", "warm  4 steps", "3 more for validation"))
+
+
+def test_validation_tasks_are_from_the_training_side_and_never_drawn(warmed):
+    held = {row["id"] for row in rows(warmed / "06-grpo/set_aside.jsonl") if row["reason"] == "for validation"}
+    metrics = rows(warmed / "06-grpo/metrics.jsonl")
+    assert len(held) == 3
+    assert held < {row["id"] for row in rows(warmed / "05-rl-prompts/prompts.jsonl")}
+    assert not held & {name for row in metrics for name in row["tasks"]}
+    assert receipt(warmed, "06-grpo")["counts"]["val_reward"] == max(row["val_reward"] for row in metrics)
+
+
+def test_a_steps_time_is_split_into_parts_that_add_up(warmed):
+    for row in rows(warmed / "06-grpo/metrics.jsonl"):
+        assert list(row["times"]) == ["generation", "reward", "update", "sync", "waiting"]
+        assert sum(row["times"].values()) == pytest.approx(row["seconds"])
+        assert min(row["times"].values()) >= 0
+        assert min(row["times"]["generation"], row["times"]["reward"], row["tokens_per_second"]) > 0
+
+
+def test_stops_in_the_warm_start_at_its_end_and_in_grpo_lead_to_the_same_models(warmed, before_grpo, monkeypatch):
+    stop_at(monkeypatch, ("warm", 2), ("warm", 4), ("grpo", 2))
+    run(before_grpo, "grpo", settings=SETTINGS, expect=143)
+    assert "warm continues from checkpoint-2" in run(before_grpo, "grpo", settings=SETTINGS, expect=143).err
+    assert "warm step" not in run(before_grpo, "grpo", settings=SETTINGS, expect=143).err
+    late = {**SETTINGS, "grpo.warm.learning_rate": 1e-4}
+    assert "warm start has finished" in run(before_grpo, "grpo", "--resume-from", 1, settings=late, expect=2).err
+    assert "grpo continues from checkpoint-2" in run(before_grpo, "grpo", settings=SETTINGS).err
+    for model in ("06-grpo/warm", "06-grpo/model"):
+        assert weight_gap(before_grpo / model, warmed / model) < 1e-6
+
+
+def test_the_best_step_is_the_model_even_after_going_back_to_an_earlier_checkpoint(before_grpo, monkeypatch, tmp_path):
+    rewards = {0: 0.1, 1: 0.5, 2: 0.4, 3: 0.9, 4: 0.2}
+    monkeypatch.setattr(validation.Validation, "measure", lambda _, step: {"val_reward": rewards[step]})
+    settings, stage = {**SETTINGS, "grpo.warm.steps": 0}, before_grpo / "06-grpo"
+    stop_at(monkeypatch, ("grpo", 3))
+    run(before_grpo, "grpo", settings=settings, expect=143)
+    first = shutil.copytree(stage / "checkpoints/best-1", tmp_path / "first")
+    assert weight_gap(first, stage / "checkpoints/best-3") > 0
+    rewards[3] = 0.3
+    run(before_grpo, "grpo", "--resume-from", 2, settings=settings, expect=143)
+    assert "grpo keeps step 1" in run(before_grpo, "grpo", settings=settings).err
+    assert weight_gap(stage / "model", first) == 0

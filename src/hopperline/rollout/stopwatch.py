@@ -1,0 +1,24 @@
+"""Where a step's time goes."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class Stopwatch:
+    def __init__(self) -> None:
+        self._seconds: defaultdict[str, float] = defaultdict(float)
+
+    @contextmanager
+    def timing(self, part: str) -> Iterator[None]:
+        began = time.monotonic()
+        try:
+            yield
+        finally:
+            self._seconds[part] += time.monotonic() - began
+
+    def lap(self) -> defaultdict[str, float]:
+        """The seconds of each part since the last lap."""
+        seconds, self._seconds = self._seconds, defaultdict(float)
+        return seconds

@@ -1,0 +1,44 @@
+"""The slice of the training side that chooses GRPO's checkpoint, and is not trained on."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from hopperline.records import Task, lottery
+
+_LARGEST_SHARE = 0.2
+
+
+@dataclass(frozen=True)
+class Sides:
+    train: list[Task]
+    val: list[Task]
+    telling: list[Task]
+    """Tasks that would give a validation task's answer away. They are on neither side."""
+
+
+def set_slice_apart(tasks: Sequence[Task], wanted: int, seed: int) -> Sides:
+    """Takes single tasks and not whole origins, so that no shape of exercise goes untrained."""
+    by_origin = defaultdict(list)
+    for task in tasks:
+        by_origin[task.origin.source, task.origin.path, task.origin.name].append(task)
+    val: dict[str, Task] = {}
+    withheld: set[str] = set()
+    for task in sorted(tasks, key=lambda task: lottery(seed, "val", task.id)):
+        if len(val) == wanted:
+            break
+        kin = by_origin[task.origin.source, task.origin.path, task.origin.name]
+        more = {task.id, *(other.id for other in kin if _tells(other, task))} - withheld
+        if task.id not in withheld and len(withheld) + len(more) <= _LARGEST_SHARE * len(tasks):
+            val[task.id] = task
+            withheld |= more
+    return Sides(
+        [task for task in tasks if task.id not in withheld],
+        list(val.values()),
+        [task for task in tasks if task.id in withheld and task.id not in val],
+    )
+
+
+def _tells(other: Task, task: Task) -> bool:
+    answer = (task.reference or "").strip()
+    return bool(answer) and (answer == (other.reference or "").strip() or answer in other.prompt)
