@@ -145,6 +145,9 @@ static void write_filter(uint32_t forbid) {
     equals(ARCHITECTURE, 1, 0);
     answer(SECCOMP_RET_KILL_PROCESS);
     load(offsetof(struct seccomp_data, nr));
+    /* The kernel tries a new filter on every call's number, to remember the answers, and gives up at a shift. That
+     * trial costs a short program far more than it saves. */
+    emit(BPF_ALU | BPF_RSH | BPF_K, 0, 0, 0);
     any_of(harmless, COUNT(harmless), ALLOW);
     only_with(N(openat), 2, O_ACCMODE | O_TRUNC, openings, COUNT(openings));
 #ifdef __x86_64__
