@@ -4,14 +4,12 @@ import shutil
 
 import pytest
 import torch
-from scipy import stats
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from hopperline.domain import Scorer
-from hopperline.evaluate.measure import Exam, baseline
-from hopperline.evaluate.report import write_report
-from hopperline.evaluate.summary import compare, summarise
-from hopperline.records import Origin, Rejected, Result
+from hopperline.evaluate.exam import Exam
+from hopperline.evaluate.measure import baselines
+from hopperline.evaluate.summary import summarise
 from hopperline.rollout.models import ModelSource
 
 from driving import rows, run, write_files
@@ -57,6 +55,7 @@ def test_perplexity_is_the_models_own_loss_on_the_held_out_documents(finished_co
 
 def test_evaluating_again_gives_the_same_figures_and_prints_them(finished, finished_copy):
     shutil.rmtree(finished_copy / "07-eval")
+    shutil.rmtree(finished_copy / ".cache/eval")
     printed = run(finished_copy, "eval").out
     assert summary_of(finished_copy) == summary_of(finished)
     assert all(word in printed for word in ("perplexity", "compile_rate", "empty", "reference", "cpt to grpo"))
@@ -66,9 +65,8 @@ def test_the_compile_rate_counts_only_tasks_whose_reference_compiles():
     sound = task_for(FIXED, "300-TOTAL")
     broken = task_for(FIXED.replace("RATES.", "LOST."), "400-SHOW")
     with Scorer(COBOL) as scorer:
-        exam = Exam({"suite": [sound, broken]}, [], 0)
-        results = [result for name in ("empty", "reference") for result in baseline(name, exam, scorer)]
-    suite = summarise(results, ["empty", "reference"], ["suite"])["suites"]["suite"]
+        results = list(baselines(Exam({"suite": [sound, broken]}), scorer))
+    suite = summarise(results, ["empty", "reference"])["suites"]["suite"]
     assert (suite["tasks"], suite["counted"]["compile_rate"], suite["counted"]["bleu"]) == (2, 1, 2)
     assert suite["scores"]["reference"]["compile_rate"] == suite["scores"]["reference"]["reward"] == 1
 
@@ -107,25 +105,3 @@ def test_a_missing_or_broken_compiler_is_an_error_and_not_skipped_samples(
     assert message in failed.err
     assert "gnucobol" in failed.err
     assert not (finished_copy / "07-eval").exists()
-
-
-def test_an_interval_is_the_paired_t_interval_and_copies_of_a_task_do_not_narrow_it():
-    before, after = [0.1, 0.5, 0.3, 0.9, 0.2], [0.4, 0.6, 0.2, 1.0, 0.7]
-    results = [
-        Result(
-            model=model, suite="s", id=str(n), origin=Origin(source="s", path="p", name=str(n)), metrics={"m": value}
-        )
-        for model, values in (("a", before), ("b", after))
-        for n, value in enumerate(values)
-    ]
-    expected = stats.ttest_rel(after, before).confidence_interval()
-    for copies in (1, 10):
-        found = compare(results * copies, "m", "a", "b")
-        assert (found["difference"], found["low"], found["high"]) == pytest.approx((0.18, *expected))
-
-
-def test_a_file_name_in_the_report_stays_text(finished, tmp_path):
-    write_report(tmp_path / "r.html", summary_of(finished), [Rejected(id="<script>x</script>", reason="too long")])
-    page = (tmp_path / "r.html").read_text()
-    assert "&lt;script&gt;" in page
-    assert "<script" not in page

@@ -20,7 +20,8 @@ from hopperline import __version__, cli_kubernetes
 from hopperline.cli_options import DEFAULT_RECIPE, LogFileOption, RecipeOption, SetOption, SourceOption
 from hopperline.console import log, printable, start_logging
 from hopperline.errors import HopperlineError, InputError, Terminated
-from hopperline.evaluate.tables import result_tables
+from hopperline.evaluate.tables import Findings
+from hopperline.evaluate.verdicts import evidence, sentence
 from hopperline.launch.doctor import examine_machine
 from hopperline.launch.log_file import copy_output_to
 from hopperline.launch.pipeline import Pipeline, choose_stages
@@ -78,14 +79,23 @@ def run(
         Pipeline(resolved, domain, workdir, reuse and reuse.expanduser(), force, resume_from).run(chosen)
     if evaluation.STAGE in chosen:
         folder = workdir / evaluation.STAGE.folder
-        for text in result_tables(json.loads((folder / evaluation.SUMMARY).read_bytes()), domain.headline_metrics):
-            table = Table(title=text.title, title_justify="left", box=box.SIMPLE_HEAD, pad_edge=False)
-            for number, heading in enumerate(text.header):
-                table.add_column(heading, justify="right" if number else "left")
-            for row in text.rows:
-                table.add_row(*row)
-            Console(markup=False, width=120).print(table)
+        _print_findings(Findings(json.loads((folder / evaluation.SUMMARY).read_bytes())), domain.headline_metrics)
         log.info("The full report is %s", folder / evaluation.REPORT)
+
+
+def _print_findings(findings: Findings, also: Sequence[str]) -> None:
+    console = Console(markup=False, highlight=False, width=120)
+    console.print(sentence(findings.headline), style="bold")
+    console.print(evidence(findings.headline), end="\n\n")
+    for text in (findings.verdict_table(), findings.score_table(also)):
+        table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
+        for number, heading in enumerate([text.title, *text.header[1:]]):
+            table.add_column(heading, justify="left" if number < text.text_columns else "right")
+        for row in text.rows:
+            table.add_row(*row)
+        console.print(table, "")
+    if warning := findings.brief_warning():
+        console.print(f"Warning: {warning}")
 
 
 @app.command()

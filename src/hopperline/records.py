@@ -88,6 +88,11 @@ class Score(Row):
     """What evaluation averages. A metric that does not apply to this task is absent."""
 
 
+class Sampled(Row):
+    completion: str
+    passed: bool
+
+
 class Result(Row):
     """One model on one task, or on one window of a document."""
 
@@ -98,8 +103,13 @@ class Result(Row):
     metrics: dict[str, float]
     """For a window, `perplexity` holds its logarithm: the mean loss of its `weight` tokens."""
     weight: int = 1
+    marks: list[str] = Field(default_factory=list)
     completion: str | None = None
+    """The greedy one."""
+    passed: bool | None = None
     reason: str | None = None
+    samples: list[Sampled] = Field(default_factory=list)
+    """The attempts behind pass@k."""
 
 
 class Receipt(Row):

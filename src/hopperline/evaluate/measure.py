@@ -1,89 +1,148 @@
-"""Puts one model, or one baseline, through the suites."""
+"""Puts one model, or one baseline, through the exam."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import TypeVar
 
 from rapidfuzz.distance import Levenshtein
 from sacrebleu import BLEU
 
 from hopperline.console import progress
 from hopperline.domain import PERPLEXITY, Scorer
-from hopperline.records import Document, Origin, Result, Score, Task, lottery
+from hopperline.errors import HopperlineError
+from hopperline.evaluate.exam import MIDDLE, Exam, Gap, Window
+from hopperline.evaluate.saved import Saved
+from hopperline.evaluate.verdicts import CEILING, FLOOR, PASS
+from hopperline.recipe.evaluation import Eval
+from hopperline.records import Result, Sampled, Score, Task, lottery
 from hopperline.rollout.groups import Player
-from hopperline.rollout.sampler import Sampler
+from hopperline.rollout.sampler import Request
 from hopperline.rollout.tokens import Codec
 
+T = TypeVar("T")
+
 _BLEU = BLEU(effective_order=True)
+_USUAL_K = (1, 5, 10, 100)
+# Batches are filled from this many times their size, so that what is already saved leaves none of them short.
+_BATCHES_AT_ONCE = 4
+
+
+def pass_at(k: int, passed: int, samples: int) -> float:
+    """The chance that k of the samples, drawn without replacement, hold a pass. It is unbiased for any k."""
+    return 1 - math.comb(samples - passed, k) / math.comb(samples, k)
+
+
+def _pass_rates(passed: int, samples: int) -> dict[str, float]:
+    """Plain `pass@1` is the greedy answer's."""
+    ks = sorted({k for k in (*_USUAL_K, samples) if 0 < k <= samples})
+    return {f"pass@{k}" if k > 1 else f"{PASS}_sampled": pass_at(k, passed, samples) for k in ks}
 
 
 @dataclass(frozen=True)
-class Window:
-    document: Document
-    start: int
-    ids: list[int]
+class Candidate:
+    name: str
+    saved: Saved
+    codec: Codec
+    scorer: Scorer
+    settings: Eval
+    seed: int
+
+    def examine(self, exam: Exam) -> Iterator[Result]:
+        # Like lengths waste less padding, and equal prompts meet in one batch, whatever their suites.
+        tasks = sorted(
+            ((suite, task) for suite, members in exam.tasks.items() for task in members),
+            key=lambda pair: (len(self.codec.prompt(pair[1].prompt).ids), str(pair[1].prompt)),
+        )
+        gaps = sorted(exam.gaps, key=lambda gap: len(gap.prompt(self.codec)))
+        size = self.settings.batch_size
+        with progress(f"eval {self.name}", len(exam.windows) + len(tasks) + len(gaps)) as advance:
+            yield from _in_chunks(self._read, exam.windows, size, advance)
+            yield from _in_chunks(self._answer, tasks, size * _BATCHES_AT_ONCE, advance)
+            yield from _in_chunks(self._fill, gaps, size, advance)
+
+    def _read(self, windows: Sequence[Window]) -> Iterator[Result]:
+        for window, loss in zip(windows, self.saved.losses([window.ids for window in windows]), strict=True):
+            if not math.isfinite(loss):
+                raise HopperlineError(
+                    f"The model {self.name} has a loss of {loss} on {window.id}: its weights are damaged, or they "
+                    "overflow in this model.dtype."
+                )
+            yield Result(
+                model=self.name,
+                suite=window.suite,
+                id=window.id,
+                origin=window.origin,
+                metrics={PERPLEXITY: loss},
+                weight=len(window.ids) - 1,
+            )
+
+    def _answer(self, batch: Sequence[tuple[str, Task]]) -> Iterator[Result]:
+        greedy = Player(self.saved.sample, self.codec, self.scorer, self.settings.max_new_tokens)
+        attempts = [group.attempts[0] for group in greedy.play([task for _, task in batch])]
+        run = [task for (_, task), attempt in zip(batch, attempts, strict=True) if attempt.score.passed is not None]
+        sampled = self._sample(greedy, run) if run and self.settings.samples else {}
+        for (suite, task), attempt in zip(batch, attempts, strict=True):
+            result, samples = (
+                _task_result(self.name, suite, task, attempt.text, attempt.score),
+                sampled.get(task.id, []),
+            )
+            rates = _pass_rates(sum(sample.passed for sample in samples), len(samples))
+            yield result.model_copy(update={"samples": samples, "metrics": result.metrics | rates})
+
+    def _sample(self, greedy: Player, tasks: Sequence[Task]) -> dict[str, list[Sampled]]:
+        player = replace(greedy, temperature=self.settings.temperature, attempts=self.settings.samples)
+        return {
+            group.task_id: [Sampled(completion=each.text, passed=bool(each.score.passed)) for each in group.attempts]
+            for group in player.play(tasks, int(lottery(self.seed, "samples", tasks[0].id) * 2**48))
+        }
+
+    def _fill(self, gaps: Sequence[Gap]) -> Iterator[Result]:
+        def finished(ids: Sequence[int]) -> bool:
+            return ids[-1] == self.codec.end or "\n" in self.codec.decode(ids[-1:])
+
+        requests = [Request(gap.prompt(self.codec), self.settings.max_new_tokens, 0.0, 0, finished) for gap in gaps]
+        for gap, sample in zip(gaps, self.saved.sample(requests), strict=True):
+            yield _gap_result(self.name, gap, self.codec.decode(sample.ids).partition("\n")[0])
 
 
-@dataclass(frozen=True)
-class Exam:
-    """What every model is given."""
-
-    tasks: Mapping[str, Sequence[Task]]
-    windows: Sequence[Window]
-    context_tokens: int
-
-
-def windows(documents: Sequence[Document], codec: Codec, length: int, most: int, seed: int) -> list[Window]:
-    """Where only `most` are scored, they come from all through the documents: openings are mostly boilerplate."""
-    found = []
-    for document in documents:
-        ids = codec.start + codec.encode(document.text)
-        # Windows share one token, since the first of a window is given and not scored.
-        found += [Window(document, start, ids[start : start + length]) for start in range(0, len(ids) - 1, length - 1)]
-    return sorted(found, key=lambda window: lottery(seed, "window", window.document.id, window.start))[: most or None]
+def _in_chunks(
+    work: Callable[[Sequence[T]], Iterator[Result]], items: Sequence[T], size: int, advance: Callable[[int], None]
+) -> Iterator[Result]:
+    for start in range(0, len(items), size):
+        yield from work(chunk := items[start : start + size])
+        advance(len(chunk))
 
 
-def examine(model: str, exam: Exam, sampler: Sampler, player: Player, batch_size: int) -> Iterator[Result]:
-    tasks = sorted(
-        ((suite, task) for suite, members in exam.tasks.items() for task in members),
-        key=lambda pair: (len(pair[1].prompt), pair[1].prompt),  # like lengths waste less padding
-    )
-    with progress(f"eval {model}", len(exam.windows) + len(tasks)) as advance:
-        for start in range(0, len(exam.windows), batch_size):
-            chunk = exam.windows[start : start + batch_size]
-            for window, logprobs in zip(chunk, sampler.logprobs([each.ids for each in chunk]), strict=True):
-                yield _window_result(model, window, logprobs)
-            advance(len(chunk))
-        for start in range(0, len(tasks), batch_size):
-            batch = tasks[start : start + batch_size]
-            for (suite, task), group in zip(batch, player.play([task for _, task in batch]), strict=True):
-                yield _task_result(model, suite, task, group.attempts[0].text, group.attempts[0].score)
-            advance(len(batch))
+def baselines(exam: Exam, scorer: Scorer, samples: int = 0) -> Iterator[Result]:
+    """The floor answers nothing. The ceiling gives the reference, where a task has one."""
+    for name in (FLOOR, CEILING):
+        for suite, members in exam.tasks.items():
+            tasks = [task for task in members if name == FLOOR or task.reference is not None]
+            texts = [(task.reference or "") if name == CEILING else "" for task in tasks]
+            for task, text, score in zip(tasks, texts, scorer.score(tasks, texts), strict=True):
+                result = _task_result(name, suite, task, text, score)
+                rates = {} if score.passed is None else _pass_rates(samples * score.passed, samples)
+                yield result.model_copy(update={"metrics": result.metrics | rates})
+        yield from (_gap_result(name, gap, gap.line.rstrip("\n") if name == CEILING else "") for gap in exam.gaps)
 
 
-def baseline(name: str, exam: Exam, scorer: Scorer) -> Iterator[Result]:
-    """`empty` is the floor, and `reference` the ceiling."""
-    for suite, tasks in exam.tasks.items():
-        texts = [(task.reference or "") if name == "reference" else "" for task in tasks]
-        for task, text, score in zip(tasks, texts, scorer.score(tasks, texts), strict=True):
-            yield _task_result(name, suite, task, text, score)
+def _plain(text: str) -> str:
+    return " ".join(text.casefold().split())
 
 
-def _window_result(model: str, window: Window, logprobs: list[float]) -> Result:
-    document = window.document
-    return Result(
-        model=model,
-        suite=PERPLEXITY,
-        id=f"{document.id}:{window.start}",
-        origin=Origin(source=document.source, path=document.path, name=""),
-        metrics={PERPLEXITY: -sum(logprobs) / len(logprobs)},
-        weight=len(logprobs),
-    )
+def _gap_result(model: str, gap: Gap, completion: str) -> Result:
+    answer, line = _plain(completion), _plain(gap.line)
+    metrics = {"exact_match": float(answer == line), "edit_distance": Levenshtein.normalized_distance(answer, line)}
+    return Result(model=model, suite=MIDDLE, id=gap.id, origin=gap.origin, metrics=metrics, completion=completion)
 
 
 def _task_result(model: str, suite: str, task: Task, completion: str, score: Score) -> Result:
     metrics = {"reward": score.reward, **score.metrics}
+    if score.passed is not None:
+        metrics[PASS] = float(score.passed)
     if task.reference is not None:
-        answer, reference = (" ".join(text.casefold().split()) for text in (score.answer, task.reference))
+        answer, reference = _plain(score.answer), _plain(task.reference)
         metrics["bleu"] = round(_BLEU.sentence_score(answer, [reference]).score / 100, 12)
         metrics["edit_distance"] = Levenshtein.normalized_distance(answer, reference)
     return Result(
@@ -91,7 +150,9 @@ def _task_result(model: str, suite: str, task: Task, completion: str, score: Sco
         suite=suite,
         id=task.id,
         origin=task.origin,
+        marks=task.marks,
         metrics=metrics,
         completion=completion,
+        passed=score.passed,
         reason=score.reason,
     )

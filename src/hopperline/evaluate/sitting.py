@@ -1,21 +1,44 @@
 """One model's sitting of the exam."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from hopperline.console import log
 from hopperline.domain import Scorer
 from hopperline.domains import load_domain
-from hopperline.evaluate.measure import Exam, examine
+from hopperline.evaluate.endpoint import Characters
+from hopperline.evaluate.exam import Exam
+from hopperline.evaluate.measure import Candidate
+from hopperline.evaluate.saved import Saved
 from hopperline.recipe import Recipe
 from hopperline.records import Result
-from hopperline.rollout.groups import Player
 from hopperline.rollout.local_sampler import LocalSampler
 from hopperline.rollout.models import ModelSource, device
 from hopperline.rollout.sampler import Sampler
 from hopperline.rollout.tokens import Codec
 
 
-def sit(name: str, source: ModelSource, exam: Exam, recipe: Recipe, sampler: Sampler | None = None) -> list[Result]:
-    """With no sampler given, the model is loaded in this process."""
-    settings = recipe.eval
-    sampler = sampler or LocalSampler(source.weights(recipe.model.dtype).to(device()), settings.batch_size)
-    with Scorer(load_domain(recipe)) as scorer:
-        player = Player(sampler.sample, Codec(source.tokenizer()), scorer, settings.max_new_tokens)
-        return list(examine(name, exam, sampler, player, settings.batch_size))
+@dataclass(frozen=True)
+class Sitting:
+    name: str
+    recipe: Recipe
+    exam: Exam
+    saved: Path
+    source: ModelSource | None = None
+    """None for an endpoint."""
+    context_tokens: int = 0
+
+    def sit(self, open_sampler: Callable[[], Sampler]) -> list[Result]:
+        settings = self.recipe.eval
+        saved = Saved(self.saved, open_sampler, settings.batch_size)
+        log.info("eval: scoring %s%s", self.name, f", with {saved.found} answers saved earlier" if saved.found else "")
+        codec = Codec(self.source.tokenizer() if self.source else Characters())
+        with Scorer(load_domain(self.recipe)) as scorer:
+            return list(Candidate(self.name, saved, codec, scorer, settings, self.recipe.seed).examine(self.exam))
+
+
+def sit_here(sitting: Sitting, source: ModelSource) -> list[Result]:
+    """With the model loaded in this process."""
+    recipe = sitting.recipe
+    return sitting.sit(lambda: LocalSampler(source.weights(recipe.model.dtype).to(device()), recipe.eval.batch_size))

@@ -1,80 +1,168 @@
-"""From each task's result to summary.json: the scores, and paired differences with their intervals."""
+"""From each task's result to summary.json: the scores, and paired differences with their verdicts."""
 
-import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
-from statistics import pvariance
 from typing import Any
 
-from scipy import stats
+import numpy as np
 
 from hopperline.domain import PERPLEXITY
-from hopperline.records import Origin, Result
+from hopperline.evaluate import intervals, verdicts
+from hopperline.evaluate.verdicts import FLOOR, PASS, POOLED, SECTIONS, TOO_FEW, Comparison
+from hopperline.records import RECURS, Result
 
-POOLED = "all"
+_SMALLEST_OF_INTEREST = 0.01
+_ROUNDING = 1e-12
 
 
-def summarise(results: Sequence[Result], models: Sequence[str], suites: Iterable[str]) -> dict[str, Any]:
-    by_suite = {suite: [result for result in results if result.suite == suite] for suite in suites}
-    summary = {suite: _suite(suite, rows) for suite, rows in by_suite.items()}
-    by_suite[POOLED] = [result for result in results if result.suite != PERPLEXITY]
-    pairs = dict.fromkeys([*pairwise(models), (models[0], models[-1])])
+class Sheet:
+    """The results on one set of tasks."""
+
+    def __init__(self, results: Iterable[Result]) -> None:
+        self.by_model: dict[str, dict[tuple[str, str], Result]] = defaultdict(dict)
+        self.having: dict[str, set[tuple[str, str]]] = defaultdict(set)
+        self._origins: dict[tuple[str, str], int] = {}
+        numbers: dict[tuple[str, str, str], int] = {}
+        for result in results:
+            key, origin = (result.suite, result.id), result.origin
+            self.by_model[result.model][key] = result
+            self._origins[key] = numbers.setdefault((origin.source, origin.path, origin.name), len(numbers))
+            for metric in result.metrics:
+                self.having[metric].add(key)
+        self.origins = len(numbers)
+        self.tasks = len(self._origins)
+
+    @property
+    def main_metric(self) -> str:
+        return next((metric for metric in (PASS, "reward") if metric in self.having), next(iter(self.having)))
+
+    def describe(self) -> dict[str, Any]:
+        scores: dict[str, dict[str, float]] = defaultdict(dict)
+        bounds: dict[str, dict[str, list[float]]] = defaultdict(dict)
+        for model, results in self.by_model.items():
+            for metric, keys in self.having.items():
+                # A score on some of the tasks, as the reference's where others have none, would mislead.
+                if keys <= results.keys() and (shared := self._shared(metric, model)):
+                    values = self._values(metric, model, shared)
+                    found = self._estimate(metric, model, shared, values)
+                    scores[model][metric] = found.value
+                    if found.low is not None and found.high is not None:
+                        least, most = (1.0, np.inf) if metric == PERPLEXITY else _range(values)
+                        bounds[model][metric] = [max(found.low, least), min(found.high, most)]
+        tasks = self.origins if PERPLEXITY in self.having else self.tasks
+        counted = {metric: len(keys) for metric, keys in self.having.items()}
+        head = {"tasks": tasks, "origins": self.origins, "metric": self.main_metric, "counted": counted}
+        return {**head, "scores": dict(scores), "intervals": dict(bounds)}
+
+    def compare(self, metric: str, before: str, after: str) -> Comparison | None:
+        """On the tasks that both models have the metric for, if there are any."""
+        if not (shared := self._shared(metric, before, after)):
+            return None
+        old, new = (self._values(metric, model, shared) for model in (before, after))
+        found = self._estimate(metric, after, shared, new, old)
+        gains = (new - old) * verdicts.direction(metric)
+        row = {
+            "metric": metric, "before": before, "after": after,
+            "difference": found.value, "low": found.low, "high": found.high,
+            "tasks": len(shared), "origins": found.origins,
+            "gained": int((gains > _ROUNDING).sum()), "lost": int((gains < -_ROUNDING).sum()),
+            "verdict": verdicts.verdict(metric, found.low, found.high, found.origins),
+            "tasks_needed": None, "needed_for": None,
+        }  # fmt: skip
+        if row["verdict"] == TOO_FEW:
+            scale = float(np.exp(old.mean())) if metric == PERPLEXITY else 1.0
+            size = max(abs(found.value), _SMALLEST_OF_INTEREST * scale)
+            variance = found.variance * len(shared)
+            if np.isin([old, new], (0, 1)).all():  # such scores cannot differ by `size` with less variance than this
+                variance = max(variance, size * (1 - size))
+            row |= {
+                "tasks_needed": verdicts.tasks_needed(size, variance, len(shared), found.origins),
+                "needed_for": size,
+            }
+        return row
+
+    def _shared(self, metric: str, *models: str) -> list[tuple[str, str]]:
+        tables = [self.by_model.get(model, {}) for model in models]
+        keys = self.having.get(metric, ())
+        return sorted(key for key in keys if all(key in table and metric in table[key].metrics for table in tables))
+
+    def _values(self, metric: str, model: str, keys: Sequence[tuple[str, str]]) -> intervals.Values:
+        return np.array([self.by_model[model][key].metrics[metric] for key in keys])
+
+    def _estimate(
+        self,
+        metric: str,
+        model: str,
+        keys: Sequence[tuple[str, str]],
+        values: intervals.Values,
+        less: intervals.Values | None = None,
+    ) -> intervals.Estimate:
+        origins = np.unique([self._origins[key] for key in keys], return_inverse=True)[1]
+        if metric == PERPLEXITY:
+            tokens = np.array([float(self.by_model[model][key].weight) for key in keys])
+            return intervals.perplexity(values, tokens, origins, less)
+        return intervals.mean(values if less is None else values - less, origins)
+
+
+def _range(values: intervals.Values) -> tuple[float, float]:
+    return (0.0, 1.0) if values.min() >= 0 and values.max() <= 1 else (-np.inf, np.inf)
+
+
+def sheets(
+    results: Iterable[Result], pools: Mapping[str, Collection[str]], checks: Collection[str]
+) -> dict[str, dict[str, Sheet]]:
+    """For each of SECTIONS, the sets of tasks that are reported by themselves."""
+    members: dict[str, dict[str, list[Result]]] = {section: defaultdict(list) for section in SECTIONS}
+    members["pools"] |= {pool: [] for pool in (*pools, POOLED)}
+    for result in results:
+        members["checks" if result.suite in checks else "suites"][result.suite].append(result)
+        for mark in result.marks:
+            members["subsets"][f"{result.suite}/{mark}"].append(result)
+        if result.suite not in (PERPLEXITY, *checks) and RECURS not in result.marks:
+            for pool in (POOLED, *(pool for pool, suites in pools.items() if result.suite in suites)):
+                members["pools"][pool].append(result)
+    return {section: {name: Sheet(rows) for name, rows in sets.items() if rows} for section, sets in members.items()}
+
+
+def summarise(
+    results: Iterable[Result],
+    models: Sequence[str],
+    others: Sequence[str] = (),
+    pools: Mapping[str, Collection[str]] | None = None,
+    checks: Collection[str] = (),
+) -> dict[str, Any]:
+    """`models` are the run's own, in order. Each of `others` is compared with the last."""
+    pools = pools or {}
+    sections = sheets(results, pools, checks)
+    described = {section: {name: each.describe() for name, each in sets.items()} for section, sets in sections.items()}
+    for name, pool in described["pools"].items():
+        pool["suites"] = [suite for suite in pools.get(name, described["suites"]) if suite in described["suites"]]
+        pool["suites"] = [suite for suite in pool["suites"] if suite != PERPLEXITY]
+    pairs = dict.fromkeys([*pairwise(models), (models[0], models[-1]), *((other, models[-1]) for other in others)])
     comparisons = [
-        {"suite": suite, "metric": metric, "before": before, "after": after, **compare(rows, metric, before, after)}
-        for suite, rows in by_suite.items()
-        for metric in _metrics(rows)
+        {"suite": name, **row}
+        for sets in sections.values()
+        for name, sheet in sets.items()
+        for metric in sheet.having
         for before, after in pairs
+        if (row := sheet.compare(metric, before, after))
     ]
-    return {"suites": summary, "comparisons": comparisons}
-
-
-def _metrics(results: Iterable[Result]) -> list[str]:
-    return list(dict.fromkeys(metric for result in results for metric in result.metrics))
-
-
-def _suite(suite: str, results: list[Result]) -> dict[str, Any]:
-    models = list(dict.fromkeys(result.model for result in results))
-    first = [result for result in results if result.model == models[0]]
     return {
-        "tasks": len({result.origin for result in first}) if suite == PERPLEXITY else len(first),
-        "counted": {metric: sum(metric in result.metrics for result in first) for metric in _metrics(first)},
-        "scores": {
-            model: {metric: _value(metric, *_total(_sums(results, metric, model))) for metric in _metrics(first)}
-            for model in models
-        },
+        "models": list(models),
+        "others": list(others),
+        "headline": next(iter(described["pools"] or described["suites"])),
+        **described,
+        "comparisons": comparisons,
+        "warnings": list(_beaten_by_nothing(described, [*models, *others])),
     }
 
 
-def _sums(results: Iterable[Result], metric: str, model: str) -> dict[Origin, tuple[float, float]]:
-    """For each origin, the metric's weighted sum and the weight."""
-    sums: dict[Origin, tuple[float, float]] = defaultdict(lambda: (0.0, 0.0))
-    for result in results:
-        if result.model == model and metric in result.metrics:
-            total, weight = sums[result.origin]
-            sums[result.origin] = total + result.metrics[metric] * result.weight, weight + result.weight
-    return sums
-
-
-def _total(sums: dict[Origin, tuple[float, float]]) -> tuple[float, float]:
-    return math.fsum(total for total, _ in sums.values()), math.fsum(weight for _, weight in sums.values())
-
-
-def _value(metric: str, total: float, weight: float) -> float:
-    return math.exp(total / weight) if metric == PERPLEXITY else total / weight
-
-
-def _leave_one_out(metric: str, sums: dict[Origin, tuple[float, float]], order: Iterable[Origin]) -> Iterator[float]:
-    total, weight = _total(sums)
-    return (_value(metric, total - sums[origin][0], weight - sums[origin][1]) for origin in order)
-
-
-def compare(results: Sequence[Result], metric: str, before: str, after: str) -> dict[str, Any]:
-    """The 95% interval is a jackknife's, leaving out one origin at a time. One origin alone gives no interval."""
-    old, new = _sums(results, metric, before), _sums(results, metric, after)
-    difference = _value(metric, *_total(new)) - _value(metric, *_total(old))
-    if (count := len(old)) < 2:
-        return {"difference": difference, "low": None, "high": None, "origins": count}
-    partial = [b - a for a, b in zip(_leave_one_out(metric, old, old), _leave_one_out(metric, new, old), strict=True)]
-    margin = float(stats.t.ppf(0.975, count - 1)) * math.sqrt((count - 1) * pvariance(partial))
-    return {"difference": difference, "low": difference - margin, "high": difference + margin, "origins": count}
+def _beaten_by_nothing(described: Mapping[str, Mapping[str, Any]], models: Sequence[str]) -> Iterator[dict[str, Any]]:
+    for sets in described.values():
+        for name, each in sets.items():
+            for metric, floor in each["scores"].get(FLOOR, {}).items():
+                scores = {model: each["scores"].get(model, {}).get(metric, floor) for model in models}
+                sign = verdicts.direction(metric)
+                if beaten := [model for model, score in scores.items() if (floor - score) * sign > _ROUNDING]:
+                    yield {"suite": name, "metric": metric, "beaten_by_empty": beaten}

@@ -1,10 +1,13 @@
-"""summary.json as rows of text, for the terminal and the report."""
+"""What of summary.json a reader needs first, as rows of text for the terminal and the model card."""
 
-from collections.abc import Collection
+from collections import defaultdict
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-_ALWAYS_SHOWN = ("perplexity", "reward", "bleu", "edit_distance")
+from hopperline.domain import PERPLEXITY
+from hopperline.evaluate import verdicts
+from hopperline.evaluate.verdicts import CEILING, FLOOR, PASS, POOLED, SECTIONS, TOO_FEW, Comparison, number
 
 
 @dataclass(frozen=True)
@@ -12,39 +15,83 @@ class TextTable:
     title: str
     header: list[str]
     rows: list[list[str]]
+    text_columns: int = 1
 
 
-def result_tables(summary: dict[str, Any], headline: Collection[str] | None = None) -> list[TextTable]:
-    """With `headline`, the domain's other metrics and the comparisons suite by suite are left out."""
+class Findings:
+    """Reads a summary."""
 
-    def shown(metric: str) -> bool:
-        return headline is None or metric in headline or metric in _ALWAYS_SHOWN
+    def __init__(self, summary: dict[str, Any]) -> None:
+        self.summary = summary
+        self.sets: dict[str, Any] = {name: each for section in SECTIONS for name, each in summary[section].items()}
+        self.models: list[str] = summary["models"]
+        names = dict.fromkeys(name for each in self.sets.values() for name in each["scores"])
+        self.columns = sorted(names, key=lambda name: {FLOOR: -1, CEILING: 1}.get(name, 0))
 
-    suites = summary["suites"]
-    names = {name: None for suite in suites.values() for name in suite["scores"]}
-    columns = sorted(names, key=lambda name: {"empty": -1, "reference": 1}.get(name, 0))
-    scores = []
-    for name, suite in suites.items():
-        scores.append([name, str(suite["tasks"]), *([""] * len(columns))])
-        for metric in filter(shown, suite["counted"]):
-            values = (suite["scores"].get(column, {}).get(metric) for column in columns)
-            counted = suite["counted"][metric]
-            scores.append([f"  {metric}", str(counted) if counted < suite["tasks"] else "", *map(_number, values)])
-    changes = [
-        [
-            f"{row['suite']}: {row['metric']}",
-            f"{row['before']} to {row['after']}",
-            _number(row["difference"], "+"),
-            "-" if row["low"] is None else f"{_number(row['low'], '+')} to {_number(row['high'], '+')}",
+    def comparisons(self, name: str) -> list[Comparison]:
+        """On one set of tasks, in its main metric."""
+        wanted = name, self.sets[name]["metric"]
+        return [row for row in self.summary["comparisons"] if (row["suite"], row["metric"]) == wanted]
+
+    def overall(self, name: str) -> Comparison:
+        """The first model against the last."""
+        pair = self.models[0], self.models[-1]
+        return next(row for row in self.comparisons(name) if (row["before"], row["after"]) == pair)
+
+    @property
+    def headline(self) -> Comparison:
+        return self.overall(self.summary["headline"])
+
+    def leading(self) -> list[str]:
+        """The sets whose verdicts come first: the pools, and the suites judged by running that no named pool holds."""
+        pools = self.summary["pools"]
+        named = [pool for pool in pools if pool != POOLED]
+        pooled = {suite for pool in named for suite in pools[pool]["suites"]}
+        alone = [name for name, each in self.summary["suites"].items() if each["metric"] == PASS and name not in pooled]
+        return list(dict.fromkeys([self.summary["headline"], *named, *alone, *(pools.keys() & {POOLED})]))
+
+    def warnings(self) -> list[str]:
+        """One line for each metric in which doing nothing does better."""
+        places: dict[str, list[str]] = defaultdict(list)
+        for row in self.summary["warnings"]:
+            places[row["metric"]].append(f"{row['suite']} ({', '.join(row['beaten_by_empty'])})")
+        return [f"The empty answer has a better {metric} on {', '.join(where)}." for metric, where in places.items()]
+
+    def brief_warning(self) -> str | None:
+        if not (rows := self.summary["warnings"]):
+            return None
+        models = dict.fromkeys(model for row in rows for model in row["beaten_by_empty"])
+        metrics = dict.fromkeys(row["metric"] for row in rows)
+        return f"On some tasks the empty answer beats {', '.join(models)} in {', '.join(metrics)}."
+
+    def verdict_table(self) -> TextTable:
+        """Step by step for the pools, and the first model against the last for the rest."""
+        rows = []
+        for name in dict.fromkeys([*self.leading(), *(self.sets.keys() & {PERPLEXITY}), *self.summary["checks"]]):
+            shown = self.comparisons(name) if name in (self.summary["headline"], POOLED) else [self.overall(name)]
+            rows += [["" if n else f"{name}: {row['metric']}", *verdict_cells(row)] for n, row in enumerate(shown)]
+        header = ["tasks and metric", "models", "verdict", "difference", "95% interval", "gained", "lost"]
+        return TextTable("Verdicts", header, rows, text_columns=3)
+
+    def score_table(self, also: Collection[str] = ()) -> TextTable:
+        """Each suite's main metric, and `also` for the pool of all."""
+        rows = [
+            [f"{name}: {metric}", str(self.sets[name]["counted"][metric]), *map(number, self._scores(name, metric))]
+            for name, metric in self._scored(also)
         ]
-        for row in summary["comparisons"]
-        if headline is None or (row["suite"], row["metric"]) in {("all", "reward"), ("perplexity", "perplexity")}
-    ]
-    return [
-        TextTable("Scores on held-out code", ["suite and metric", "tasks", *columns], scores),
-        TextTable("Paired differences", ["suite and metric", "models", "difference", "95% interval"], changes),
-    ]
+        return TextTable("Scores", ["tasks and metric", "count", *self.columns], rows)
+
+    def _scored(self, also: Collection[str]) -> Iterator[tuple[str, str]]:
+        for name, suite in self.summary["suites"].items():
+            yield name, suite["metric"]
+        counted = self.sets.get(POOLED, {}).get("counted", {})
+        yield from ((POOLED, metric) for metric in also if metric in counted)
+
+    def _scores(self, name: str, metric: str) -> list[float | None]:
+        return [self.sets[name]["scores"].get(column, {}).get(metric) for column in self.columns]
 
 
-def _number(value: float | None, sign: str = "") -> str:
-    return "-" if value is None else f"{value:{sign}.{3 if abs(value) < 100 else 1}f}"
+def verdict_cells(row: Comparison) -> list[str]:
+    said = f"{TOO_FEW}: needs {row['tasks_needed']:,}" if row["verdict"] == TOO_FEW else row["verdict"]
+    figures = number(row["difference"], "+"), verdicts.interval(row), str(row["gained"]), str(row["lost"])
+    return [f"{row['before']} to {row['after']}", said, *figures]

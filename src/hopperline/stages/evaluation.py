@@ -1,67 +1,65 @@
 """Stage 07: every model on every suite, between the `empty` and `reference` baselines."""
 
+from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from hopperline.artifacts.files import read_rows, write_json, write_rows
 from hopperline.console import log
 from hopperline.domain import PERPLEXITY, Scorer
 from hopperline.errors import InputError
 from hopperline.records import Document, Rejected, Result, Task
-from hopperline.stages.models import base_digest, model_source
+from hopperline.stages.models import base_digest, model_names, model_source
 from hopperline.stages.stage import BENCHMARKS, CPT, EVAL, GRPO, Context, Counts, Stage
 from hopperline.stages.workers import restarting
 
 if TYPE_CHECKING:
-    from hopperline.evaluate.measure import Exam
+    from hopperline.evaluate.exam import Exam
 
 SUMMARY = "summary.json"
+RESULTS = "results.jsonl"
 REPORT = "report.html"
-MODELS = ("base", "cpt", "grpo")
+_METHOD = 2
+"""Raised when summary.json gains something that its readers need, so that an older evaluation runs again."""
 
 
 def run(context: Context) -> Counts:
-    from hopperline.evaluate import measure
+    from hopperline.evaluate.exam import MIDDLE, forgetting
+    from hopperline.evaluate.measure import baselines
     from hopperline.evaluate.report import write_report
     from hopperline.evaluate.summary import summarise
+    from hopperline.stages.entrants import sit, sittings
 
-    exam, set_aside = _exam(context)
+    recipe = context.recipe
+    room = model_source(context, "base").context_tokens(recipe.eval.context_tokens)
+    exam, set_aside = _exam(context, room)
+    entered = list(sittings(context, exam, room))
     if set_aside:
         log.warning("%d tasks do not fit the context, and are listed in %s/set_aside.jsonl", len(set_aside), EVAL)
     with Scorer(context.domain) as scorer:
-        results = [result for name in ("empty", "reference") for result in measure.baseline(name, exam, scorer)]
-    for name in MODELS:
-        log.info("eval: scoring the model %s", name)
-        results += restarting(partial(_sit, context, name, exam), context.recipe.cluster.max_restarts, context.out)
+        results: list[Result] = list(baselines(exam, scorer, recipe.eval.samples))
+    by_model = {
+        each.name: restarting(partial(sit, context, each), recipe.cluster.max_restarts, context.out) for each in entered
+    }
+    models, others = model_names(context.workdir), [other.name for other in recipe.eval.models]
+    results += (result for name in (*models, *others) for result in by_model[name])
 
-    summary = summarise(results, MODELS, [*([PERPLEXITY] if exam.windows else []), *exam.tasks])
-    write_rows(context.out / "results.jsonl", results)
+    summary = summarise(results, models, others, context.domain.pools, checks=(*forgetting(0), MIDDLE))
+    write_rows(context.out / RESULTS, results)
     write_rows(context.out / "set_aside.jsonl", set_aside)
     write_json(context.out / SUMMARY, {**summary, "set_aside": [row.id for row in set_aside]})
     write_report(context.out / REPORT, summary, set_aside)
     return {"tasks": {name: suite["tasks"] for name, suite in summary["suites"].items()}, "set_aside": len(set_aside)}
 
 
-def _sit(context: Context, name: str, exam: "Exam") -> list[Result]:
-    from hopperline.evaluate.sitting import sit
-    from hopperline.rollout.vllm_server import ServerSampler, server_spec
-
-    recipe, source = context.recipe, model_source(context, name)
-    if recipe.eval.sampler == "transformers":
-        return context.launcher.run(partial(sit, name, source, exam, recipe), 1)
-    with context.launcher.serve(server_spec(recipe, source, exam.context_tokens, training=False)) as server:
-        sampler = ServerSampler(server.url, recipe.cluster.stall_minutes * 60)
-        sampler.wait_until_ready(recipe.cluster.wait_minutes * 60, server.check)
-        return sit(name, source, exam, recipe, sampler)
-
-
-def _exam(context: Context) -> tuple["Exam", list[Rejected]]:
+def _exam(context: Context, room: int) -> tuple["Exam", list[Rejected]]:
     """Needs only the tokenizer, which the run's models share, so that a bad suite fails before any weights load."""
-    from hopperline.evaluate.measure import Exam, windows
+    from hopperline.evaluate.exam import Exam, forgetting, gaps, windows
     from hopperline.rollout.tokens import Codec
 
-    settings, base = context.recipe.eval, model_source(context, "base")
-    codec, room = Codec(base.tokenizer()), base.context_tokens(settings.context_tokens)
+    settings, seed = context.recipe.eval, context.recipe.seed
+    codec = Codec(model_source(context, "base").tokenizer())
 
     def tokens_needed(task: Task) -> int:
         answer = max(settings.max_new_tokens, len(codec.encode(task.reference or "")))
@@ -83,22 +81,38 @@ def _exam(context: Context) -> tuple["Exam", list[Rejected]]:
             for task, need in needs
             if need > room
         )
-        if not tasks[suite]:
+        if needs and not tasks[suite]:
             raise InputError(
                 f"The suite {suite} is left with no tasks: none of its {len(needs)} prompts fits a context of {room} "
                 f"tokens with its answer, and the shortest needs {min(need for _, need in needs)}. Raise "
                 "eval.context_tokens, or lower eval.max_new_tokens or benchmarks.max_prompt_chars."
             )
     # vLLM scores a text by generating one token after it, so a window leaves room for that.
-    scored = windows(documents, codec, room - 1, settings.perplexity_windows, context.recipe.seed)
-    return Exam(tasks, scored, room), set_aside
+    scored = windows(PERPLEXITY, documents, codec, room - 1, settings.perplexity_windows, seed)
+    for suite, texts in forgetting(settings.forgetting_texts).items():
+        scored += windows(suite, texts, codec, room - 1, 0, seed)
+    to_fill = gaps(documents, context.domain, codec, room - settings.max_new_tokens, settings.middle_tasks, seed)
+    return Exam(tasks, scored, to_fill), set_aside
+
+
+def folder_digest(context: Context, folder: Path) -> str:
+    model = context.recipe.model.model_copy(update={"name": str(folder.absolute())})
+    return base_digest(replace(context, recipe=context.recipe.model_copy(update={"model": model})))["model.files"]
+
+
+def _outside(context: Context) -> dict[str, Any]:
+    folders = {other.name: Path(other.model).expanduser() for other in context.recipe.eval.models if not other.url}
+    digests = {
+        f"eval.models.{name}.files": folder_digest(context, path) for name, path in folders.items() if path.is_dir()
+    }
+    return {**base_digest(context), **digests, "eval.method": _METHOD}
 
 
 STAGE = Stage(
     EVAL,
     run,
     keys=("domain", "seed", "rewards", "model", "eval"),
-    reads={BENCHMARKS: ("",), CPT: ("model/", "base/"), GRPO: ("model/",)},
-    outside=base_digest,
+    reads={BENCHMARKS: ("",), CPT: ("model/", "base/"), GRPO: ("model/", "warm/")},
+    outside=_outside,
     scores=True,
 )

@@ -1,0 +1,70 @@
+"""From a paired difference to a plain answer."""
+
+import math
+from typing import Any
+
+from hopperline.domain import PERPLEXITY
+
+BETTER, WORSE, TOO_FEW = "better", "worse", "too few"
+FEWEST_ORIGINS = 10
+PASS = "pass@1"
+FLOOR, CEILING = "empty", "reference"
+POOLED = "all"
+SECTIONS = ("pools", "suites", "subsets", "checks")
+"""The parts of summary.json that hold scores."""
+
+_LOWER_IS_BETTER = (PERPLEXITY, "edit_distance")
+# A difference this many standard errors from zero is found four times in five, at the 5% level.
+_STANDARD_ERRORS = 1.96 + 0.84
+
+Comparison = dict[str, Any]
+
+
+def direction(metric: str) -> int:
+    return -1 if metric in _LOWER_IS_BETTER else 1
+
+
+def verdict(metric: str, low: float | None, high: float | None, origins: int) -> str:
+    if low is None or high is None or origins < FEWEST_ORIGINS or low <= 0 <= high:
+        return TOO_FEW
+    return BETTER if low * direction(metric) > 0 else WORSE
+
+
+def tasks_needed(difference: float, variance_of_one: float, tasks: int, origins: int) -> int:
+    """About how many tasks like these would show such a difference, rounded up to two figures."""
+    by_variance = _STANDARD_ERRORS**2 * variance_of_one / difference**2
+    # Where the interval is wide for want of origins, or for its skew, the variance alone would ask for no more.
+    needed = math.ceil(max(by_variance, tasks * FEWEST_ORIGINS / origins, 1.2 * tasks))
+    unit = 10 ** max(0, len(str(needed)) - 2)
+    return math.ceil(needed / unit) * unit
+
+
+def number(value: float | None, sign: str = "") -> str:
+    return "-" if value is None else f"{value:{sign}.{3 if abs(value) < 100 else 1}f}"
+
+
+def interval(row: Comparison) -> str:
+    return "-" if row["low"] is None else f"{number(row['low'], '+')} to {number(row['high'], '+')}"
+
+
+def unit(row: Comparison) -> str:
+    return "windows" if row["metric"] == PERPLEXITY else "tasks"
+
+
+def sentence(row: Comparison) -> str:
+    """The verdict, in words that can be quoted."""
+    before, after, where = row["before"], row["after"], f"on {row['suite']}"
+    if row["verdict"] == TOO_FEW:
+        return f"Too few {unit(row)} to tell whether {after} is better than {before} {where}."
+    return f"{after} is {row['verdict']} than {before} {where}."
+
+
+def evidence(row: Comparison) -> str:
+    within = "" if row["low"] is None else f" (95% interval {interval(row)})"
+    origins = f"{row['origins']:,} origin{'s' * (row['origins'] != 1)}"
+    text = f"{row['metric']} {number(row['difference'], '+')}{within}, over {row['tasks']:,} {unit(row)} from {origins}"
+    text += f": {row['gained']:,} gained, {row['lost']:,} lost."
+    if row["verdict"] == TOO_FEW:
+        text += f" To show a difference of {number(row['needed_for'])} would take about {row['tasks_needed']:,}"
+        text += f", from {FEWEST_ORIGINS} origins or more." if row["origins"] < FEWEST_ORIGINS else "."
+    return text
