@@ -12,7 +12,8 @@ from hopperline.evaluate import intervals, verdicts
 from hopperline.evaluate.verdicts import FLOOR, PASS, POOLED, SECTIONS, TOO_FEW, Comparison
 from hopperline.records import RECURS, Result
 
-_SMALLEST_OF_INTEREST = 0.01
+_WORTH_FINDING = 0.01
+"""The difference that `tasks_needed` is reckoned for, where the one that was seen rounds to zero."""
 _ROUNDING = 1e-12
 
 
@@ -72,7 +73,7 @@ class Sheet:
         }  # fmt: skip
         if row["verdict"] == TOO_FEW:
             scale = float(np.exp(old.mean())) if metric == PERPLEXITY else 1.0
-            size = max(abs(found.value), _SMALLEST_OF_INTEREST * scale)
+            size = abs(found.value) if round(found.value, 3) else _WORTH_FINDING * scale
             variance = found.variance * len(shared)
             if np.isin([old, new], (0, 1)).all():  # such scores cannot differ by `size` with less variance than this
                 variance = max(variance, size * (1 - size))

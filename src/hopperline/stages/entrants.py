@@ -6,6 +6,8 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from huggingface_hub import try_to_load_from_cache
+
 from hopperline import __version__
 from hopperline.artifacts.receipts import RECEIPT, read_receipt
 from hopperline.console import log
@@ -85,7 +87,9 @@ def _identity(context: Context, source: ModelSource) -> object:
     """What changes when a model's weights do."""
     folder = Path(source.name)
     if not folder.is_dir():
-        return [source.name, getattr(source.config(), "_commit_hash", None) or source.revision]
+        source.config()  # brings the Hub's cache up to date, where a snapshot's folder is named by its commit
+        cached = try_to_load_from_cache(source.name, "config.json", revision=source.revision)
+        return [source.name, Path(cached).parent.name if isinstance(cached, str) else source.revision]
     receipts = (read_receipt(context.workdir / stage / RECEIPT) for stage in (CPT, GRPO))
     written = {context.workdir / name: sha for each in receipts if each for name, sha in each.outputs.items()}
     return {path.name: sha for path, sha in written.items() if path.parent == folder} or folder_digest(context, folder)
