@@ -1,7 +1,8 @@
 """TRL's GRPO trainer, fed with whole scored groups in place of its own generation.
 
 It keeps TRL's loss, optimizer and checkpoints. The methods that it overrides are private, so TRL is pinned, and a test
-compares its gradient with the stock trainer's.
+compares its gradient with the stock trainer's. The rows of a pass are computed as a prefix tree, so a group's prompt is
+computed once, and so is whatever its answers start with in common.
 """
 
 import math
@@ -19,6 +20,8 @@ from trl.models.utils import disable_gradient_checkpointing
 from trl.trainer.utils import pad
 
 from hopperline.rollout.groups import Group
+from hopperline.rollout.prefix_tree import prefix_tree
+from hopperline.train.fast_path import FastPath, tree_logprobs
 from hopperline.train.sharding import ShardsOnly
 
 _STD_FLOOR = 1e-4  # as in TRL
@@ -49,13 +52,24 @@ def _rows(group: Group) -> list[_Row]:
     ]
 
 
+def _probe(group: Group) -> list[_Row]:
+    """Short rows of real tokens that part in the prompt, at its end and in the answer."""
+    prompt, answer = group.prompt_ids[-24:], [*group.attempts[0].ids, *group.prompt_ids][:8]
+    pairs = [(prompt, answer), (prompt, answer[:4] + answer[:2]), (prompt, answer[1:]), (prompt[::-1], answer)]
+    return [_Row(start, rest, [1] * len(rest), [0.0] * len(rest), 0.0) for start, rest in pairs]
+
+
 def _scored_by_rollout(**_: Any) -> list[float]:
     raise AssertionError("TRL insists on a reward function, but groups arrive with their rewards.")
 
 
 class GroupTrainer(ShardsOnly, GRPOTrainer):
     def __init__(
-        self, next_groups: Callable[[int], list[Group]], corrects_sampler: bool = False, **options: Any
+        self,
+        next_groups: Callable[[int], list[Group]],
+        corrects_sampler: bool = False,
+        attention: str = "sdpa",
+        **options: Any,
     ) -> None:
         """`next_groups` takes the number of finished steps, and must give every rank the same groups."""
         super().__init__(reward_funcs=_scored_by_rollout, train_dataset=Dataset.from_dict({"prompt": [""]}), **options)
@@ -64,6 +78,10 @@ class GroupTrainer(ShardsOnly, GRPOTrainer):
         self._waiting: list[dict[str, Any]] = []
         self._current: dict[str, Any] = {}
         self.gap_sum, self.gap_tokens = 0.0, 0
+        self.fast_path = FastPath(attention, "GRPO computes a prompt again for each attempt, which is slower")
+        if self.aux_loss_enabled:
+            self.fast_path.give_up("the experts' balancing loss counts every copy of it")
+        self._shares = False
 
     def get_train_dataloader(self) -> Any:
         """Only a clock. The trainer reads ahead in it, and a step's groups must wait for the step before."""
@@ -72,12 +90,26 @@ class GroupTrainer(ShardsOnly, GRPOTrainer):
 
     def _prepare_inputs(self, _: Any) -> dict[str, Any]:
         if not self._waiting:
-            self._waiting = self._deal(self._next_groups(self.state.global_step))
+            groups = self._next_groups(self.state.global_step)
+            self._choose_path(groups)
+            self._waiting = self._deal(groups)
             self.gap_sum, self.gap_tokens = 0.0, 0
         self._current = batch = self._waiting.pop(0)
         if self.beta:
             batch["ref_per_token_logps"] = self._reference_logprobs(batch)
         return batch
+
+    def _choose_path(self, groups: list[Group]) -> None:
+        probe = self._batch(_probe(groups[0]), 0)
+        model, *reference = (self.accelerator.unwrap_model(m) for m in (self.model, self.ref_model) if m is not None)
+        with self.accelerator.autocast():
+            self.fast_path.check(
+                [model, *reference],
+                lambda: self._shared_logprobs(self.model, probe)[0],
+                lambda: self._plain_logprobs(self.model, probe),
+            )
+        longest = max(len(group.prompt_ids) + len(attempt.ids) for group in groups for attempt in group.attempts)
+        self._shares = self.fast_path.takes(model, longest)
 
     def _deal(self, groups: list[Group]) -> list[dict[str, Any]]:
         mine = groups[self.accelerator.process_index :: self.accelerator.num_processes]
@@ -92,6 +124,7 @@ class GroupTrainer(ShardsOnly, GRPOTrainer):
             return pad([torch.tensor(value) for value in values], padding_side=side).to(self.accelerator.device)
 
         return {
+            "rows": rows,
             "prompt_ids": padded([row.prompt for row in rows], "left"),
             "prompt_mask": padded([[1] * len(row.prompt) for row in rows], "left"),
             "completion_ids": padded([row.completion for row in rows]),
@@ -106,21 +139,48 @@ class GroupTrainer(ShardsOnly, GRPOTrainer):
     def _reference_logprobs(self, batch: dict[str, Any]) -> Any:
         """With LoRA, the reference is the model without its adapter."""
         lora = self.ref_model is None
+        model = self.model if lora else self.ref_model
         with (
             self.accelerator.unwrap_model(self.model).disable_adapter() if lora else nullcontext(),
             disable_gradient_checkpointing(self.model, self.args.gradient_checkpointing_kwargs),
         ):
-            logprobs, *_ = super()._get_per_token_logps_and_entropies(
-                self.model if lora else self.ref_model,
-                torch.cat([batch["prompt_ids"], batch["completion_ids"]], dim=1),
-                torch.cat([batch["prompt_mask"], batch["completion_mask"]], dim=1),
-                batch["completion_ids"].shape[1],
-            )
-        return logprobs
+            return self._shared_logprobs(model, batch)[0] if self._shares else self._plain_logprobs(model, batch)
 
-    def _get_per_token_logps_and_entropies(self, *arguments: Any, **options: Any) -> Any:
+    def _plain_logprobs(self, model: Any, batch: dict[str, Any]) -> Any:
+        ids = torch.cat([batch["prompt_ids"], batch["completion_ids"]], dim=1)
+        mask = torch.cat([batch["prompt_mask"], batch["completion_mask"]], dim=1)
+        return super()._get_per_token_logps_and_entropies(model, ids, mask, batch["completion_ids"].shape[1])[0]
+
+    def _shared_logprobs(self, model: Any, batch: dict[str, Any], entropy: bool = False) -> tuple[Any, Any]:
+        """Log-probabilities and entropies in the shape of the batch's completions, and 0 outside the loss."""
+        rows, device = batch["rows"], self.accelerator.device
+        tree = prefix_tree([(*row.prompt, *row.completion) for row in rows])
+        wanted = [
+            node
+            for row, path in zip(rows, tree.paths, strict=True)
+            for node, counts in zip(path[len(row.prompt) - 1 :], row.loss_mask, strict=True)
+            if counts
+        ]
+        # A pass of padding alone still needs a loss that leads back to the weights.
+        scored = {node: number for number, node in enumerate(sorted(set(wanted)) or [0])}
+        with self.accelerator.autocast():
+            logprobs, entropies = tree_logprobs(
+                model, tree, list(scored), self.temperature, device, self.fast_path.kernel, entropy
+            )
+        in_loss = batch["tool_mask"] == 1
+        picks = torch.tensor([scored[node] for node in wanted], device=device, dtype=torch.long)
+
+        def spread(values: Any) -> Any:
+            return values.new_zeros(in_loss.shape).masked_scatter(in_loss, values[picks])
+
+        return spread(logprobs), spread(entropies) if entropy else None
+
+    def _get_per_token_logps_and_entropies(self, model: Any, *arguments: Any, **options: Any) -> Any:
         """Also measures how far the sampler's log-probabilities are from the trainer's."""
-        result = super()._get_per_token_logps_and_entropies(*arguments, **options)
+        if self._shares:
+            result = (*self._shared_logprobs(model, self._current, entropy=True), None)
+        else:
+            result = super()._get_per_token_logps_and_entropies(model, *arguments, **options)
         gaps = (result[0].detach() - self._current["sampling_per_token_logps"]).abs()[self._current["tool_mask"] == 1]
         self.gap_sum += float(gaps.sum())
         self.gap_tokens += len(gaps)

@@ -1,0 +1,73 @@
+"""Whether a trainer lays each pass out as one row with attention of our own, or leaves the pass to the model."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+
+from hopperline.console import log
+from hopperline.rollout.attention import adopt, disagreement, reach
+from hopperline.rollout.prefix_tree import PrefixTree
+from hopperline.rollout.tree_attention import tree_inputs
+from hopperline.train import ranks
+
+IGNORED = -100
+
+
+class FastPath:
+    def __init__(self, kernel: str, slower: str) -> None:
+        """`kernel` is a recipe's `attention`. `slower` says what happens without the fast path."""
+        self.kernel, self._slower = kernel, slower
+        self._checked = self._warned = False
+
+    def check(self, models: Sequence[Any], fast: Callable[[], Any], plain: Callable[[], Any]) -> None:
+        """Compares the two paths, the first time that it is called. Every rank must call it, and all decide alike."""
+        if self._checked:
+            return
+        self._checked = True
+        if self.kernel != "plain" and (fault := next(filter(None, map(adopt, models)), None)):
+            self.give_up(fault)
+        while self.kernel != "plain":
+            fault = next(filter(None, ranks.gather(disagreement(models[0], fast, plain))), None)
+            if not fault:
+                return
+            if self.kernel == "flex":
+                self.kernel = "sdpa"
+                _warn(f"SDPA is used in place of FlexAttention: {fault}.")
+            else:
+                self.give_up(f"the fast path was checked, and {fault}")
+
+    def give_up(self, cause: str) -> None:
+        if self.kernel != "plain":
+            self.kernel = "plain"
+            _warn(f"{self._slower}: {cause}.")
+
+    def takes(self, model: Any, longest: int) -> bool:
+        """`longest` must be the same on every rank, since the two paths gather weights in different orders."""
+        if self.kernel != "plain" and longest > reach(model) and not self._warned:
+            self._warned = True
+            _warn(f"{self._slower}, whenever a sequence is longer than the model's window of {reach(model)} tokens.")
+        return self.kernel != "plain" and longest <= reach(model)
+
+
+def _warn(message: str) -> None:
+    if ranks.rank() == 0:
+        log.warning("%s", message)
+
+
+def tree_logprobs(
+    model: Any, tree: PrefixTree, scored: list[int], temperature: float, device: Any, kernel: str, entropy: bool
+) -> tuple[Any, Any]:
+    """The log-probability of the target of each node in `scored`, and the entropy there. No other logits are made."""
+    inputs, nodes = tree_inputs(tree, device, kernel), torch.tensor(scored, device=device)
+    targets = torch.tensor(tree.targets, device=device)[nodes]
+    if device.type == "cuda":
+        # TRL's fused head, which holds only a tile of logits at a time. On a CPU it would compute every node's.
+        labels = torch.full_like(inputs["input_ids"], IGNORED)
+        labels[0, nodes] = targets
+        output = model(**inputs, shift_labels=labels, fused_lm_head=True)
+        return output.log_probs[0, nodes], output.entropy[0, nodes].detach() if entropy else None
+    logprobs = (model(**inputs, logits_to_keep=nodes).logits[0].float() / temperature).log_softmax(-1)
+    with torch.no_grad():
+        entropies = -logprobs.exp().mul_(logprobs).sum(-1) if entropy else None
+    return logprobs.gather(1, targets[:, None])[:, 0], entropies

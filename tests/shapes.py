@@ -1,0 +1,80 @@
+"""Tiny models of several architectures, and groups to train them on."""
+
+import random
+
+import torch
+import transformers
+from peft import LoraConfig
+from tokenizers import Tokenizer, models
+from trl import GRPOConfig
+
+from hopperline.records import Score
+from hopperline.rollout.groups import Attempt, Group
+from hopperline.train.group_trainer import GroupTrainer
+
+VOCABULARY = 64
+
+
+def tiny_model(architecture="llama", **changes):
+    """Its weights are large enough for a token's context to matter."""
+    torch.manual_seed(0)
+    shape = {
+        "vocab_size": VOCABULARY, "hidden_size": 64, "intermediate_size": 32, "num_hidden_layers": 2,
+        "num_attention_heads": 4, "num_key_value_heads": 2, "initializer_range": 0.15,
+        "bos_token_id": None, "eos_token_id": 1, "pad_token_id": None,
+    }  # fmt: skip
+    config = transformers.AutoConfig.for_model(architecture, **shape | changes)
+    return transformers.AutoModelForCausalLM.from_config(config).eval()
+
+
+def tiny_tokenizer():
+    words = Tokenizer(models.WordLevel({str(n): n for n in range(VOCABULARY)}, "0"))
+    return transformers.PreTrainedTokenizerFast(tokenizer_object=words, eos_token="1", pad_token="1")
+
+
+def uneven_groups(step):
+    """Answers that are equal, that start alike, that are the start of another, and that have turns out of the loss."""
+    draw = random.Random(step)
+
+    def tokens(count):
+        return [draw.randrange(2, VOCABULARY) for _ in range(count)]
+
+    def group(prompt, longest):
+        answer, turns = tokens(longest), tokens(9)
+        answers = [
+            (answer, None),
+            (answer, None),
+            (answer[:3], None),
+            (answer[:4] + turns, [1] * 3 + [0] * 6 + [1] * 4),
+        ]
+        if len(prompt) == 1:
+            answers[0] = tokens(1), None
+        scores = (Score(reward=draw.random(), reason="", answer="", parts={}, metrics={}) for _ in answers)
+        attempts = [
+            Attempt(ids, mask or [1] * len(ids), [0.0] * len(ids), "", score)
+            for (ids, mask), score in zip(answers, scores, strict=True)
+        ]
+        return Group("task", tuple(prompt), attempts, step)
+
+    first = tokens(210)
+    return [group(first, 12), group(first[:20] + tokens(7), 200), group(tokens(1), 5)]
+
+
+def group_trainer(folder, model, attention, lora=False, **changes):
+    """Three groups in passes of two, so the second pass has padding, and the third has nothing else."""
+    settings = {
+        "use_cpu": not torch.cuda.is_available(), "bf16": False, "max_steps": 2, "num_generations": 4, "beta": 0.5,
+        "per_device_train_batch_size": 8, "gradient_accumulation_steps": 3, "temperature": 0.8, "loss_type": "dapo",
+        "optim": "sgd", "learning_rate": 0.1, "max_grad_norm": 0, "gradient_checkpointing": False,
+        "save_strategy": "no", "disable_tqdm": True, "disable_dropout": True,
+    }  # fmt: skip
+    arguments = GRPOConfig(output_dir=folder / "out", **settings | changes)
+    torch.manual_seed(0)
+    return GroupTrainer(
+        uneven_groups,
+        attention=attention,
+        model=transformers.AutoModelForCausalLM.from_pretrained(model),
+        args=arguments,
+        processing_class=tiny_tokenizer(),
+        peft_config=LoraConfig(task_type="CAUSAL_LM", r=4, target_modules="all-linear") if lora else None,
+    )

@@ -1,0 +1,154 @@
+"""Each fast path against the plain one. They run on a GPU where there is one."""
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from peft import LoraConfig, get_peft_model
+from shapes import group_trainer, tiny_model, uneven_groups
+from transformers import TrainerCallback
+
+from hopperline.console import log
+from hopperline.rollout import tree_attention
+from hopperline.rollout.local_sampler import LocalSampler
+from hopperline.rollout.models import device
+from hopperline.rollout.prefix_tree import prefix_tree
+from hopperline.rollout.sampler import Request
+
+
+@pytest.fixture
+def warnings(monkeypatch):
+    said = []
+    monkeypatch.setattr(log, "warning", lambda message, *values: said.append(message % values))
+    return said
+
+
+@given(st.lists(st.lists(st.integers(0, 2), min_size=2, max_size=6), min_size=1, max_size=6))
+def test_in_a_prefix_tree_a_token_sees_just_what_came_before_it_and_nothing_stands_twice(sequences):
+    tree = prefix_tree(sequences)
+    for sequence, path in zip(sequences, tree.paths, strict=True):
+        assert [tree.targets[node] for node in path] == sequence[1:]
+        for position, node in enumerate(path):
+            assert [tree.ids[j] for j in range(node + 1) if node < tree.ends[j]] == sequence[: position + 1]
+            assert tree.positions[node] == position
+    assert len(tree.ids) == len({tuple(each[:n]) for each in sequences for n in range(2, len(each) + 1)})
+
+
+class Trace(TrainerCallback):
+    """The gradients of each step, what the loss was given in each pass, and the tokens that the model read."""
+
+    def __init__(self, folder, model, attention, **options):
+        model.save_pretrained(folder / "model")
+        trainer = group_trainer(folder, folder / "model", attention, **options)
+        self.values, self.tokens = [], 0
+        compute = trainer._get_per_token_logps_and_entropies
+
+        def recorded(*arguments, **keywords):
+            result, batch = compute(*arguments, **keywords), trainer._current
+            in_loss = batch["tool_mask"] == 1
+            self.values += [each.detach()[in_loss] for each in (*result[:2], batch["ref_per_token_logps"])]
+            return result
+
+        def count(_, inputs):
+            self.tokens += inputs[0].numel()
+
+        trainer._get_per_token_logps_and_entropies = recorded
+        trainer.model.get_input_embeddings().register_forward_pre_hook(count)
+        trainer.add_callback(self)
+        trainer.train()
+
+    def on_pre_optimizer_step(self, args, state, control, model, **_):
+        self.values.append(torch.cat([p.grad.flatten() for p in model.parameters() if p.requires_grad]))
+        assert self.values[-1].abs().max() > 1e-2
+
+
+def both_paths(folder, model, kernel="sdpa", **options):
+    fast, plain = (Trace(folder, model, attention, **options) for attention in (kernel, "plain"))
+    torch.testing.assert_close(fast.values, plain.values, atol=1e-4, rtol=0)
+    return fast, plain
+
+
+@pytest.mark.parametrize("architecture", ["llama", "qwen2"])
+@pytest.mark.parametrize("options", [{}, {"lora": True, "gradient_checkpointing": True}], ids=["full", "lora"])
+def test_a_shared_prompt_gives_the_plain_log_probabilities_and_gradients(tmp_path, warnings, architecture, options):
+    fast, plain = both_paths(tmp_path, tiny_model(architecture), **options)
+    assert fast.tokens < plain.tokens / 4
+    assert not warnings
+
+
+def test_flex_attention_gives_the_plain_result_on_a_gpu_and_gives_way_on_a_cpu(tmp_path, warnings):
+    fast, plain = both_paths(tmp_path, tiny_model("qwen2"), "flex")
+    assert fast.tokens < plain.tokens / 4
+    assert ["in place of FlexAttention" in each for each in warnings] == ([] if device().type == "cuda" else [True])
+
+
+@pytest.mark.parametrize(
+    ("architecture", "changes", "cause"),
+    [
+        ("mistral", {"sliding_window": 64}, "window of 64 tokens"),
+        ("lfm2", {"layer_types": ["conv", "full_attention"]}, "conv layers"),
+        ("bloom", {}, "attention cannot be replaced"),
+    ],
+)
+def test_a_model_that_cannot_share_a_prompt_takes_the_plain_path_and_says_so(
+    tmp_path, warnings, architecture, changes, cause
+):
+    both_paths(tmp_path, tiny_model(architecture, **changes), max_steps=1)
+    assert [cause in each for each in warnings] == [True]
+
+
+def test_a_fast_path_that_gives_another_result_is_caught_on_first_use(tmp_path, warnings, monkeypatch):
+    attend = torch.nn.functional.scaled_dot_product_attention
+    monkeypatch.setattr(tree_attention, "scaled_dot_product_attention", lambda q, k, v, *_, **__: attend(q, k, v))
+    both_paths(tmp_path, tiny_model(), max_steps=1)
+    check_samples(tiny_model())
+    assert ["differ from the plain path's" in each for each in warnings] == [True, True]
+
+
+def requests():
+    """They part and end at different times, outgrow the cache, and mix temperatures on one prompt."""
+    prompts = [group.prompt_ids for step in range(2) for group in uneven_groups(step)]
+    return [
+        Request(prompt, 45 if n < 2 else 3 * n, temperature, 10 * n + seed, lambda ids: ids[-1] == 7)
+        for n, prompt in enumerate(prompts)
+        for seed, temperature in enumerate([0, 0.3, 0.3, 0.3, 1])
+    ]
+
+
+def check_samples(model):
+    """Each token and its log-probability against a pass over the whole text, with no cache."""
+    model = model.to(device())
+    samples = LocalSampler(model, 64).sample(requests())
+    for request, sample in zip(requests(), samples, strict=True):
+        assert len(sample.ids) == request.max_tokens or sample.ids[-1] == 7
+        assert 7 not in sample.ids[:-1]
+        with torch.no_grad():
+            ids = torch.tensor([[*request.prompt, *sample.ids[:-1]]], device=device())
+            logits = model(input_ids=ids).logits[0, -len(sample.ids) :]
+        logprobs = (logits / (request.temperature or 1)).log_softmax(-1)
+        assert sample.logprobs == pytest.approx(logprobs[range(len(logits)), sample.ids].tolist(), abs=1e-4)
+        assert request.temperature or sample.ids == logits.argmax(-1).tolist()
+    return samples
+
+
+@pytest.mark.parametrize("architecture", ["llama", "qwen2"])
+@pytest.mark.parametrize("lora", [False, True])
+def test_the_sampler_gives_the_log_probabilities_of_a_plain_pass(warnings, architecture, lora):
+    model = tiny_model(architecture)
+    if lora:
+        model = get_peft_model(model, LoraConfig(r=4, target_modules="all-linear", init_lora_weights=False))
+    before = {name: weight.clone() for name, weight in model.state_dict().items()}
+    check_samples(model)
+    torch.testing.assert_close(model.state_dict(), before, atol=0, rtol=0, check_device=False)
+    assert not warnings
+
+
+def test_the_sampler_keeps_to_a_sliding_window():
+    check_samples(tiny_model("mistral", sliding_window=16))
+
+
+def test_what_a_request_draws_does_not_depend_on_the_rest_of_its_batch():
+    model = tiny_model().to(device())
+    together, apart = (LocalSampler(model, size).sample(requests()) for size in (64, 3))
+    assert [sample.ids for sample in together] == [sample.ids for sample in apart]
+    assert len({tuple(sample.ids) for sample in together[:5]}) > 2
