@@ -26,7 +26,7 @@ class Role(Enum):
     """It is only read."""
 
 
-class UnusableFile(Exception):  # its message is the reason in dropped.jsonl
+class UnusableFile(Exception):  # its arguments are the reason in dropped.jsonl, and any detail
     pass
 
 
@@ -59,9 +59,25 @@ class Domain(ABC):
     def skips(self, path: str, text: str) -> str | None:
         """Why this file is not to be collected. `path` starts with the source; undecodable `text` is empty."""
 
+    def members(self, text: str) -> list[tuple[str, str]]:
+        """If the file is a library of other files, the name and text of each."""
+        return []
+
     @abstractmethod
     def read(self, file: RawFile, text: str) -> Document:
         """Raises UnusableFile if the text is not a document."""
+
+    def without_private_data(self, document: Document) -> tuple[Document, Mapping[str, int]]:
+        """The document with its private data masked, and how much of each kind there was."""
+        return document, {}
+
+    def refused_includes(self, includes: Iterable[Document]) -> Mapping[str, tuple[str, str]]:
+        """By id, those that cannot be expanded, each with a reason and its detail."""
+        return {}
+
+    def is_name(self, word: str) -> bool:
+        """Whether the author chose this word of `lines`, so that a renamed copy has another."""
+        return False
 
     @abstractmethod
     def role(self, document: Document) -> Role: ...

@@ -28,6 +28,7 @@ class Data(Table):
     related_similarity: Annotated[float, Field(ge=0.4, le=1)] = 0.5
     val_fraction: Fraction = 0.1
     min_held_out: Positive = 8
+    private_patterns: list[Name] = []
 
     @model_validator(mode="after")
     def _duplicates_are_related(self) -> Self:

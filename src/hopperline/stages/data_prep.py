@@ -63,7 +63,7 @@ def _read(context: Context) -> Iterator[Document | Dropped]:
             try:
                 yield _drop(file, file.skipped) if file.skipped else context.domain.read(file, decode(next(contents)))
             except (UndecodableError, UnusableFile) as reason:
-                yield _drop(file, str(reason))
+                yield _drop(file, *reason.args)
 
 
 def _held_out(context: Context, documents: list[Document], index: DuplicateIndex) -> set[str]:

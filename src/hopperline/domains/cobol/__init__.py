@@ -1,6 +1,6 @@
 """COBOL, judged by GnuCOBOL."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from types import MappingProxyType
 from typing import cast
@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from hopperline.artifacts.files import describe
 from hopperline.domain import Domain, Role
-from hopperline.domains.cobol import documents, scoring, tasks
+from hopperline.domains.cobol import copybooks, documents, private_data, scoring, tasks
 from hopperline.domains.cobol.compiler import check_compiler
 from hopperline.domains.cobol.copybooks import Library
 from hopperline.domains.cobol.source import Format, masked, normal_lines
@@ -37,6 +37,18 @@ class Cobol(Domain):
 
     def read(self, file: RawFile, text: str) -> Document:
         return documents.read(file, text)
+
+    def members(self, text: str) -> list[tuple[str, str]]:
+        return documents.members(text)
+
+    def without_private_data(self, document: Document) -> tuple[Document, Mapping[str, int]]:
+        return private_data.without_private_data(document, self.recipe.data.private_patterns)
+
+    def refused_includes(self, includes: Iterable[Document]) -> Mapping[str, tuple[str, str]]:
+        return copybooks.refused(includes)
+
+    def is_name(self, word: str) -> bool:
+        return documents.is_name(word)
 
     def role(self, document: Document) -> Role:
         return _ROLES[document.kind]

@@ -4,6 +4,8 @@ In fixed format, columns 1-6 are a sequence number, 7 is an indicator, 8-72 are 
 """
 
 import re
+from collections.abc import Iterator
+from functools import lru_cache
 from typing import Literal
 
 Format = Literal["fixed", "free"]
@@ -12,18 +14,19 @@ INDICATOR = 6
 AREA_A = 7
 AREA_B = 11
 RIGHT_MARGIN = 72
-_CARD_WIDTH = 80
+_MARGIN = " " * AREA_A
+_NOT_CODE = frozenset("*/Dd$")
 
 WORD = re.compile(r"\w[\w-]*")
 CONTROL_CARD = re.compile(r"^(?: *|\d{6} +)((?:CBL|PROCESS) +[A-Z].*)$", re.IGNORECASE | re.MULTILINE)
-_LITERAL_OR_COMMENT = re.compile(r""""[^"]*"?|'[^']*'?|\*>.*""")
+LITERAL_OR_COMMENT = re.compile(r""""[^"\n]*"?|'[^'\n]*'?|\*>.*""")
 # These paragraphs hold prose: to the end of the line, and in fixed format until something starts in area A.
-_PROSE = r"(?im)^ *(?:AUTHOR|INSTALLATION|DATE-WRITTEN|DATE-COMPILED|SECURITY|REMARKS) *\..*"
-_COMMENT_ENTRY = {"free": re.compile(_PROSE), "fixed": re.compile(_PROSE + r"(?:\n(?: {11}.*| *$))*")}
-_IDENTIFICATION = re.compile(r"(?is)PROGRAM-ID.*?(?=(?:ENVIRONMENT|DATA|PROCEDURE) +DIVISION)")
-_DIRECTIVE = re.compile(
-    r"""^(?:\d{6})? *(?:>> *SOURCE(?: +FORMAT)?(?: +IS)? +|\$ *SET +.*SOURCEFORMAT\W+)(FREE|FIXED)""",
-    re.IGNORECASE | re.MULTILINE,
+_PROSE = r"(?m)^ *+(?:AUTHOR|INSTALLATION|DATE-WRITTEN|DATE-COMPILED|SECURITY|REMARKS) *\..*"
+_COMMENT_ENTRY = {"free": re.compile(_PROSE), "fixed": re.compile(_PROSE + r"(?:\n(?: {11}.*| *+$))*+")}
+_NEXT_DIVISION = re.compile(r"(?:ENVIRONMENT|DATA|PROCEDURE) +DIVISION")
+DIRECTIVE = re.compile(
+    r"""(?:.{6})? *+(?:>> *SOURCE(?: +FORMAT)?(?: +IS)? +|\$ *SET .{0,200}?SOURCE-?FORMAT\W+)(FREE|FIXED|VARIABLE)""",
+    re.IGNORECASE,
 )
 # What free-format code looks like when it starts left of column 8. A sequence area can hold any other text.
 _CODE_AT_LEFT = re.compile(
@@ -33,17 +36,32 @@ _CODE_AT_LEFT = re.compile(
 )
 
 
+def directives(text: str) -> Iterator[tuple[int, str]]:
+    """The number of each line that sets the format, from 0, and the format that it sets."""
+    if ">>" in text or "$" in text:
+        for number, line in enumerate(text.split("\n")):
+            if (">>" in line or "$" in line) and (directive := DIRECTIVE.match(line)) and "*>" not in directive[0]:
+                yield number, directive[1].lower()
+
+
 def detect_format(text: str) -> Format:
-    if directive := _DIRECTIVE.search(text):
-        return "free" if directive[1].upper() == "FREE" else "fixed"
-    lines = [line for line in text.split("\n") if line.strip() and not CONTROL_CARD.match(line)]
-    free = sum(map(_only_free, lines))
-    fixed = sum(bool(re.match(r"\d{6}|.{6}(\*(?!>)|/|-)", line)) and not _only_free(line) for line in lines)
+    if directive := next(directives(text), None):
+        return "free" if directive[1] == "free" else "fixed"
+    free = fixed = 0
+    for line in [line for line in text.split("\n") if line and line[:AREA_A] != _MARGIN]:
+        if line[:INDICATOR].isdigit() and len(line) >= INDICATOR:
+            fixed += 1
+        elif CONTROL_CARD.match(line):
+            continue
+        elif _only_free(line):
+            free += 1
+        elif line[INDICATOR:AREA_A] in ("*", "/", "-") and line[INDICATOR : AREA_A + 1] != "*>":
+            fixed += 1
     return "free" if free > fixed else "fixed"
 
 
 def _only_free(line: str) -> bool:
-    if re.match(r" {0,5}\*>", line):
+    if "*>" in line[:AREA_A] and line.lstrip().startswith("*>"):
         return True
     if len(line) <= INDICATOR or line[INDICATOR] in "*/":
         return False
@@ -52,87 +70,73 @@ def _only_free(line: str) -> bool:
     return _CODE_AT_LEFT.match(line) is not None and not re.match(r" *\d+ *$", line[:AREA_A])
 
 
-def normalise(text: str) -> tuple[str, Format]:
-    """Drops sequence numbers and tags, which differ between copies of one program and teach a model nothing."""
-    if detect_format(text) == "free":
-        return text, "free"
-    lines = [_without_sequence(line) for line in text.split("\n")]
-    if _runs_past_margin(lines) and not _DIRECTIVE.search(text):
-        return _joined([_as_free(line) for line in lines]), "free"
-    return _joined([line[:RIGHT_MARGIN] for line in lines]), "fixed"
+def without_comment(line: str) -> str:
+    if "*>" not in line:
+        return line
+    return LITERAL_OR_COMMENT.sub(lambda found: " " * len(found[0]) if found[0][0] == "*" else found[0], line)
 
 
-def _joined(lines: list[str]) -> str:
-    return "\n".join(line.rstrip() for line in lines).strip("\n") + "\n"
+def upper(text: str) -> str:
+    """Of ASCII alone, since `str.upper` can change a string's length."""
+    return text.upper() if text.isascii() else text.encode(errors="replace").upper().decode()
 
 
-def _without_sequence(line: str) -> str:
-    if card := CONTROL_CARD.match(line[:RIGHT_MARGIN]):
-        return " " * AREA_A + card[1]
-    if re.match(r" {0,5}\*>", line):
-        return " " * INDICATOR + line.lstrip()
-    return " " * INDICATOR + line[INDICATOR:]
+def _code_area(card: str) -> str:
+    if len(card) <= AREA_A or card[INDICATOR] in _NOT_CODE:
+        return " " * len(card)
+    return (_MARGIN + card[AREA_A:RIGHT_MARGIN]).ljust(len(card))
 
 
-def _runs_past_margin(lines: list[str]) -> bool:
-    """Whether text beyond column 72 is code, as some compilers allow. Cutting it off would change the program."""
-    if any(line[INDICATOR:AREA_A] == "-" for line in lines):
-        return False
-    code = [_without_comment(line).rstrip() for line in lines if line[INDICATOR:AREA_A] == " "]
-    tags = [_is_tag(line) for line in code if len(line) > RIGHT_MARGIN]
-    return sum(tags) <= len(code) / 2 and not all(tags)
-
-
-def _is_tag(line: str) -> bool:
-    tag = line[RIGHT_MARGIN:]
-    if line[:RIGHT_MARGIN].endswith("   ") and not re.search(r"(?i)\b(PIC|VALUE|TO|COMP)\b", tag):
-        return not tag.startswith(" ") or len(line) <= _CARD_WIDTH  # set apart from the code, and not a clause
-    if len(line) > _CARD_WIDTH or tag.endswith((".", ")", "'", '"')):
-        return False
-    return len(line) == _CARD_WIDTH or " " in line[RIGHT_MARGIN - 1 : RIGHT_MARGIN + 1]
-
-
-def _as_free(line: str) -> str:
-    indicator = line[INDICATOR:AREA_A]
-    return line if indicator in ("", " ", "$") else " " * INDICATOR + "*>" + line[AREA_A:].removeprefix(">")
-
-
-def _without_comment(line: str) -> str:
-    return _LITERAL_OR_COMMENT.sub(lambda found: " " * len(found[0]) if found[0][0] == "*" else found[0], line)
-
-
+@lru_cache(maxsize=2)  # each step of data preparation asks about the same text in turn
 def code(text: str, format: Format) -> str:
     """The text with everything but code turned to spaces. Every offset is unchanged."""
     lines = text.split("\n")
     if format == "fixed":
-        kept = (
-            "" if line[INDICATOR:AREA_A] in ("*", "/", "D", "d", "$") else " " * AREA_A + line[AREA_A:RIGHT_MARGIN]
-            for line in lines
-        )
-        lines = [area[: len(line)].ljust(len(line)) for area, line in zip(kept, lines, strict=True)]
-    view = "\n".join(" " * len(line) if line.lstrip().startswith(">>") else _without_comment(line) for line in lines)
-    if not (identification := _IDENTIFICATION.search(view)):
-        return view
-    start, end = identification.span()
-    prose_hidden = _COMMENT_ENTRY[format].sub(lambda entry: re.sub(r"[^\n]", " ", entry[0]), identification[0])
-    return view[:start] + prose_hidden + view[end:]
+        lines = [line if line[:AREA_A] == _MARGIN and len(line) <= RIGHT_MARGIN else _code_area(line) for line in lines]
+    if ">>" in text:
+        lines = [" " * len(line) if line.lstrip().startswith(">>") else line for line in lines]
+    if "*>" in text:
+        lines = [without_comment(line) for line in lines]
+    view = "\n".join(lines)
+    pieces, done = [], 0
+    for start, end in comment_entries(view, format):
+        pieces += [view[done:start], "\n".join(" " * len(line) for line in view[start:end].split("\n"))]
+        done = end
+    return "".join([*pieces, view[done:]])
+
+
+def comment_entries(view: str, format: Format) -> Iterator[tuple[int, int]]:
+    """The span of AUTHOR and its like, in each program of a text whose other comments are hidden."""
+    view, end = upper(view), 0
+    while (start := view.find("PROGRAM-ID", end)) >= 0 and (division := _NEXT_DIVISION.search(view, start)):
+        end = division.start()
+        yield from (entry.span() for entry in _COMMENT_ENTRY[format].finditer(view, start, end))
+
+
+def _hide(literal: re.Match[str]) -> str:
+    text = literal[0]
+    closed = len(text) > 1 and text[-1] == text[0]
+    return text[0] + ("~" * (len(text) - 2) + text[0] if closed else "~" * (len(text) - 1))
 
 
 def masked(text: str, format: Format) -> str:
     """`code` in upper case, with the inside of each literal hidden too, so that a search finds only syntax."""
-
-    def hide(literal: re.Match[str]) -> str:
-        quote, rest = literal[0][0], literal[0][1:]
-        return quote + re.sub(f"[^{quote}]", "~", rest)
-
-    lines = (_LITERAL_OR_COMMENT.sub(hide, line) for line in code(text, format).split("\n"))
-    # str.upper can change a string's length, and bytes.upper cannot.
-    return "\n".join(lines).encode(errors="replace").upper().decode()
+    lines = code(text, format).split("\n")
+    return upper("\n".join([LITERAL_OR_COMMENT.sub(_hide, x) if "'" in x or '"' in x else x for x in lines]))
 
 
 def normal_lines(text: str, format: Format) -> list[str]:
-    lines = (" ".join(line.upper().split()).rstrip(". ") for line in code(text, format).split("\n"))
+    lines = [" ".join(line.split()).rstrip(". ") for line in code(text, format).upper().split("\n")]
     return [line for line in lines if line]
+
+
+def comments(text: str, format: Format) -> Iterator[tuple[int, str]]:
+    """What `code` hides on each line, without the stars around it, and its offset."""
+    offset = 0
+    for line, seen in zip(text.split("\n"), code(text, format).split("\n"), strict=True):
+        if line != seen and (words := line[len(seen.rstrip()) :].lstrip(" *>/-=")):
+            yield offset + len(line) - len(words), words.rstrip(" *")
+        offset += len(line) + 1
 
 
 def line_start(text: str, offset: int) -> int:
