@@ -2,24 +2,30 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 COBC_INSTALL := apt-get update && apt-get install -y --no-install-recommends gnucobol3
+APT_INSTALL := env DEBIAN_FRONTEND=noninteractive sh -c 'apt-get update && apt-get install -y --no-remove --no-install-recommends "$$@"' sh
+AS_ROOT = $$([ "$$(id -u)" = 0 ] || echo sudo -n)
 NODE_PACKAGES := buildah catatonit containerd containernetworking-plugins debootstrap iproute2 runc
 
-.PHONY: quickstart setup cobc test setup-slow test-slow rehearse perf lint image-requirements
+.PHONY: quickstart setup cobc tcc test setup-slow chromium test-slow rehearse perf lint image-requirements
 
 quickstart: setup
 	$(BIN)/hopperline run --recipe cobol-cpu --workdir runs/quickstart
 
-setup: cobc $(VENV)/.installed
+setup: cobc tcc $(VENV)/.installed
 
 cobc:
 	@command -v cobc >/dev/null || { \
-	  if [ "$$(id -u)" != 0 ]; then as_root="sudo -n"; fi; \
-	  command -v apt-get >/dev/null && $$as_root env DEBIAN_FRONTEND=noninteractive sh -c '$(COBC_INSTALL)'; \
+	  command -v apt-get >/dev/null && $(AS_ROOT) $(APT_INSTALL) gnucobol3; \
 	} || { \
 	  echo "GnuCOBOL is missing, and could not be installed. Run this, then make again:"; \
 	  if [ "$$(uname)" = Darwin ]; then echo "  brew install gnucobol"; else echo "  sudo sh -c '$(COBC_INSTALL)'"; fi; \
 	  exit 1; \
 	} >&2
+
+# Optional: answers are scored the same without it, but more slowly.
+tcc: cobc
+	@command -v tcc >/dev/null || ! command -v apt-get >/dev/null || $(AS_ROOT) $(APT_INSTALL) tcc || \
+	  echo "Going on without tcc, which makes scoring quicker: sudo apt-get install tcc" >&2
 
 $(VENV)/.installed: pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
@@ -31,7 +37,11 @@ $(VENV)/.installed: pyproject.toml
 test: setup
 	$(BIN)/pytest
 
-setup-slow: setup $(VENV)/.installed-slow $(VENV)/cluster/bin/kube-apiserver
+setup-slow: setup chromium $(VENV)/.installed-slow $(VENV)/cluster/bin/kube-apiserver
+
+chromium: tcc
+	@command -v chromium >/dev/null || $(AS_ROOT) $(APT_INSTALL) chromium || \
+	  { echo "The slow tests open the report in Chromium: sudo apt-get install chromium" >&2; exit 1; }
 
 $(VENV)/cluster/bin/kube-apiserver:
 	@command -v micromamba >/dev/null || { echo "The slow tests take Kubernetes from conda-forge. Install micromamba." >&2; exit 1; }
@@ -49,12 +59,12 @@ test-slow: setup-slow
 
 # The kubelet's drill also needs root, and these from Debian.
 rehearse: setup-slow
-	if [ "$$(id -u)" = 0 ] && ! dpkg --status $(NODE_PACKAGES) >/dev/null 2>&1; then \
-	  apt-get update && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-remove --no-install-recommends $(NODE_PACKAGES); fi
+	[ "$$(id -u)" != 0 ] || dpkg --status $(NODE_PACKAGES) >/dev/null 2>&1 || $(APT_INSTALL) $(NODE_PACKAGES)
 	$(BIN)/pytest -m rehearsal
 
 perf: setup
 	$(BIN)/python perf/recipes.py
+	$(BIN)/python perf/sandbox.py
 
 # For the Python and the platform of the vLLM base image. Pins that still fit are kept: delete the file to renew all.
 image-requirements: setup

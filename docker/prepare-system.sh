@@ -18,7 +18,7 @@ if [ -n "${APT_MIRROR:-}" ]; then
 fi
 
 apt-get update
-apt-get install --yes --no-install-recommends ca-certificates git gnucobol3 openssh-client "$@"
+apt-get install --yes --no-install-recommends ca-certificates gcc git gnucobol3 libc6-dev openssh-client tcc "$@"
 update-ca-certificates
 rm -rf /var/lib/apt/lists/* /etc/apt/apt.conf.d/99site /tmp/apt-ca.pem
 

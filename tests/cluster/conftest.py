@@ -1,4 +1,5 @@
 import itertools
+import json
 import os
 
 import pytest
@@ -40,5 +41,22 @@ def user(cluster, namespace, tmp_path):
     cluster.create(stand_ins.volume(namespace, tmp_path / "volume"))
     terminal = Terminal(tmp_path, {"NAMESPACE": namespace}, cluster.kubeconfig, cluster.prefix)
     terminal.apply(*SHARED, "kubernetes/network-policy.yaml")
-    eventually(lambda: cluster.get(namespace, "pvc", "hopperline")["status"]["phase"] == "Bound")
+    eventually(lambda: cluster.get(namespace, "pvc", "hopperline")["status"], lambda pvc: pvc["phase"] == "Bound")
     return terminal
+
+
+@pytest.fixture
+def add_node(cluster, namespace):
+    """Adds a simulated node, for this test and its pods alone.
+
+    Pods that earlier tests left are still waiting for a node, and would race this test's for its GPUs.
+    """
+    yield lambda name, pool, **capacity: cluster.create(stand_ins.node(name, pool, namespace, **capacity))
+    cluster.kubectl("delete", "nodes", "--all")
+
+
+@pytest.fixture
+def tolerant(user, namespace):
+    """A shell whose pods may go on the nodes of `add_node`."""
+    tolerations = json.dumps([stand_ins.taint(namespace)])
+    return user.but(CPU_TOLERATIONS=tolerations, GPU_TOLERATIONS=tolerations)

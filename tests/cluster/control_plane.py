@@ -15,17 +15,22 @@ from driving import ROOT
 RAYJOB_SCHEMA = ROOT.parent / "shared/data/kuberay/ray.io_rayjobs.yaml"
 
 
-def eventually(condition, seconds=180):
+def eventually(observe, holds=bool, seconds=180):
+    """Returns the first state that `holds`."""
     deadline = time.monotonic() + seconds
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "it never happened"
+    while not holds(state := observe()):
+        assert time.monotonic() < deadline, f"it never happened. The last state: {state}"
         time.sleep(0.3)
-    return result
+    return state
+
+
+def free_ports(count):
+    with ExitStack() as held:  # all at once, so that they differ
+        return [held.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)]
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    return free_ports(1)[0]
 
 
 @contextmanager
@@ -67,6 +72,9 @@ class ControlPlane:
     def get(self, namespace, *what):
         return json.loads(self.kubectl("get", "-n", namespace, *what, "-o", "json").stdout)
 
+    def answers(self, *arguments):
+        eventually(lambda: self.kubectl(*arguments, check=False), lambda done: done.returncode == 0)
+
     def report(self, namespace, kind, name, status):
         """Writes the status that a kubelet or the operator would."""
         patch = json.dumps({"status": status})
@@ -77,7 +85,8 @@ class ControlPlane:
 def control_plane(folder, prefix=()):
     assert (TOOLS / "kube-apiserver").exists(), "Kubernetes is not installed. Run: make setup-slow"
     cluster, token = ControlPlane(folder, prefix), secrets.token_hex()
-    etcd, peer, port = f"http://127.0.0.1:{free_port()}", f"http://127.0.0.1:{free_port()}", free_port()
+    port, *others = free_ports(3)
+    etcd, peer = (f"http://127.0.0.1:{other}" for other in others)
     key = folder / "accounts.key"
     subprocess.run(["openssl", "genrsa", "-out", key, "2048"], check=True, capture_output=True)
     (folder / "tokens.csv").write_text(f"{token},admin,admin,system:masters\n")
@@ -123,9 +132,9 @@ def control_plane(folder, prefix=()):
             "--kubelet-preferred-address-types=Hostname",
             "--disable-admission-plugins=TaintNodesByCondition",
         )
-        eventually(lambda: cluster.kubectl("get", "--raw=/readyz", check=False).returncode == 0)
+        cluster.answers("get", "--raw=/readyz")
         cluster.kubectl("create", "-f", RAYJOB_SCHEMA)
-        eventually(lambda: cluster.kubectl("get", "rayjobs", check=False).returncode == 0)
+        cluster.answers("get", "rayjobs")
         client = (f"--kubeconfig={cluster.kubeconfig}", "--leader-elect=false", "--secure-port=0")
         start("kube-scheduler", *client)
         # A simulated node sends no heartbeat, and must not be declared lost for it.

@@ -133,5 +133,5 @@ def cluster_with_node(folder, archives):
             f"--node-ip={_NODE_IP}",
         )
         running.enter_context(daemon(folder, inside, "kubelet", *kubelet))
-        eventually(lambda: " Ready" in cluster.kubectl("get", "nodes").stdout)
+        eventually(lambda: cluster.kubectl("get", "nodes").stdout, lambda nodes: " Ready" in nodes)
         yield cluster

@@ -20,12 +20,18 @@ def volume(name, path):
     }
 
 
-def node(name, pool, **capacity):
+def taint(owner):
+    """It serves as its own toleration."""
+    return {"key": "owner", "value": owner, "effect": "NoSchedule"}
+
+
+def node(name, pool, owner, **capacity):
     capacity = {"cpu": "96", "memory": "1800Gi", "pods": "110", **capacity}
     return {
         "apiVersion": "v1",
         "kind": "Node",
         "metadata": {"name": name, "labels": {"kubernetes.io/hostname": name, "pool": pool}},
+        "spec": {"taints": [taint(owner)]},
         "status": {"capacity": capacity, "allocatable": capacity},
     }
 

@@ -96,23 +96,28 @@ def test_two_runs_share_no_object_but_the_shared_ones(user):
         assert all(line.endswith(" created") for line in user.but(RUN=run).apply(*files).out.splitlines())
 
 
-def test_grpo_takes_two_nodes_and_status_explains_the_wait_while_there_is_one(cluster, namespace, user):
-    user = user.but(GPU_NODE_SELECTOR='{"pool": "gpu"}', CPU_NODE_SELECTOR='{"pool": "cpu"}')
-    cluster.create(stand_ins.node("cpu-0", "cpu"), stand_ins.node("gpu-0", "gpu", **GPU_NODE))
+def test_grpo_takes_two_nodes_and_status_explains_the_wait_while_there_is_one(cluster, namespace, tolerant, add_node):
+    user = tolerant.but(GPU_NODE_SELECTOR='{"pool": "gpu"}', CPU_NODE_SELECTOR='{"pool": "cpu"}')
+    add_node("cpu-0", "cpu")
+    add_node("gpu-0", "gpu", **GPU_NODE)
     user.apply("06-grpo/rayjob.yaml")
     pods = stand_ins.ray_pods(cluster.get(namespace, "rayjob", "cobol-grpo"))
     cluster.create(pods["head"], pods["worker-0"], pods["worker-1"])
 
-    def places():
-        return sorted(pod["spec"].get("nodeName", "") for pod in cluster.get(namespace, "pods")["items"])
+    def placed(*nodes):
+        eventually(
+            lambda: [
+                (pod["spec"].get("nodeName", ""), pod["status"]) for pod in cluster.get(namespace, "pods")["items"]
+            ],
+            lambda places: tuple(sorted(node for node, _ in places)) == nodes,
+        )
 
-    eventually(lambda: places() == ["", "cpu-0", "gpu-0"])
-    status = eventually(lambda: "Pending" in (out := user.run("hopperline status").out) and out)
+    placed("", "cpu-0", "gpu-0")
+    status = eventually(lambda: user.run("hopperline status").out, lambda out: "Insufficient nvidia.com/gpu" in out)
     (line,) = (line for line in status.splitlines() if line.startswith("grpo"))
     assert line.split()[:2] == ["grpo", "waiting"]
     assert "is Pending: it needs 8 GPUs on one node" in line
-    assert "Insufficient nvidia.com/gpu" in line
 
-    cluster.create(stand_ins.node("gpu-1", "gpu", **GPU_NODE))
-    eventually(lambda: places() == ["cpu-0", "gpu-0", "gpu-1"])
-    assert "Pending" not in user.run("hopperline status").out
+    add_node("gpu-1", "gpu", **GPU_NODE)
+    placed("cpu-0", "gpu-0", "gpu-1")
+    eventually(lambda: user.run("hopperline status").out, lambda out: "Pending" not in out)

@@ -105,7 +105,7 @@ def test_upload_continues_checks_and_replaces_only_by_force(cluster, namespace, 
     assert "Sent 1 of 3 files" in user.run(f"hopperline upload {code} --force").err
     assert content(uploads / "code") == content(code)
     assert [path.name for path in uploads.iterdir()] == ["code"]
-    eventually(lambda: not cluster.get(namespace, "pods")["items"])
+    eventually(lambda: cluster.get(namespace, "pods")["items"], lambda pods: not pods)
 
 
 def test_upload_says_so_when_the_volume_cannot_be_written(user, tmp_path):

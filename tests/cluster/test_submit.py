@@ -4,7 +4,6 @@ import json
 
 import pytest
 
-from cluster import stand_ins
 from cluster.control_plane import eventually, free_port
 from cluster.terminal import Terminal
 from driving import wait_for
@@ -30,6 +29,7 @@ def jobs(cluster, namespace):
 
 def test_dry_run_asks_the_server_and_changes_nothing(cluster, namespace, user):
     user.apply("04-cpt/rayjob.yaml")
+    cluster.answers("get", "-n", namespace, "configmap/kube-root-ca.crt")  # a controller adds it in its own time
     before = cluster.get(namespace, "jobs,rayjobs,pods,configmaps")
     lines = user.run("hopperline submit --dry-run").out.splitlines()
     assert [line.split()[3] for line in lines] == ["start,"] * 3 + ["attach,"] + ["start,"] * 3
@@ -84,14 +84,20 @@ def test_submit_reads_the_recipe_as_it_is_now_and_not_as_it_was_sourced(cluster,
     assert "seed = 77" in cluster.get(namespace, "configmap", "cobol-cpt")["data"]["recipe.toml"]
 
 
-def test_a_wait_that_lasts_is_explained_and_a_mended_setting_replaces_the_job(cluster, namespace, user, jobs):
-    cluster.create(stand_ins.node("small", "small", memory="8Gi"))
-    command = "hopperline submit collect --set cluster.wait_minutes=0.1"
-    assert "it needs 16Gi of memory on one node. Lower JOB_MEMORY" in user.run(command, expect=1).err
+def test_a_wait_that_lasts_is_explained_and_a_mended_setting_replaces_the_job(
+    cluster, namespace, tolerant, add_node, jobs
+):
+    def submit():
+        """Once the job exists this attaches to it, so it can be repeated until the scheduler has spoken."""
+        return user.run("hopperline submit collect --set cluster.wait_minutes=0.01", expect=1).err
+
+    add_node("small", "small", memory="8Gi")
+    user = tolerant
+    eventually(submit, lambda said: "it needs 16Gi of memory on one node. Lower JOB_MEMORY" in said)
     first = jobs()
-    said = user.but(JOB_MEMORY="1Gi", CPU_NODE_SELECTOR='{"pool": "other"}').run(command, expect=1).err
-    assert "env_vars changed while it waited" in said
-    assert "Check CPU_NODE_SELECTOR" in said
+    user = tolerant.but(JOB_MEMORY="1Gi", CPU_NODE_SELECTOR='{"pool": "other"}')
+    assert "env_vars changed while it waited" in submit()
+    eventually(submit, lambda said: "Check CPU_NODE_SELECTOR" in said)
     assert jobs()["cobol-collect"] != first["cobol-collect"]
 
     user.run("hopperline cancel")
@@ -105,7 +111,7 @@ def test_status_names_a_queue_a_quota_and_a_missing_operator(cluster, namespace,
     eventually(lambda: cluster.get(namespace, "quota", "none").get("status"))
     user.apply("01-collect/job.yaml", "04-cpt/rayjob.yaml", "06-grpo/rayjob.yaml")
     cluster.kubectl("patch", "-n", namespace, "rayjob/cobol-grpo", "--type=merge", "-p", '{"spec": {"suspend": true}}')
-    status = eventually(lambda: "exceeded quota" in (out := user.run("hopperline status").out) and out)
+    status = eventually(lambda: user.run("hopperline status").out, lambda out: "exceeded quota" in out)
     lines = {line.split()[0]: line for line in status.splitlines()}
     assert "KubeRay operator has not taken it up" in lines["cpt"]
     assert lines["grpo"].split()[1] == "queued"
