@@ -1,6 +1,8 @@
 """The manifests, before a real API server and scheduler."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import pytest
 import yaml
@@ -28,14 +30,20 @@ def test_every_manifest_and_pod_is_accepted_for_every_recipe(cluster, namespace,
     user.but(FABRIC=fabric).apply(SHARED[0])
     level = cluster.get(namespace, "namespace", namespace)["metadata"]["labels"]["pod-security.kubernetes.io/enforce"]
     assert level == ("privileged" if fabric == "gke" else "restricted")
-    for recipe in shipped_recipes():
-        shell = user.but(FABRIC=fabric, RECIPE=recipe)
-        objects = shell.rendered(*MANIFESTS)
-        applied = shell.apply(*MANIFESTS, options=STRICT)
+
+    def accepted(recipe):
+        (folder := user.folder / recipe).mkdir()
+        shell, text = replace(user, folder=folder).but(FABRIC=fabric, RECIPE=recipe), folder / "applied.yaml"
+        rendering = f'cat {" ".join(MANIFESTS)} | envsubst "$ENVSUBST_VARS" | tee {text}'
+        applied = shell.run(f"{rendering} | kubectl apply --cache-dir={cluster.folder}/cache {STRICT} -f -")
+        objects = list(yaml.load_all(text.read_text(), yaml.CSafeLoader))
         assert (len(applied.out.splitlines()), applied.err) == (len(objects), "")
         count, admitted = admit(cluster, namespace, objects)
         assert (admitted.stdout.count("created"), admitted.stderr) == (count, "")
         assert count == 4 + 4 * 3 + 1  # the Jobs, each RayJob's submitter, head and worker, and the server
+
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(accepted, shipped_recipes()))
 
 
 def test_the_optional_settings_and_an_uneven_recipe_are_accepted(cluster, namespace, user, tmp_path):

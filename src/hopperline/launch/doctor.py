@@ -15,7 +15,8 @@ from hopperline.domain import Domain, cores
 from hopperline.errors import HopperlineError, InputError
 from hopperline.recipe import Recipe
 
-_TRAIN = ("torch", "transformers", "trl", "peft", "accelerate", "datasets", "sacrebleu", "scipy", "jinja2", "httpx")
+_SHOWN = ("torch", "transformers", "trl", "peft")
+_UNSHOWN = ("accelerate", "datasets", "sacrebleu", "scipy", "jinja2", "matplotlib", "httpx")
 _GPUS = "import torch, trl.trainer.grpo_trainer; print(torch.cuda.device_count())"
 _QUICKSTART_GB = 4
 
@@ -32,7 +33,7 @@ def packages_for(recipe: Recipe, stages: Collection[str]) -> dict[str, str]:
     tables = [table for name, table in (("cpt", recipe.cpt), ("grpo", recipe.grpo)) if name in stages]
     if not tables and "eval" not in stages:
         return {}
-    needs = dict.fromkeys(_TRAIN, "'.[train]'")
+    needs = dict.fromkeys((*_SHOWN, *_UNSHOWN), "'.[train]'")
     if recipe.needs_ray:
         needs["ray"] = "'.[cluster]'"
     if any(table.sharding == "zero3" for table in tables):
@@ -81,7 +82,7 @@ def _training_stack(recipe: Recipe) -> Iterator[Finding]:
     except InputError as error:
         yield Finding("missing", "packages", str(error))
         return
-    shown = (name for name in packages_for(recipe, stages) if name not in _TRAIN[4:])
+    shown = (name for name in packages_for(recipe, stages) if name not in _UNSHOWN)
     yield Finding("ok", "packages", ", ".join(f"{name} {version_of(name)}" for name in shown))
     # In another process, since a broken build of torch can crash the one that imports it.
     probe = subprocess.run([sys.executable, "-c", _GPUS], capture_output=True, text=True)
