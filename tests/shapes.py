@@ -4,15 +4,16 @@ import random
 
 import torch
 import transformers
-from peft import LoraConfig
+from peft import LoraConfig, get_peft_model
 from tokenizers import Tokenizer, models
 from trl import GRPOConfig
 
 from hopperline.records import Score
 from hopperline.rollout.groups import Attempt, Group
+from hopperline.train.block_trainer import BlockTrainer
 from hopperline.train.group_trainer import GroupTrainer
 
-VOCABULARY = 64
+VOCABULARY, RATE = 64, 0.1
 
 
 def tiny_model(architecture="llama", **changes):
@@ -60,21 +61,40 @@ def uneven_groups(step):
     return [group(first, 12), group(first[:20] + tokens(7), 200), group(tokens(1), 5)]
 
 
+def _options(folder, model, lora, config, changes):
+    settings = {
+        "use_cpu": not torch.cuda.is_available(), "bf16": False, "max_steps": 2, "optim": "sgd", "learning_rate": RATE,
+        "max_grad_norm": 0, "gradient_checkpointing": False, "gradient_checkpointing_kwargs": {"use_reentrant": False},
+        "save_strategy": "no", "disable_tqdm": True, "remove_unused_columns": False, "dataloader_pin_memory": False,
+    }  # fmt: skip
+    arguments = config(output_dir=folder / "out", **settings | changes)
+    model = transformers.AutoModelForCausalLM.from_pretrained(model)
+    torch.manual_seed(0)
+    adapter = LoraConfig(task_type="CAUSAL_LM", r=4, target_modules="all-linear") if lora else None
+    return {"model": model, "args": arguments}, adapter
+
+
 def group_trainer(folder, model, attention, lora=False, **changes):
     """Three groups in passes of two, so the second pass has padding, and the third has nothing else."""
     settings = {
-        "use_cpu": not torch.cuda.is_available(), "bf16": False, "max_steps": 2, "num_generations": 4, "beta": 0.5,
-        "per_device_train_batch_size": 8, "gradient_accumulation_steps": 3, "temperature": 0.8, "loss_type": "dapo",
-        "optim": "sgd", "learning_rate": 0.1, "max_grad_norm": 0, "gradient_checkpointing": False,
-        "save_strategy": "no", "disable_tqdm": True, "disable_dropout": True,
+        "per_device_train_batch_size": 8, "gradient_accumulation_steps": 3, "num_generations": 4, "beta": 0.5,
+        "temperature": 0.8, "loss_type": "dapo", "disable_dropout": True,
     }  # fmt: skip
-    arguments = GRPOConfig(output_dir=folder / "out", **settings | changes)
-    torch.manual_seed(0)
+    options, adapter = _options(folder, model, lora, GRPOConfig, settings | changes)
     return GroupTrainer(
-        uneven_groups,
-        attention=attention,
-        model=transformers.AutoModelForCausalLM.from_pretrained(model),
-        args=arguments,
-        processing_class=tiny_tokenizer(),
-        peft_config=LoraConfig(task_type="CAUSAL_LM", r=4, target_modules="all-linear") if lora else None,
+        uneven_groups, attention=attention, processing_class=tiny_tokenizer(), peft_config=adapter, **options
     )
+
+
+def block_trainer(folder, model, attention, lora=False, **changes):
+    """Two steps of four blocks, which are unevenly full."""
+    draw = random.Random(0)
+    lengths = [[256], [200, 30, 2], [90, 90, 40], [17]] * 2
+    blocks = [{"input_ids": draw.choices(range(VOCABULARY), k=sum(each)), "seq_lengths": each} for each in lengths]
+    settings = {
+        "per_device_train_batch_size": 2, "gradient_accumulation_steps": 2, "train_sampling_strategy": "sequential",
+    }  # fmt: skip
+    options, adapter = _options(folder, model, lora, transformers.TrainingArguments, settings | changes)
+    if adapter:
+        options["model"] = get_peft_model(options["model"], adapter)
+    return BlockTrainer(256, attention, train_dataset=blocks, **options)

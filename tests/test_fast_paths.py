@@ -5,15 +5,18 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from peft import LoraConfig, get_peft_model
-from shapes import group_trainer, tiny_model, uneven_groups
+from shapes import RATE, block_trainer, group_trainer, tiny_model, uneven_groups
+from torch.utils.flop_counter import FlopCounterMode
 from transformers import TrainerCallback
 
+from hopperline.architecture import from_config
 from hopperline.console import log
 from hopperline.rollout import tree_attention
 from hopperline.rollout.local_sampler import LocalSampler
 from hopperline.rollout.models import device
 from hopperline.rollout.prefix_tree import prefix_tree
 from hopperline.rollout.sampler import Request
+from hopperline.train.flops import pass_flops
 
 
 @pytest.fixture
@@ -103,6 +106,33 @@ def test_a_fast_path_that_gives_another_result_is_caught_on_first_use(tmp_path, 
     both_paths(tmp_path, tiny_model(), max_steps=1)
     check_samples(tiny_model())
     assert ["differ from the plain path's" in each for each in warnings] == [True, True]
+
+
+@pytest.mark.parametrize(
+    ("architecture", "changes", "options"),
+    [
+        ("llama", {}, {}),
+        ("qwen2", {}, {"lora": True, "gradient_checkpointing": True}),
+        ("mistral", {"sliding_window": 64}, {}),
+    ],
+)
+def test_blocks_in_one_row_train_as_padded_blocks_do(tmp_path, warnings, architecture, changes, options):
+    tiny_model(architecture, **changes).save_pretrained(tmp_path / "model")
+    trainers = [block_trainer(tmp_path, tmp_path / "model", attention, **options) for attention in ("sdpa", "plain")]
+    fast, plain = ([trainer.train().training_loss, trainer.model.state_dict()] for trainer in trainers)
+    torch.testing.assert_close(fast, plain, atol=1e-4 * RATE, rtol=0)
+    padded = (256 + 232 + 220 + 17) / (2 * 256 + 2 * 220)
+    assert [trainer.speed(1)["real_tokens"] for trainer in trainers] == [padded if changes else 1, padded]
+    assert len(warnings) == len(changes)
+
+
+def test_the_count_of_flops_is_torchs_own():
+    model = tiny_model()
+    model.set_attn_implementation("eager")  # it computes every pair, masked or not
+    with FlopCounterMode(display=False) as counter:
+        model(torch.ones((1, 50), dtype=torch.long), logits_to_keep=20).logits.sum().backward()
+    ours = pass_flops(from_config(model.config.to_dict()), tokens=50, pairs=50 * 50, scored=20, trains="all")
+    assert ours == pytest.approx(counter.get_total_flops(), rel=0.01)
 
 
 def requests():

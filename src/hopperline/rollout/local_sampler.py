@@ -14,6 +14,7 @@ import torch
 from hopperline.console import log
 from hopperline.rollout.attention import adopt, disagreement, reach
 from hopperline.rollout.decoders import Decoder, PlainDecoder, SharingDecoder
+from hopperline.rollout.lean_lora import lean_lora
 from hopperline.rollout.sampler import Request, Sample
 
 _CAN_SHARE: WeakKeyDictionary[Any, bool] = WeakKeyDictionary()
@@ -40,16 +41,18 @@ class LocalSampler:
         for start in range(0, len(alike), self._batch_size):
             batch = alike[start : start + self._batch_size]
             longest = max(len(attempt.request.prompt) + attempt.request.max_tokens for attempt in batch)
-            shares = longest <= reach(self._model) and self._can_share()
-            _write(batch, SharingDecoder(self._model) if shares else PlainDecoder(self._model))
+            if longest <= reach(self._model) and self._can_share():
+                with lean_lora(self._model):
+                    _write(batch, SharingDecoder(self._model))
+            else:
+                _write(batch, PlainDecoder(self._model))
         return [attempt.sample for attempt in attempts]
 
     def _can_share(self) -> bool:
         model = self._model
         if model not in _CAN_SHARE:
-            fault = adopt(model) or disagreement(
-                model, lambda: _probe(SharingDecoder(model)), lambda: _probe(PlainDecoder(model))
-            )
+            fast = lean_lora(model)(lambda: _probe(SharingDecoder(model)))
+            fault = adopt(model) or disagreement(model, fast, lambda: _probe(PlainDecoder(model)))
             if fault:
                 log.warning("Sampling keeps a copy of the prompt for each attempt, which is slower: %s.", fault)
             _CAN_SHARE[model] = not fault

@@ -4,23 +4,19 @@ from pathlib import Path
 from typing import Any
 
 from peft import get_peft_model
-from transformers import Trainer, TrainingArguments
+from transformers import TrainingArguments
 
 from hopperline.artifacts.files import read_rows
 from hopperline.console import log
 from hopperline.records import Document
 from hopperline.rollout.tokens import Codec
 from hopperline.train.alarms import not_finite
+from hopperline.train.block_trainer import BlockTrainer
 from hopperline.train.fit import fit, training_process
 from hopperline.train.job import Job
 from hopperline.train.metrics import MetricsFile
-from hopperline.train.packing import collate, pack, shuffled
-from hopperline.train.sharding import ShardsOnly
+from hopperline.train.packing import pack, shuffled
 from hopperline.train.supervisor import Supervisor
-
-
-class _Trainer(ShardsOnly, Trainer):
-    pass
 
 
 def cpt_arguments(job: Job, steps: int) -> dict[str, Any]:
@@ -60,14 +56,17 @@ def train(job: Job, train_file: Path, val_file: Path) -> dict[str, Any]:
         if lora := job.lora():
             # ZeRO-3 gathers a layer's weights together, so they must share one dtype.
             model = get_peft_model(model, lora, autocast_adapter_dtype=settings.sharding != "zero3")
-        trainer = _Trainer(
+        trainer = BlockTrainer(
+            settings.block_tokens,
             model=model,
             args=arguments,
-            data_collator=collate,
             train_dataset=shuffled(packed.blocks, steps * settings.batch_size, seed),
             eval_dataset=shuffled(held_out, min(len(held_out), settings.val_blocks), seed),
         )
-        fit(job, trainer, Supervisor(job, [not_finite("cpt")], lambda _: {"val_loss": None}))
+        supervisor: Supervisor = Supervisor(
+            job, [not_finite("cpt")], lambda _: {"val_loss": None, **trainer.speed(supervisor.step_seconds())}
+        )
+        fit(job, trainer, supervisor)
     return {
         "tokens": packed.tokens,
         "blocks": len(packed.blocks),

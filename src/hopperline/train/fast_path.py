@@ -10,8 +10,7 @@ from hopperline.rollout.attention import adopt, disagreement, reach
 from hopperline.rollout.prefix_tree import PrefixTree
 from hopperline.rollout.tree_attention import tree_inputs
 from hopperline.train import ranks
-
-IGNORED = -100
+from hopperline.train.packing import IGNORED
 
 
 class FastPath:

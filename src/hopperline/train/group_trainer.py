@@ -22,6 +22,7 @@ from trl.trainer.utils import pad
 from hopperline.rollout.groups import Group
 from hopperline.rollout.prefix_tree import prefix_tree
 from hopperline.train.fast_path import FastPath, tree_logprobs
+from hopperline.train.flops import FlopMeter
 from hopperline.train.sharding import ShardsOnly
 
 _STD_FLOOR = 1e-4  # as in TRL
@@ -82,6 +83,7 @@ class GroupTrainer(ShardsOnly, GRPOTrainer):
         if self.aux_loss_enabled:
             self.fast_path.give_up("the experts' balancing loss counts every copy of it")
         self._shares = False
+        self.meter = FlopMeter(self.model, self.args.bf16)
 
     def get_train_dataloader(self) -> Any:
         """Only a clock. The trainer reads ahead in it, and a step's groups must wait for the step before."""
@@ -95,6 +97,8 @@ class GroupTrainer(ShardsOnly, GRPOTrainer):
             self._waiting = self._deal(groups)
             self.gap_sum, self.gap_tokens = 0.0, 0
         self._current = batch = self._waiting.pop(0)
+        if not self._shares:
+            self._count_plain_passes(batch["rows"])
         if self.beta:
             batch["ref_per_token_logps"] = self._reference_logprobs(batch)
         return batch
@@ -110,6 +114,11 @@ class GroupTrainer(ShardsOnly, GRPOTrainer):
             )
         longest = max(len(group.prompt_ids) + len(attempt.ids) for group in groups for attempt in group.attempts)
         self._shares = self.fast_path.takes(model, longest)
+
+    def _count_plain_passes(self, rows: list[_Row]) -> None:
+        positions = [position for row in rows for position in range(len(row.prompt) + len(row.completion) - 1)]
+        for backward in (True, False) if self.beta else (True,):
+            self.meter.count(positions, sum(sum(row.loss_mask) for row in rows), backward)
 
     def _deal(self, groups: list[Group]) -> list[dict[str, Any]]:
         mine = groups[self.accelerator.process_index :: self.accelerator.num_processes]
@@ -167,6 +176,8 @@ class GroupTrainer(ShardsOnly, GRPOTrainer):
             logprobs, entropies = tree_logprobs(
                 model, tree, list(scored), self.temperature, device, self.fast_path.kernel, entropy
             )
+        if self._shares:  # and so this is not the probe
+            self.meter.count(tree.positions, len(scored), backward=torch.is_grad_enabled())
         in_loss = batch["tool_mask"] == 1
         picks = torch.tensor([scored[node] for node in wanted], device=device, dtype=torch.long)
 

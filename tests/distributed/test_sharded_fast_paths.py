@@ -1,0 +1,41 @@
+import os
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+from distributed.sharded_steps import CASES, trained
+from shapes import RATE, tiny_model
+
+from driving import ROOT
+
+pytestmark = pytest.mark.rehearsal
+GPUS = torch.cuda.device_count()
+
+
+@pytest.mark.parametrize("sharding", ["zero3", "fsdp2"])
+def test_sharded_fast_paths_have_the_gradients_of_the_plain_path_in_one_process(tmp_path, sharding):
+    """With plain SGD, a weight's change is its gradients times the rate. Two ranks, unless there is just one GPU."""
+    if sharding == "fsdp2" and not GPUS:
+        pytest.skip("FSDP2 needs a GPU")
+    for architecture in ("llama", "qwen2"):
+        tiny_model(architecture, tie_word_embeddings=architecture == "llama").save_pretrained(tmp_path / architecture)
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    launch = ["--master-addr=127.0.0.1", f"--master-port={port}", f"--nproc-per-node={1 if GPUS == 1 else 2}"]
+    script = Path(__file__).with_name("sharded_steps.py")
+    path = os.pathsep.join(filter(None, [str(ROOT / "tests"), os.environ.get("PYTHONPATH")]))
+    subprocess.run(
+        [sys.executable, "-m", "torch.distributed.run", *launch, script, tmp_path, sharding],
+        env=os.environ | {"PYTHONPATH": path, "GLOO_SOCKET_IFNAME": "lo"},
+        check=True,
+        timeout=600,
+    )
+    for name, (build, architecture, options) in CASES.items():
+        start = tiny_model(architecture, tie_word_embeddings=architecture == "llama").state_dict()
+        expected = trained(build(tmp_path, tmp_path / architecture, "plain", **options))
+        assert max((weight - start[key]).abs().max() for key, weight in expected.items()) > 1e-3 * RATE
+        actual = torch.load(tmp_path / f"{name}.pt")
+        torch.testing.assert_close(actual, expected, atol=1e-4 * RATE, rtol=0, msg=lambda m, name=name: f"{name}: {m}")
