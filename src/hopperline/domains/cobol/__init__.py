@@ -17,6 +17,7 @@ from hopperline.domains.cobol.tasks import CobolTask, gap_end, tasks_of
 from hopperline.errors import InputError
 from hopperline.recipe.tasks import TaskLimits
 from hopperline.records import Document, RawFile, Score, Task
+from hopperline.sandbox import Sandbox
 
 _ROLES = {"program": Role.TASKS, "copybook": Role.INCLUDE, "jcl": Role.TEXT}
 
@@ -30,7 +31,7 @@ class Cobol(Domain):
     sample = Path(__file__).parent / "sample"
 
     def check_tools(self) -> dict[str, str]:
-        return {"cobc": check_compiler()}
+        return {"cobc": check_compiler(Sandbox())}
 
     def skips(self, path: str, text: str) -> str | None:
         return documents.skips(path, text)

@@ -1,12 +1,13 @@
 """Rewrites what only a mainframe's translators understand, so that cobc can check the rest.
 
-The inside of an EXEC block is not checked. The stand-in copybooks give the system's names and sizes, not their values.
+The inside of an EXEC block is not checked.
 """
 
 import re
 
 from hopperline.domains.cobol.outline import PROCEDURE_DIVISION
 from hopperline.domains.cobol.source import CONTROL_CARD, Format, line_end, masked
+from hopperline.domains.cobol.stand_ins import IMPLICIT
 
 EXEC = re.compile(r"(?<![\w-])EXEC\s+(CICS|SQL|DLI)\b((?:(?!END-EXEC).)*)(END-EXEC)( *\.)?", re.DOTALL)
 _BUILT_IN = re.compile(r"\bDFH(?:RESP|VALUE)\s*\(\s*[\w-]+\s*\)")
@@ -14,48 +15,6 @@ _TITLE_WITHOUT_STOP = re.compile(
     r"""PROGRAM-ID\.\s+([\w-]+|['"]~*['"]) *\n(?!\s*(\.|IS\b|AS\b|INITIAL|COMMON|RECURSIVE))"""
 )
 _STORAGE = re.compile(r"\bWORKING-STORAGE\s+SECTION\s*\.")
-_IMPLICIT = {"DFHEIBLK": r"\bEIB[A-Z]", "DLIDIB": r"\bDIB(STAT|SEGM)", "SQLCA": r"\bSQLCODE\b"}
-
-
-def _record(name: str, pictures: dict[str, str]) -> str:
-    fields = (
-        f"           05 {field} PIC {picture}.\n" for picture, names in pictures.items() for field in names.split()
-    )
-    return f"       01 {name}.\n{''.join(fields)}"
-
-
-STAND_INS = {
-    "DFHEIBLK": _record("DFHEIBLK", {
-        "S9(7) COMP-3": "EIBTIME EIBDATE EIBTASKN",
-        "S9(4) COMP": "EIBCPOSN EIBCALEN",
-        "S9(8) COMP": "EIBRESP EIBRESP2",
-        "X": "EIBAID EIBSYNC EIBFREE EIBRECV EIBATT EIBEOC EIBFMH EIBCOMPL EIBSIG EIBCONF EIBERR EIBRLDBK",
-        "X(2)": "EIBFN",
-        "X(4)": "EIBTRNID EIBTRMID EIBERRCD",
-        "X(6)": "EIBRCODE",
-        "X(8)": "EIBDS EIBREQID EIBRSRCE",
-    }),
-    "DFHAID": _record("DFHAID", {
-        "X": "DFHNULL DFHENTER DFHCLEAR DFHCLRP DFHPEN DFHOPID DFHMSRE DFHSTRF DFHTRIG DFHPA1 DFHPA2 DFHPA3 "
-        + " ".join(f"DFHPF{key}" for key in range(1, 25)),
-    }),
-    "DFHBMSCA": _record("DFHBMSCA", {
-        "X": "DFHBMPEM DFHBMPNL DFHBMASK DFHBMUNP DFHBMUNN DFHBMPRO DFHBMBRY DFHBMDAR DFHBMFSE DFHBMPRF DFHBMASF "
-        "DFHBMASB DFHBMEOF DFHBMCUR DFHDFCOL DFHBLUE DFHRED DFHPINK DFHGREEN DFHTURQ DFHYELLO DFHNEUTR DFHDFHI "
-        "DFHBLINK DFHREVRS DFHUNDLN DFHUNNOD DFHUNIMD DFHUNNUM DFHUNINT DFHUNNON DFHPROTI DFHPROTN",
-    }),
-    "DLIDIB": _record("DLIDIB", {"X(2)": "DIBSTAT DIBSEGLV", "X(8)": "DIBSEGM DIBDBDNM", "S9(4) COMP": "DIBKFBL"}),
-    "SQLCA": _record("SQLCA", {
-        "S9(9) COMP-5": "SQLCABC SQLCODE",
-        "S9(9) COMP-5 OCCURS 6": "SQLERRD",
-        "S9(4) COMP-5": "SQLERRML",
-        "X": " ".join(f"SQLWARN{flag}" for flag in "0123456789A"),
-        "X(5)": "SQLSTATE",
-        "X(8)": "SQLCAID SQLERRP",
-        "X(70)": "SQLERRMC",
-        "X(72)": "SQLERRM",
-    }),
-}  # fmt: skip
 
 
 def overwrite(text: str, start: int, end: int, word: str = "") -> str:
@@ -93,8 +52,8 @@ def with_implicit_blocks(text: str, format: Format, all_code: str) -> str:
     copied = re.findall(r"(?:COPY|INCLUDE)\W+(\w+)", all_code.upper())
     added = [
         name
-        for name, use in _IMPLICIT.items()
-        if name not in copied and re.search(use, all_code, re.I) and not re.search(rf"\b\d\d? +{use}", all_code, re.I)
+        for name, use in IMPLICIT.items()
+        if name not in copied and re.search(rf"\b{use}", all_code, re.I) and not re.search(rf"\b\d\d? +{use}", all_code, re.I)
     ]
     at = line_end(text, storage.end())
     return text[:at] + "".join(f"       COPY {name}.\n" for name in added) + text[at:]

@@ -11,6 +11,7 @@ from hopperline.domains.cobol.mainframe import EXEC
 from hopperline.domains.cobol.source import WORD, masked, normal_lines
 from hopperline.domains.cobol.tasks import CobolTask, gap_end
 from hopperline.records import Score
+from hopperline.sandbox import Sandbox
 
 _WITH_WARNINGS = 0.7
 _WITH_ONE_ERROR = 0.2
@@ -29,7 +30,7 @@ def compile_with(task: CobolTask, answer: str) -> Diagnosis:
     if EXEC.search(masked(answer, task.format)) and not _uses_exec(task):
         # Nothing checks the inside of a block, so any text at all could hide in one.
         return Diagnosis(("EXEC in a program that has no other",))
-    return diagnose(task.before + answer + task.after, task.format, task.copybooks)
+    return diagnose(task.before + answer + task.after, task.format, task.copybooks, Sandbox())
 
 
 def _uses_exec(task: CobolTask) -> bool:

@@ -1,0 +1,1 @@
+"""Tasks that are judged by running a paragraph alone. docs/mining.md describes the method."""
