@@ -1,6 +1,7 @@
 import pytest
 
 from hopperline.corpus.leakage import holds, overlapping
+from hopperline.domains.cobol.tasks import KINDS
 from hopperline.records import Task
 
 from driving import receipt, rows, run, write_files
@@ -14,21 +15,22 @@ def suite(workdir, name):
     return rows(workdir / f"03-benchmarks/{name}.jsonl")
 
 
-def test_five_suites_come_from_the_validation_side(prepared):
+def test_every_suite_comes_from_the_validation_side_and_its_references_earn_the_full_reward(prepared):
     held_out = {row["path"] for row in rows(prepared / "02-data-prep/val.jsonl")}
-    assert len(list((prepared / "03-benchmarks").glob("*.jsonl"))) == 5
+    names = {path.stem for path in (prepared / "03-benchmarks").glob("*.jsonl")}
+    assert names == {"perplexity", "complete", "repair", "predict", "exercise", *KINDS}
     assert {row["path"] for row in suite(prepared, "perplexity")} == held_out
-    for name in COBOL.suites:
+    for name in names - {"perplexity"}:
         tasks = [Task(**row) for row in suite(prepared, name)]
-        assert len({task.id for task in tasks}) == 8
-        assert {task.origin.path for task in tasks} <= held_out
+        assert 0 < len({task.id for task in tasks}) == len(tasks) <= 8
+        assert name == "exercise" or {task.origin.path for task in tasks} <= held_out
         assert all(COBOL.score(task, task.reference).reward == 1 for task in tasks)
 
 
 @pytest.mark.parametrize("form", FORMS)
 def test_no_prompt_holds_its_answer_in_any_letter_case(form):
     tasks = tasks_of(FORMS[form])
-    assert {task.kind for task in tasks} == set(COBOL.suites)
+    assert {task.kind for task in tasks} == set(KINDS)
     for task in tasks:
         assert task.reference.strip().lower() not in task.prompt.lower()
     whole = task_for(FORMS[form], "PROCEDURE DIVISION", "program_completion")
@@ -133,7 +135,7 @@ def test_overlap_is_eight_lines_or_the_whole_of_a_shorter_answer():
         "whole": text[5:7],
         "part": [text[5], "z"],
     }
-    assert overlapping(answers, [text]) == {"eight", "whole"}
+    assert overlapping(answers.items(), [text]) == {"eight", "whole"}
 
 
 def test_an_answer_that_is_also_on_the_training_side_is_dropped(tmp_path):

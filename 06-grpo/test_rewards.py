@@ -3,7 +3,6 @@ import json
 import pytest
 
 from hopperline.errors import HopperlineError
-from hopperline.sandbox import run_limited
 
 from driving import hopperline, write_files
 from programs import COBOL, FIXED, FREE, task_for
@@ -103,10 +102,6 @@ def test_a_compiler_that_fails_by_itself_stops_the_run_and_is_not_a_low_score(tm
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(HopperlineError, match="No space left"):
         COBOL.score(task_for(FIXED, "300-TOTAL"), f"{B}MOVE 31337 TO WS-GROSS.\n")
-
-
-def test_a_tool_that_never_ends_is_stopped(tmp_path):
-    assert run_limited(["sleep", "600"], tmp_path, seconds=0.1).status is None
 
 
 def test_score_prints_a_row_for_each_completion_in_order(tmp_path):

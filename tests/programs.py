@@ -2,6 +2,8 @@
 
 from hopperline.corpus.decode import decode
 from hopperline.domains import load_domain
+from hopperline.domains.cobol import tasks as text_tasks
+from hopperline.domains.cobol.copybooks import Library
 from hopperline.recipe import Recipe
 from hopperline.recipe.tasks import TaskLimits
 from hopperline.records import RawFile
@@ -90,7 +92,7 @@ def document(text, path="program.cbl"):
 
 def tasks_of(text, books=None, **limits):
     books = [document(text, path) for path, text in (books or {"copy/rates.cpy": RATES}).items()]
-    return next(COBOL.tasks([document(text)], books, TaskLimits(**limits)))
+    return text_tasks.tasks_of(document(text), Library(books), TaskLimits(**limits))
 
 
 def task_for(text, name, kind="paragraph_completion", **options):

@@ -2,16 +2,18 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
 from enum import Enum, auto
 from pathlib import Path
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
+from hopperline.artifacts.files import read_rows
 from hopperline.errors import InputError, unknown
 from hopperline.recipe import Recipe
 from hopperline.recipe.tasks import TaskLimits
-from hopperline.records import Document, RawFile, Score, Task
+from hopperline.records import Document, RawFile, Rejected, Score, Task
 
 PERPLEXITY = "perplexity"
 """The suite that every domain has. It holds documents, not tasks."""
@@ -30,11 +32,40 @@ class UnusableFile(Exception):  # its arguments are the reason in dropped.jsonl,
     pass
 
 
+@dataclass(frozen=True)
+class Side:
+    """One side of the split, and what is wanted from it."""
+
+    name: str
+    """`train` or `val`."""
+    documents: Callable[[], Iterator[Document]]
+    includes: Sequence[Document]
+    kinds: Collection[str]
+    limits: TaskLimits
+    cache: Path
+    """For work that a stopped run should not repeat. It may be deleted at any time between runs."""
+
+
+@dataclass(frozen=True)
+class Candidates:
+    tasks: Sequence[Task]
+    rejected: Sequence[Rejected] = ()
+    """The parts of documents that gave no task."""
+    counts: Mapping[str, Any] = field(default_factory=dict)
+    """For the receipt."""
+
+
 class Domain(ABC):
     name: ClassVar[str]
     suites: ClassVar[tuple[str, ...]]
     """The kinds of task. Each is a benchmark suite."""
     suites_needing_includes: ClassVar[tuple[str, ...]] = ()
+    whole_suites: ClassVar[tuple[str, ...]] = ()
+    """Those that do not come from the documents, so that the limits on tasks do not apply."""
+    public_suites: ClassVar[tuple[str, ...]] = ()
+    """Benchmarks of others', which are never trained on."""
+    training_kinds: ClassVar[tuple[str, ...]]
+    """What GRPO trains on, unless the recipe says."""
     pools: ClassVar[Mapping[str, tuple[str, ...]]] = {}
     """Suites that are also compared as one, beside the pool of all. The first pool gets the headline verdict."""
     default_weights: ClassVar[Mapping[str, float]]
@@ -86,15 +117,45 @@ class Domain(ABC):
     def lines(self, document: Document) -> list[str]:
         """The lines by which duplicates and leaks are found: no comments, and one spelling of case and spacing."""
 
-    @abstractmethod
-    def answer_lines(self, task: Task) -> list[str]:
-        """The task's reference, in the form of `lines`."""
+    def readings(self, documents: Iterable[Document], includes: Sequence[Document]) -> Iterator[list[str]]:
+        """Each document's `lines`, and any other forms of it in which an answer could be recognised."""
+        return map(self.lines, documents)
 
     @abstractmethod
-    def tasks(
-        self, documents: Iterable[Document], includes: Sequence[Document], limits: TaskLimits
-    ) -> Iterator[list[Task]]:
-        """Each document's candidate tasks, within the limits on length."""
+    def answer_readings(self, task: Task) -> Iterable[list[str]]:
+        """Likewise of the task's reference. None for a task that is known by its prompt."""
+
+    def task_readings(self, task: Task) -> Iterable[list[str]]:
+        """Likewise of all that training on the task would show a model."""
+        return self.answer_readings(task)
+
+    def outline(self, task: Task) -> Hashable | None:
+        """What its reference shares with any copy that has other names and literals."""
+        return None
+
+    def outlines(self, document: Document) -> set[Hashable]:
+        """The `outline` of each of its parts."""
+        return set()
+
+    def usual_suites(self) -> Collection[str]:
+        """Those that are built when the recipe names none."""
+        return self.suites
+
+    def outside_benchmarks(self) -> dict[str, Any]:
+        """Digests of the files beyond the work folder from which suites are read."""
+        return {}
+
+    @abstractmethod
+    def tasks(self, side: Side) -> Iterator[Candidates]:
+        """Within the limits on length. The stage applies those on number."""
+
+    @abstractmethod
+    def trial_task(self) -> Task:
+        """One that is quick to make, for trying a machine's tools."""
+
+    def read_tasks(self, path: Path) -> Iterable[Task]:
+        """A file of tasks to score. A domain may also know a public benchmark's own format."""
+        return read_rows(path, Task)
 
     @abstractmethod
     def flaw(self, task: Task) -> tuple[str, str] | None:
@@ -138,7 +199,10 @@ class Scorer:
         self._pool.shutdown(cancel_futures=True)
 
     def score(self, tasks: Iterable[Task], completions: Iterable[str]) -> list[Score]:
-        return list(self._pool.map(self.domain.score, tasks, completions))
-
-    def flaws(self, tasks: Iterable[Task]) -> list[tuple[str, str] | None]:
-        return list(self._pool.map(self.domain.flaw, tasks))
+        """An answer that is given twice to one task is scored once."""
+        attempts = list(zip(tasks, completions, strict=True))
+        distinct = {(task.id, text): (task, text) for task, text in attempts}
+        scores = dict(
+            zip(distinct, self._pool.map(lambda pair: self.domain.score(*pair), distinct.values()), strict=True)
+        )
+        return [scores[task.id, text] for task, text in attempts]

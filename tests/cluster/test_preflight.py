@@ -7,7 +7,6 @@ from types import SimpleNamespace
 import pytest
 
 from hopperline.launch.node_checks import NodeChecks, judge_transport
-from hopperline.launch.preflight import sample_task
 from hopperline.launch.setup import resolve
 
 from driving import hopperline, receipt
@@ -38,7 +37,7 @@ def test_too_little_space_fails(tmp_path, monkeypatch):
 def test_a_volume_that_is_not_shared_or_does_not_hold_the_heads_lock_fails(tmp_path):
     recipe, domain = resolve("smoke")
     for scratch, cause in ((tmp_path / "unseen", "ReadWriteMany"), (tmp_path, "file lock does not hold")):
-        (fault,) = (item for item in NodeChecks(recipe, sample_task(domain), scratch)() if item.state == "missing")
+        (fault,) = (item for item in NodeChecks(recipe, domain.trial_task(), scratch)() if item.state == "missing")
         assert cause in fault.detail
 
 

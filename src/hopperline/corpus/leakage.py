@@ -1,29 +1,48 @@
 """Finds answers that also stand in other text."""
 
+import hashlib
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 
 RUN_LINES = 8
 
 
-def overlapping(answers: Mapping[str, Sequence[str]], texts: Iterable[Sequence[str]]) -> set[str]:
-    """The answers that share RUN_LINES consecutive lines with one of the texts. A shorter answer must match whole.
+class Answers:
+    """An answer is found in a text that shares RUN_LINES consecutive lines with it. A shorter one must match whole.
 
-    Only the answers are held in memory.
+    Only hashes of the answers are held in memory, and nothing of the texts.
     """
-    owners: dict[tuple[str, ...], list[str]] = defaultdict(list)
-    lengths: dict[str, set[int]] = defaultdict(set)
-    for name, lines in answers.items():
+
+    def __init__(self) -> None:
+        self._owners: dict[int, list[str]] = defaultdict(list)
+        self._lengths: dict[int, set[int]] = defaultdict(set)
+
+    def add(self, name: str, lines: Sequence[str]) -> None:
         if length := min(RUN_LINES, len(lines)):
             for start in range(len(lines) - length + 1):
-                owners[tuple(lines[start : start + length])].append(name)
-                lengths[lines[start]].add(length)
-    found: set[str] = set()
-    for lines in texts:
-        for start, line in enumerate(lines):
-            for length in lengths.get(line, ()):
-                found.update(owners.pop(tuple(lines[start : start + length]), ()))
-    return found
+                self._owners[hash(tuple(lines[start : start + length]))].append(name)
+                self._lengths[hash(lines[start])].add(length)
+
+    def found_in(self, lines: Sequence[str]) -> set[str]:
+        runs = {
+            hash(tuple(lines[start : start + length]))
+            for start, line in enumerate(lines)
+            for length in self._lengths.get(hash(line), ())
+        }
+        return {name for run in runs for name in self._owners.get(run, ())}
+
+
+def overlapping(answers: Iterable[tuple[str, Sequence[str]]], texts: Iterable[Sequence[str]]) -> set[str]:
+    """The names of the answers that are found in any of the texts."""
+    index = Answers()
+    for name, lines in answers:
+        index.add(name, lines)
+    return {name for lines in texts for name in index.found_in(lines)}
+
+
+def squeezed(text: str) -> bytes:
+    """The same for two texts that differ only in case and spacing."""
+    return hashlib.sha256("".join(text.casefold().split()).encode()).digest()
 
 
 def holds(prompt: str, answer: str) -> bool:

@@ -37,7 +37,7 @@ from hopperline.launch.resuming import resume
 from hopperline.recipe import Recipe
 from hopperline.records import Receipt
 from hopperline.stages import STAGES
-from hopperline.stages.stage import Context, Stage
+from hopperline.stages.stage import CACHE, Context, Stage
 from hopperline.stages.workers import Launcher
 
 _DEFAULTS = Recipe().settings()
@@ -79,6 +79,9 @@ class Pipeline:
             (self.workdir / LOCKS).mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise InputError(f"Cannot write in --workdir {self.workdir}: {error.strerror}.") from None
+        if self.reuse and (self.reuse / CACHE).is_dir() and not (self.workdir / CACHE).exists():
+            with atomic_folder(self.workdir / CACHE) as copy:
+                shutil.copytree(self.reuse / CACHE, copy, dirs_exist_ok=True, ignore=shutil.ignore_patterns(".*"))
         if self.resume_from is not None:
             folders = [self.workdir / stage.folder for stage in stages if stage.trains]
             if not any(map(checkpoints_in, folders)) and not self._resumed_before(stages):
@@ -165,7 +168,7 @@ class Pipeline:
             raise InputError(f"Hopperline did not write {folder}, and will not replace it. Choose another --workdir.")
         if self.force:
             return
-        if stage.trains and (any(folder.glob("model/*")) or checkpoints_in(folder)):
+        if stage.trains and (any(folder.glob("model/*")) or any(folder.glob("warm/*")) or checkpoints_in(folder)):
             steps = ", ".join(map(str, checkpoints_in(folder)))
             raise _WeightsAtRisk(
                 f"{folder} holds trained weights, and {why}. Add --force to replace them, or keep them by running in "
@@ -246,7 +249,11 @@ def _ancestors(stage: Stage) -> set[str]:
 def _in_words(counts: dict[str, Any]) -> str:
     def words(value: Any) -> str:
         if isinstance(value, dict):
-            return ", ".join(f"{count} {name}" for name, count in value.items())
+            return ", ".join(
+                f"{name} ({words(each)})" if isinstance(each, dict) else f"{each} {name}"
+                for name, each in value.items()
+                if each != {}
+            )
         return f"{value:.4g}" if isinstance(value, float) else str(value)
 
     return "; ".join(f"{key}: {words(value)}" for key, value in counts.items() if value not in ({}, None))

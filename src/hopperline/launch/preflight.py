@@ -3,16 +3,14 @@
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
 
 from hopperline import sizing
 from hopperline.architecture import without_network
 from hopperline.artifacts.files import remove
 from hopperline.artifacts.locks import lock
-from hopperline.corpus import sources
-from hopperline.corpus.decode import UndecodableError, decode
-from hopperline.domain import Domain, Role, UnusableFile
+from hopperline.domain import Domain
 from hopperline.errors import HopperlineError
 from hopperline.launch.doctor import Finding, require_packages
 from hopperline.launch.in_process import InProcess
@@ -20,8 +18,7 @@ from hopperline.launch.node_checks import LOCK, NodeChecks
 from hopperline.launch.on_ray import OnRay
 from hopperline.launch.trial import trial_run
 from hopperline.recipe import Recipe
-from hopperline.recipe.tasks import TaskLimits
-from hopperline.records import Document, RawFile, Task
+from hopperline.records import Task
 from hopperline.stages import STAGES
 
 
@@ -32,7 +29,7 @@ def run_preflight(recipe: Recipe, domain: Domain, workdir: Path, *, train: bool)
         lifetime.enter_context(lock(workdir, LOCK, write=True))
         remove(scratch)
         lifetime.callback(remove, scratch)
-        findings = [_free_space(recipe, workdir), *_on_nodes(recipe, sample_task(domain), scratch)]
+        findings = [_free_space(recipe, workdir), *_on_nodes(recipe, domain.trial_task(), scratch)]
         yield from findings
         if train and all(finding.state != "missing" for finding in findings):
             yield from trial_run(recipe, workdir, scratch / "trial")
@@ -62,13 +59,3 @@ def _on_nodes(recipe: Recipe, task: Task, scratch: Path) -> list[Finding]:
             return launcher.run(NodeChecks(recipe, task, scratch), workers)
         except HopperlineError as error:
             return [Finding("missing", "workers", str(error))]
-
-
-def sample_task(domain: Domain) -> Task:
-    """From the corpus in the package, so that the preflight can come before stage 01."""
-    documents: list[Document] = []
-    for entry in sources.entries(domain.sample, Recipe().collect.max_file_bytes):
-        with suppress(UndecodableError, UnusableFile):
-            documents.append(domain.read(RawFile(source="sample", path=entry.path, license=""), decode(entry.read())))
-    includes = [document for document in documents if domain.role(document) is Role.INCLUDE]
-    return next(task for tasks in domain.tasks(documents, includes, TaskLimits()) for task in tasks)

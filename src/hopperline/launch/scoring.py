@@ -12,7 +12,7 @@ from hopperline.records import Completion, Task
 
 def score_files(tasks_file: Path, completions_file: Path, domain: Domain) -> Iterator[dict[str, Any]]:
     tasks: dict[str, Task] = {}
-    for task in read_rows(tasks_file, Task):
+    for task in domain.read_tasks(tasks_file):
         if tasks.setdefault(task.id, task) != task:
             raise InputError(f"{tasks_file} has two different tasks with the id {task.id!r}.")
         if task.domain != domain.name:

@@ -16,4 +16,7 @@ def resolve(name: str, overrides: Sequence[str] = (), sources: Sequence[str] = (
     for suite in recipe.benchmarks.suites:
         if suite not in (known := (PERPLEXITY, *domain.suites)):
             raise unknown("suite", suite, known)
+    for kind in recipe.rl_prompts.kinds:
+        if kind not in (trainable := [kind for kind in domain.suites if kind not in domain.public_suites]):
+            raise unknown("kind of training task", kind, trainable)
     return recipe.model_copy(update={"rewards": domain.weights}), domain

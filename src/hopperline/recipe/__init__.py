@@ -9,7 +9,7 @@ from hopperline.architecture import Architecture, without_network
 from hopperline.recipe.corpus import Collect, Data
 from hopperline.recipe.evaluation import Eval
 from hopperline.recipe.table import OPERATIONAL, Amount, Count, Name, Positive, Rate, Table, flatten
-from hopperline.recipe.tasks import Benchmarks, RlPrompts, Sandbox
+from hopperline.recipe.tasks import Benchmarks, Mining, RlPrompts, Sandbox
 from hopperline.recipe.training import Alarms, Cpt, Grpo
 
 
@@ -40,6 +40,7 @@ class Recipe(Table):
     sandbox: Sandbox = Sandbox()
     collect: Collect = Collect()
     data: Data = Data()
+    mining: Mining = Mining()
     benchmarks: Benchmarks = Benchmarks()
     cpt: Cpt = Cpt()
     rl_prompts: RlPrompts = RlPrompts()

@@ -1,10 +1,10 @@
 """The keys of stages 03 and 05, and of scoring."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field
 
-from hopperline.recipe.table import Positive, Table
+from hopperline.recipe.table import Count, Positive, Table
 
 
 class TaskLimits(Table):
@@ -12,14 +12,27 @@ class TaskLimits(Table):
     max_tasks_per_document: Positive = 20
     max_prompt_chars: Annotated[int, Field(ge=300)] = 6000
     max_answer_chars: Annotated[int, Field(ge=80)] = 1500
+    exercises: Count = 300
+    exercise_level: Annotated[int, Field(ge=1, le=4)] = 4
 
 
 class Benchmarks(TaskLimits):
     suites: list[str] = []
+    coboleval: str = ""
 
 
 class RlPrompts(TaskLimits):
     max_tasks: Positive = 20_000
+    max_tasks_per_document: Positive = 200
+    exercises: Count = 1000
+    kinds: list[str] = []
+
+
+class Mining(Table):
+    dialect: Literal["auto", "ibm", "gnucobol", "mf"] = "auto"
+    max_programs: Count = 0
+    max_prompt_chars: Annotated[int, Field(ge=300)] = 9000
+    max_answer_chars: Annotated[int, Field(ge=80)] = 4000
 
 
 class Sandbox(Table):

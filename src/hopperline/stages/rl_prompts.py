@@ -1,13 +1,14 @@
 """Stage 05: the training side to tasks for GRPO."""
 
 from collections import Counter
+from collections.abc import Iterable, Iterator
 
 from hopperline.artifacts.files import read_rows, write_rows
-from hopperline.corpus.leakage import overlapping
-from hopperline.domain import PERPLEXITY, Scorer
+from hopperline.corpus.leakage import Answers, squeezed
+from hopperline.domain import PERPLEXITY
 from hopperline.errors import HopperlineError, InputError
-from hopperline.records import Rejected, Task
-from hopperline.stages import selection
+from hopperline.records import Task
+from hopperline.stages.selection import Pool, leaking
 from hopperline.stages.stage import BENCHMARKS, DATA_PREP, RL_PROMPTS, Context, Counts, Stage
 
 PROMPTS = "prompts.jsonl"
@@ -15,39 +16,65 @@ PROMPTS = "prompts.jsonl"
 
 def run(context: Context) -> Counts:
     settings = context.recipe.rl_prompts
-    # One gap can serve several suites. To train on, it counts once.
-    distinct = {
-        (task.origin.source, task.origin.path, task.reference): task
-        for task in selection.candidates(context, "train", settings)
-    }
-    rejected: list[Rejected] = []
-    clear = list(selection.clear_of(context, list(distinct.values()), "val", rejected))
-    # In the order of their documents, so that the compiler's verdict on each document is reused.
-    by_document = sorted(clear, key=lambda task: (task.origin.source, task.origin.path))
-    with Scorer(context.domain) as scorer:
-        flaws = {task.id: flaw for task, flaw in zip(by_document, scorer.flaws(by_document), strict=True) if flaw}
-    rejected += [Rejected(id=id, reason=reason, detail=detail) for id, (reason, detail) in flaws.items()]
-    sound = (task for task in clear if task.id not in flaws)
-
-    if not (tasks := selection.within_limits(sound, settings, rejected)):
+    kinds = settings.kinds or context.domain.training_kinds
+    with Pool(context, "train", kinds, settings) as pool:
+        pool.drop(set(_repeated(pool.tasks())), "same prompt as another task")
+        pool.clear_of("val")
+        pool.drop(_giving_away(context, pool.tasks()), "holds a benchmark's answer or prompt")
+        tasks, _ = pool.choose(pool.candidates, flawed_too=False)
+    own = [kind for kind in kinds if kind not in context.domain.whole_suites]
+    if not tasks or (own and not any(task.kind in own for task in tasks)):
+        generated = ",".join(dict.fromkeys(task.kind for task in tasks))
         raise InputError(
-            f"{RL_PROMPTS}/{PROMPTS} has no tasks: on the training side, {selection.explain(rejected, 'rl_prompts')}. "
-            "Add a source, or the files that these documents include."
+            f"{RL_PROMPTS}/{PROMPTS} has no tasks{' from the sources' * bool(tasks)}: on the training side, "
+            f"{pool.explain(own or kinds, 'rl_prompts')}. Add a source, or the files that these documents include."
+            + (f" Or go without: --set rl_prompts.kinds={generated}" if tasks else "")
         )
-    write_rows(context.out / PROMPTS, sorted(tasks, key=lambda task: task.id))
-    write_rows(context.out / "dropped.jsonl", rejected)
+    write_rows(context.out / PROMPTS, tasks)
+    write_rows(context.out / "dropped.jsonl", pool.rejected)
+    write_rows(context.out / "dropped_paragraphs.jsonl", pool.unused)
     assert_no_leak(context)
-    return {"prompts": len(tasks), "dropped": Counter(row.reason for row in rejected)}
+    return {
+        "prompts": len(tasks),
+        "kinds": Counter(task.kind for task in tasks),
+        "dropped": Counter(row.reason for row in pool.rejected),
+        **pool.counts,
+    }
+
+
+def _repeated(tasks: Iterable[Task]) -> Iterator[str]:
+    """One gap can serve several suites, and a grammar can repeat itself. To train on, each counts once."""
+    seen = set()
+    for task in tasks:
+        if (key := squeezed(task.prompt)) in seen:
+            yield task.id
+        seen.add(key)
+
+
+def _giving_away(context: Context, tasks: Iterable[Task]) -> set[str]:
+    """The ids of those that hold a benchmark's answer in their prompt or their own answer, or that are one."""
+    domain, prompts, answers = context.domain, set(), Answers()
+    for path in sorted((context.workdir / BENCHMARKS).glob("*.jsonl")):
+        for task in read_rows(path, Task) if path.stem != PERPLEXITY else ():
+            prompts.add(squeezed(task.prompt))
+            for lines in domain.answer_readings(task):
+                answers.add(task.id, lines)
+    return {
+        task.id
+        for task in tasks
+        if squeezed(task.prompt) in prompts or any(map(answers.found_in, domain.task_readings(task)))
+    }
 
 
 def assert_no_leak(context: Context) -> None:
     """Checks the file as it was written, whatever the filters above did."""
-    tasks = list(read_rows(context.out / PROMPTS, Task))
+
+    def tasks() -> Iterator[Task]:
+        return read_rows(context.out / PROMPTS, Task)
+
     held_out = {(document.source, document.path) for document in context.documents("val")}
-    suites = [path for path in sorted((context.workdir / BENCHMARKS).glob("*.jsonl")) if path.stem != PERPLEXITY]
-    benchmarks = {task.id: context.domain.answer_lines(task) for path in suites for task in read_rows(path, Task)}
-    leaks = selection.leaking(context, tasks, "val") | overlapping(benchmarks, map(context.domain.answer_lines, tasks))
-    leaks |= {task.id for task in tasks if (task.origin.source, task.origin.path) in held_out}
+    leaks = leaking(context, tasks(), "val") | _giving_away(context, tasks())
+    leaks |= {task.id for task in tasks() if (task.origin.source, task.origin.path) in held_out}
     if leaks:
         raise HopperlineError(
             f"The training prompts overlap the validation side in {len(leaks)} tasks, such as {min(leaks)}. "
@@ -58,7 +85,7 @@ def assert_no_leak(context: Context) -> None:
 STAGE = Stage(
     RL_PROMPTS,
     run,
-    keys=("domain", "seed", "rl_prompts"),
+    keys=("domain", "seed", "rl_prompts", "mining"),
     reads={DATA_PREP: ("train", "val", "includes"), BENCHMARKS: ("",)},
     scores=True,
 )

@@ -19,6 +19,9 @@ RL_PROMPTS = "05-rl-prompts"
 GRPO = "06-grpo"
 EVAL = "07-eval"
 
+CACHE = ".cache"
+"""In the work folder: what saves time, and is no stage's output."""
+
 Counts = dict[str, Any]
 
 

@@ -1,37 +1,60 @@
 """COBOL, judged by GnuCOBOL."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
+from itertools import islice
 from pathlib import Path
 from types import MappingProxyType
-from typing import cast
+from typing import Any, TypeVar, cast
 
 from pydantic import ValidationError
 
-from hopperline.artifacts.files import describe
-from hopperline.domain import Domain, Role
-from hopperline.domains.cobol import copybooks, documents, private_data, scoring, tasks
+from hopperline.artifacts.files import describe, read_rows, sha256
+from hopperline.domain import Candidates, Domain, Role, Side
+from hopperline.domains.cobol import coboleval, copybooks, documents, private_data, scoring, tasks
+from hopperline.domains.cobol.answers import find_answer
 from hopperline.domains.cobol.compiler import check_compiler
 from hopperline.domains.cobol.copybooks import Library
+from hopperline.domains.cobol.making import DOWNLOAD, coboleval_file, make_tasks
+from hopperline.domains.cobol.readings import readings, skeleton, skeletons
+from hopperline.domains.cobol.running.drills import draws, exercise_task
+from hopperline.domains.cobol.running.host import check_host
+from hopperline.domains.cobol.running.judge import predictions
+from hopperline.domains.cobol.running.scoring import score_paragraph, score_prediction, score_program
+from hopperline.domains.cobol.running.tasks import COMPLETE, EXERCISE, MINED, PREDICT, REPAIR, PredictTask, RunTask
 from hopperline.domains.cobol.source import Format, masked, normal_lines
-from hopperline.domains.cobol.tasks import CobolTask, gap_end, tasks_of
+from hopperline.domains.cobol.tasks import CobolTask
 from hopperline.errors import InputError
-from hopperline.recipe.tasks import TaskLimits
-from hopperline.records import Document, RawFile, Score, Task
+from hopperline.records import Document, RawFile, Row, Score, Task
 from hopperline.sandbox import Sandbox
 
+T = TypeVar("T", bound=Task)
+
+_FROM_PARAGRAPHS = (COMPLETE, REPAIR, *tasks.KINDS)
 _ROLES = {"program": Role.TASKS, "copybook": Role.INCLUDE, "jcl": Role.TEXT}
 
 
 class Cobol(Domain):
     name = "cobol"
-    suites = (tasks.PARAGRAPH, tasks.PROGRAM, tasks.STRUCTURE, tasks.COPYBOOK)
+    suites = (*MINED, EXERCISE, coboleval.KIND, *tasks.KINDS)
     suites_needing_includes = (tasks.COPYBOOK,)
-    default_weights = MappingProxyType({"compile": 0.5, "structure": 0.2, "similarity": 0.3})
+    whole_suites = (EXERCISE, coboleval.KIND)
+    public_suites = (coboleval.KIND,)
+    training_kinds = (*MINED, EXERCISE)
+    pools = MappingProxyType({"mined": MINED})
+    default_weights = MappingProxyType(
+        {"tests": 0.9, "compile": 0.05, "structure": 0.02, "similarity": 0.03, "syntax": 0.0}
+    )
     headline_metrics = ("compile_rate", "structure", "copybook_fields")
     sample = Path(__file__).parent / "sample"
 
+    @property
+    def _sandbox(self) -> Sandbox:
+        return Sandbox(self.recipe.sandbox.allow_unconfined)
+
     def check_tools(self) -> dict[str, str]:
-        return {"cobc": check_compiler(Sandbox())}
+        tools = {"sandbox": self._sandbox.check(), "cobc": check_compiler(self._sandbox)}
+        check_host(self._sandbox)
+        return tools
 
     def skips(self, path: str, text: str) -> str | None:
         return documents.skips(path, text)
@@ -60,32 +83,85 @@ class Cobol(Domain):
             return [card for card in cards if card and not card.startswith("//*")]
         return normal_lines(document.text, cast(Format, document.format))
 
-    def answer_lines(self, task: Task) -> list[str]:
-        task = _typed(task)
-        return normal_lines(task.reference, task.format)
-
-    def tasks(
-        self, documents: Iterable[Document], includes: Sequence[Document], limits: TaskLimits
-    ) -> Iterator[list[Task]]:
+    def readings(self, documents: Iterable[Document], includes: Sequence[Document]) -> Iterator[list[str]]:
         library = Library(includes)
-        return (tasks_of(document, library, limits) for document in documents if document.kind == "program")
+        for document in (each for each in documents if each.kind != "jcl"):
+            format = cast(Format, document.format)
+            yield from readings(document.text, format, library.used_by(document, format))
+
+    def answer_readings(self, task: Task) -> Iterable[list[str]]:
+        return readings(task.reference or "", _format(task)) if task.kind in _FROM_PARAGRAPHS else ()
+
+    def task_readings(self, task: Task) -> Iterable[list[str]]:
+        return [*readings(task.prompt, _format(task)), *readings(task.reference or "", _format(task))]
+
+    def outline(self, task: Task) -> Hashable | None:
+        if task.kind == PREDICT:
+            return skeleton(masked(_typed(task, PredictTask).code, _format(task)))
+        return skeleton(masked(task.reference or "", _format(task))) if task.kind in _FROM_PARAGRAPHS else None
+
+    def outlines(self, document: Document) -> set[Hashable]:
+        return set(skeletons(document.text, cast(Format, document.format)) if document.kind != "jcl" else ())
+
+    def usual_suites(self) -> Collection[str]:
+        settings = self.recipe.benchmarks
+        wanted = {EXERCISE: settings.exercises, coboleval.KIND: settings.coboleval}
+        return [suite for suite in self.suites if wanted.get(suite, True)]
+
+    def outside_benchmarks(self) -> dict[str, Any]:
+        location = self.recipe.benchmarks.coboleval
+        return (
+            {"benchmarks.coboleval": sha256(coboleval_file(location, Path()))} if location not in ("", DOWNLOAD) else {}
+        )
+
+    def tasks(self, side: Side) -> Iterator[Candidates]:
+        return make_tasks(side, self.recipe, self._sandbox)
+
+    def trial_task(self) -> Task:
+        return next(task for draw in islice(draws("train", 1, 0), 10) for task in exercise_task(draw, self._sandbox))
+
+    def read_tasks(self, path: Path) -> Iterable[Task]:
+        first = next(read_rows(path, Row), None)
+        return (
+            coboleval.read(path)
+            if first and "task_id" in dict(first) and "id" not in dict(first)
+            else read_rows(path, Task)
+        )
 
     def flaw(self, task: Task) -> tuple[str, str] | None:
-        task = _typed(task)
-        errors = scoring.compile_with(task, task.reference).errors
+        """The miner has run every reference that it keeps."""
+        if task.kind not in tasks.KINDS:
+            return None
+        task = _typed(task, CobolTask)
+        errors = scoring.compile_with(task, task.reference, self._sandbox).errors
         return ("reference does not compile", errors[0]) if errors else None
 
     def finished(self, task: Task, completion: str) -> bool:
-        task = _typed(task)
-        whole_lines = completion[: completion.rfind("\n") + 1].expandtabs(8)
-        return gap_end(masked(whole_lines, task.format), task.format, task.gap) is not None
+        if task.kind == coboleval.KIND:
+            return coboleval.finished(task, completion)
+        whole_lines = completion[: completion.rfind("\n") + 1]
+        if task.kind == PREDICT:
+            return predictions(_typed(task, PredictTask), whole_lines)[1]
+        if task.kind in tasks.KINDS:
+            return scoring.answer_in(_typed(task, CobolTask), whole_lines).ended
+        return find_answer(whole_lines, _format(task), "paragraph", dict(task).get("paragraph")).ended
 
     def score(self, task: Task, completion: str) -> Score:
-        return scoring.score(_typed(task), completion, self.weigh)
+        if task.kind == coboleval.KIND:
+            return score_program(task, completion, self._sandbox, self.weigh)
+        if task.kind == PREDICT:
+            return score_prediction(_typed(task, PredictTask), completion)
+        if task.kind in tasks.KINDS:
+            return scoring.score(_typed(task, CobolTask), completion, self._sandbox, self.weigh)
+        return score_paragraph(_typed(task, RunTask), completion, self._sandbox, self.weigh)
 
 
-def _typed(task: Task) -> CobolTask:
+def _format(task: Task) -> Format:
+    return dict(task).get("format", "fixed")
+
+
+def _typed(task: Task, kind: type[T]) -> T:
     try:
-        return task if isinstance(task, CobolTask) else CobolTask.model_validate(dict(task))
+        return task if isinstance(task, kind) else kind.model_validate(dict(task))
     except ValidationError as error:
         raise InputError(f"{task.id} is not a whole COBOL task: {describe(error)}.") from None

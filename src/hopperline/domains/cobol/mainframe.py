@@ -53,7 +53,9 @@ def with_implicit_blocks(text: str, format: Format, all_code: str) -> str:
     added = [
         name
         for name, use in IMPLICIT.items()
-        if name not in copied and re.search(rf"\b{use}", all_code, re.I) and not re.search(rf"\b\d\d? +{use}", all_code, re.I)
+        if name not in copied
+        and re.search(rf"\b{use}", all_code, re.I)
+        and not re.search(rf"\b\d\d? +{use}", all_code, re.I)
     ]
     at = line_end(text, storage.end())
     return text[:at] + "".join(f"       COPY {name}.\n" for name in added) + text[at:]

@@ -1,15 +1,16 @@
 """Puts a completion into its program, and grades the result. docs/rewards.md gives the scale."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from statistics import fmean
 
 from rapidfuzz.distance import Levenshtein
 
 from hopperline.domains.cobol import outline, structure
+from hopperline.domains.cobol.answers import Answer, find_answer, in_format
 from hopperline.domains.cobol.compiler import Diagnosis, diagnose
 from hopperline.domains.cobol.mainframe import EXEC
 from hopperline.domains.cobol.source import WORD, masked, normal_lines
-from hopperline.domains.cobol.tasks import CobolTask, gap_end
+from hopperline.domains.cobol.tasks import CobolTask
 from hopperline.records import Score
 from hopperline.sandbox import Sandbox
 
@@ -19,29 +20,28 @@ _LEAST_EARNED = 0.25
 _IDLE_WORDS = {"CONTINUE", "EXIT", "GOBACK", "NEXT", "PARAGRAPH", "PROGRAM", "RUN", "SECTION", "SENTENCE", "STOP"}
 
 
-def cut(task: CobolTask, completion: str) -> str:
-    """The part of a completion that fills the gap, as whole lines."""
-    text = "\n".join(line.expandtabs(8).rstrip() for line in completion.split("\n"))
-    text = text[: gap_end(masked(text, task.format), task.format, task.gap)].rstrip()
-    return text + "\n" if text else ""
+def answer_in(task: CobolTask, completion: str) -> Answer:
+    # An ending can start in the middle of its paragraph, so only the whole division has a header to be found by.
+    whole = task.gap != "ending" or task.origin.name == "PROCEDURE DIVISION"
+    return find_answer(completion, task.format, task.gap, task.origin.name if whole else None)
 
 
-def compile_with(task: CobolTask, answer: str) -> Diagnosis:
+def compile_with(task: CobolTask, answer: str, sandbox: Sandbox) -> Diagnosis:
     if EXEC.search(masked(answer, task.format)) and not _uses_exec(task):
         # Nothing checks the inside of a block, so any text at all could hide in one.
         return Diagnosis(("EXEC in a program that has no other",))
-    return diagnose(task.before + answer + task.after, task.format, task.copybooks, Sandbox())
+    return diagnose(task.before + answer + task.after, task.format, task.copybooks, sandbox)
 
 
 def _uses_exec(task: CobolTask) -> bool:
     return EXEC.search(masked(task.before + task.reference + task.after, task.format)) is not None
 
 
-def score(task: CobolTask, completion: str, weigh: Callable[[Mapping[str, float]], float]) -> Score:
-    answer = cut(task, completion)
+def score(task: CobolTask, completion: str, sandbox: Sandbox, weigh: Callable[[Mapping[str, float]], float]) -> Score:
+    answer = in_format(answer_in(task, completion), task.format)
     view = masked(answer, task.format)
-    expected = compile_with(task, task.reference)
-    got = None if expected.errors else compile_with(task, answer)
+    expected = compile_with(task, task.reference, sandbox)
+    got = None if expected.errors else compile_with(task, answer, sandbox)
     substantial = any(outline.entries(view, 0, len(view))) if task.gap == "record" else outline.has_statement(view)
 
     # A check that the reference fails says nothing about the answer.
@@ -67,6 +67,8 @@ def score(task: CobolTask, completion: str, weigh: Callable[[Mapping[str, float]
     # `DISPLAY 'X'.` compiles anywhere and is well formed, so those two terms are earned only as far as it is relevant.
     earned = _LEAST_EARNED + (1 - _LEAST_EARNED) * parts["relevance"]
     terms = {name: value if name == "similarity" else value * earned for name, value in parts.items()}
+    if got is not None:
+        terms["syntax"] = syntax_alone(got.errors, got.warnings > expected.warnings)
     reward = weigh({name: value for name, value in terms.items() if name != "relevance"})
     return Score(reward=reward, reason=reason, idle=idle, answer=answer, parts=parts, metrics=metrics)
 
@@ -77,9 +79,18 @@ def _relevance(view: str, reference: str) -> float:
     return 2 * len(ours & theirs) / (len(ours) + len(theirs) or 1)
 
 
+def compiling(errors: Sequence[str]) -> float:
+    return _WITH_ONE_ERROR / len(errors) if errors else 1.0
+
+
+def syntax_alone(errors: Sequence[str], warns: bool = False) -> float:
+    """The reward of pipelines that only compile. Nothing guards it, so an empty answer earns it in full."""
+    return max(-1.0, -0.2 * len(errors)) if errors else _WITH_WARNINGS if warns else 1.0
+
+
 def _grade(got: Diagnosis, expected: Diagnosis) -> tuple[float, str]:
     if got.errors:
-        return _WITH_ONE_ERROR / len(got.errors), f"does not compile: {got.errors[0]}"
+        return compiling(got.errors), f"does not compile: {got.errors[0]}"
     if got.warnings > expected.warnings:
         return _WITH_WARNINGS, "compiles, with new warnings"
     return 1.0, "compiles"

@@ -15,14 +15,9 @@ _PICTURE_STRING = re.compile(r"S?(?:(?:[AX9ZPBN01*$+,./-]|CR|DB|V|E)(?:\(0*[1-9]
 
 def checks(task: CobolTask, answer: str) -> dict[str, bool]:
     """The checks that apply to this task, each with whether the answer passes."""
-    view = masked(answer, task.format)
-    results = {
-        "divisions": "DIVISION" not in WORD.findall(view),
-        "terminated": view.rstrip().endswith("."),
-    }
-    if task.format == "fixed":
-        results["columns"] = all(map(_in_columns, answer.split("\n")))
+    view, results = masked(answer, task.format), form(answer, task.format)
     if task.gap == "record":
+        del results["scopes"]
         results["pictures"] = _pictures_are_valid(view)
     else:
         texts = [(task.before, task.format), (answer, task.format), (task.after, task.format)]
@@ -30,8 +25,18 @@ def checks(task: CobolTask, answer: str) -> dict[str, bool]:
         targets = outline.targets(view)
         missing = targets.difference(*(_paragraph_names(*text) for text in texts))
         results["targets"] = not missing and bool(targets or not outline.targets(masked(task.reference, task.format)))
-        results["scopes"] = _scopes_balance(view)
     return results
+
+
+def form(answer: str, format: Format) -> dict[str, bool]:
+    """The checks that need nothing but the answer."""
+    view = masked(answer, format)
+    results = {
+        "divisions": "DIVISION" not in WORD.findall(view),
+        "terminated": view.rstrip().endswith("."),
+        "scopes": _scopes_balance(view),
+    }
+    return results | ({"columns": all(map(_in_columns, answer.split("\n")))} if format == "fixed" else {})
 
 
 @lru_cache(maxsize=256)

@@ -15,6 +15,7 @@ PARAGRAPH = "paragraph_completion"
 PROGRAM = "program_completion"
 STRUCTURE = "structural_validation"
 COPYBOOK = "copybook_usage"
+KINDS = (PARAGRAPH, PROGRAM, STRUCTURE, COPYBOOK)
 
 Gap = Literal["paragraph", "ending", "record"]
 _RECORD_END = re.compile(r"^ *((0?1|77|78|[FS]D|COPY|EXEC)\s|[\w-]+ +SECTION\b|PROCEDURE +DIVISION\b)", re.MULTILINE)
