@@ -3,6 +3,7 @@
 The weight, gradient and optimizer terms are counted. The rest are estimates.
 """
 
+import math
 from dataclasses import dataclass, replace
 
 from hopperline.architecture import Architecture
@@ -77,9 +78,10 @@ def trainer_state(recipe: Recipe, model: Architecture, settings: Training) -> Te
 
 
 def _activations(recipe: Recipe, model: Architecture, settings: Training, tokens: int) -> float:
+    """For a pass of this many tokens."""
     layer = 10 * model.hidden_size + 4 * model.intermediate_size
     kept = model.num_hidden_layers * (model.hidden_size if settings.activation_checkpointing else layer)
-    return settings.micro_batch * tokens * (kept + 2 * layer) * value_bytes(recipe)
+    return tokens * (kept + 2 * layer) * value_bytes(recipe)
 
 
 def _cache(recipe: Recipe, model: Architecture, tokens: int) -> float:
@@ -134,12 +136,16 @@ def roles(recipe: Recipe, model: Architecture) -> list[Role]:
         sampling["sampling"] = gathered + _cache(recipe, model, tokens * grpo.batch_size // grpo.workers)
     elif grpo.sampler == "colocated" and recipe.cluster.gpus_per_node:
         sampling["vLLM's share"] = grpo.vllm_memory * recipe.cluster.gpu_memory_gb * 1e9
-    found = [_trainer(recipe, model, "cpt", cpt, cpt.block_tokens, logits)]
+    found = [_trainer(recipe, model, "cpt", cpt, cpt.micro_batch * cpt.block_tokens, logits)]
     if grpo.warm.steps:
         rows = grpo.warm.micro_batch  # each has logits wherever any of them has an answer
         logits = {"logits": 3.0 * FLOAT32 * rows * min(tokens, rows * grpo.max_new_tokens) * model.vocab_size}
-        found.append(replace(_trainer(recipe, model, "grpo", grpo.warm_training, tokens, logits), name=WARM_WORKER))
-    found.append(_trainer(recipe, model, "grpo", grpo, tokens, sampling))
+        found.append(
+            replace(_trainer(recipe, model, "grpo", grpo.warm_training, rows * tokens, logits), name=WARM_WORKER)
+        )
+    prompts = grpo.micro_batch if grpo.attention == "plain" else math.ceil(grpo.micro_batch / grpo.group_size)
+    in_pass = prompts * grpo.max_prompt_tokens + grpo.micro_batch * grpo.max_new_tokens
+    found.append(_trainer(recipe, model, "grpo", grpo, in_pass, sampling))
     if grpo.sampler != "transformers":
         found.append(_vllm(recipe, model, "grpo", tokens))
     if evaluation.sampler != "transformers":

@@ -40,10 +40,15 @@ def check_base(context: Context) -> None:
 
 
 def base_digest(context: Context) -> dict[str, Any]:
-    """For a model in a folder. Only the ends of its large files are read: any training changes those too."""
+    """For a model in a folder."""
     folder = Path(context.recipe.model.name).expanduser()
     if context.recipe.model.name == RANDOM_MODEL or not folder.is_dir():
         return {}
+    return {"model.files": folder_digest(folder)}
+
+
+def folder_digest(folder: Path) -> str:
+    """Only the ends of a model's large files are read: any training changes those too."""
     digest = hashlib.sha256()
     for path in sorted(path for path in folder.iterdir() if path.is_file()):
         size = path.stat().st_size
@@ -51,4 +56,4 @@ def base_digest(context: Context) -> dict[str, Any]:
             digest.update(f"{path.name} {size}".encode() + file.read(_SAMPLED_BYTES))
             file.seek(max(0, size - _SAMPLED_BYTES))
             digest.update(file.read())
-    return {"model.files": digest.hexdigest()}
+    return digest.hexdigest()

@@ -81,6 +81,7 @@ class _Loop:
         self.trainer = GroupTrainer(
             self._next_groups,
             corrects_sampler=settings.sampler != "transformers",
+            attention=settings.attention,
             model=job.load_model(),
             args=arguments,
             processing_class=job.start.tokenizer(),
@@ -141,6 +142,7 @@ class _Loop:
             "val_pass_rate": None,
             **(self._at_start if step == 1 else {}),
         }
+        row["flop_utilisation"] = trainer.meter.utilisation(row["seconds"])
         return row | self._validate(step) if self.validation.is_due(step) else row
 
     def _validate(self, step: int) -> Metrics:

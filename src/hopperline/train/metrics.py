@@ -22,6 +22,8 @@ _SHOWN = {
     "val_reward": ".3f",
     "val_pass_rate": ".3f",
     "grad_norm": ".3g",
+    "tokens_per_second": ".0f",
+    "flop_utilisation": ".2f",
 }
 
 
