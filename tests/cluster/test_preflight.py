@@ -59,8 +59,9 @@ def test_a_fall_back_to_tcp_fails_unless_tcp_was_asked_for(networks, asked, pass
 
 @pytest.mark.rehearsal
 def test_the_trial_saves_resumes_and_projects_the_steps_of_the_real_run(prepared_copy, finished):
-    outcome = preflight(prepared_copy, "--train")
+    outcome = preflight(prepared_copy, "--train", "--set=grpo.warm.steps=500")
     assert re.findall(r"(\w+) continues from checkpoint-1", outcome.err) == ["cpt", "grpo"]
+    assert "warm step 3/3" in outcome.err
     assert outcome.err.count("reused from") == 4
     real = [str(receipt(finished, folder)["counts"]["steps"]) for folder in ("04-cpt", "06-grpo")]
     assert re.findall(r"so (\d+) steps take about", outcome.out) == real

@@ -19,6 +19,8 @@ from hopperline.stages.stage import BENCHMARKS, COLLECT, DATA_PREP, RL_PROMPTS
 
 _STEPS = 3
 """The first step of a process is slow, so it takes two after the resume to time one."""
+_VAL_TASKS = 8
+_METRICS = "metrics.jsonl"
 
 
 def trial_run(recipe: Recipe, workdir: Path, scratch: Path) -> Iterator[Finding]:
@@ -27,6 +29,8 @@ def trial_run(recipe: Recipe, workdir: Path, scratch: Path) -> Iterator[Finding]
     values = recipe.model_copy(update={"report_to": []}).model_dump()
     for table in ("cpt", "grpo"):
         values[table] |= {"max_steps": _STEPS, "epochs": 1000.0}
+    values["grpo"]["warm"]["steps"] = min(recipe.grpo.warm.steps, _STEPS)
+    values["grpo"]["val_tasks"] = min(recipe.grpo.val_tasks, _VAL_TASKS)
     (scratch / "recipe.toml").write_text(tomli_w.dumps(values), encoding="utf-8")
     options = ["--recipe", str(scratch / "recipe.toml"), "--workdir", str(scratch)]
     reuse = ["--from", str(workdir)] if any(workdir.glob(f"0*/{RECEIPT}")) else []
@@ -34,7 +38,9 @@ def trial_run(recipe: Recipe, workdir: Path, scratch: Path) -> Iterator[Finding]
         _run([COLLECT, DATA_PREP, BENCHMARKS, RL_PROMPTS, *options, *reuse])
         for stage in (stage for stage in STAGES if stage.trains):
             out = scratch / stage.folder
-            _run([stage.name, *options], stop=out / STOP)
+            # The warm start is let through, so that it is GRPO's checkpoint that is saved and resumed.
+            warm = stage.name == "grpo" and recipe.grpo.warm.steps
+            _run([stage.name, *options], stop=out / STOP, after=out / _METRICS if warm else out)
             size = sum(path.stat().st_size for saved in checkpoints_in(out).values() for path in saved.rglob("*"))
             _run([stage.name, *options])
             yield _projection(recipe, stage.name, out, size)
@@ -42,8 +48,8 @@ def trial_run(recipe: Recipe, workdir: Path, scratch: Path) -> Iterator[Finding]
         yield Finding("missing", "training", str(error))
 
 
-def _run(arguments: Sequence[str], stop: Path | None = None) -> None:
-    """In a process of its own, as a resume would be. With `stop`, training saves and ends after its first step."""
+def _run(arguments: Sequence[str], stop: Path | None = None, after: Path = Path()) -> None:
+    """In a process of its own, as a resume would be. With `stop`, it saves and ends a step after `after` appears."""
     command = [sys.executable, "-m", "hopperline", "run", *arguments]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, errors="replace") as process:
         # Through this process's own stream, so that --log-file has it too.
@@ -51,11 +57,11 @@ def _run(arguments: Sequence[str], stop: Path | None = None) -> None:
         relay.start()
         try:
             while process.poll() is None:
-                if stop:
+                if stop and after.exists():
                     with suppress(FileNotFoundError):  # the stage makes its folder, and removes an early request
                         stop.touch()
                 with suppress(subprocess.TimeoutExpired):
-                    process.wait(0.1)
+                    process.wait(0.02)
         finally:
             process.terminate()
             process.wait()
@@ -70,7 +76,7 @@ def _projection(recipe: Recipe, name: str, out: Path, checkpoint_bytes: int) -> 
         steps = recipe.cpt.steps(counts["blocks"], recipe.cpt.batch_size)
     else:
         steps = recipe.grpo.steps(counts["tasks"], recipe.grpo.groups_per_step)
-    last = json.loads((out / "metrics.jsonl").read_bytes().splitlines()[-1])
+    last = json.loads((out / _METRICS).read_bytes().splitlines()[-1])
     return Finding(
         "ok",
         name,
