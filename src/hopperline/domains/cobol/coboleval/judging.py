@@ -11,6 +11,7 @@ from pydantic import ValidationError
 from hopperline.artifacts.files import describe
 from hopperline.domains.cobol.coboleval import answers, results
 from hopperline.domains.cobol.coboleval.tasks import CobolEvalTask
+from hopperline.domains.cobol.running.build import shared_object
 from hopperline.errors import HopperlineError, InputError
 from hopperline.records import Task
 from hopperline.sandbox import Outcome, Sandbox
@@ -92,11 +93,7 @@ def _build(source: str, name: str, folder: Path, sandbox: Sandbox) -> str | None
     """Writes `name`.so, or returns the first error."""
     file = folder / f"{name}.cob"
     file.write_bytes(source.encode(errors="replace"))
-    outcome = sandbox.run(["cobc", "-m", "-O0", "-free", "-w", file.name], folder, 30, spawns=True)
-    errors = re.findall(r"(?m)^[^\s:]+:(?:\d+:)? error: (.*)$", outcome.output)
-    if outcome.status != 0 and not errors and not outcome.stopped:
-        raise HopperlineError(f"cobc {outcome.ending}: {outcome.output.strip()[-300:]}")
-    return None if outcome.status == 0 else next(iter(errors), f"cobc {outcome.ending}")
+    return next(iter(shared_object(file, ("-free", "-w"), sandbox).errors), None)
 
 
 def _run_tests(task: CobolEvalTask, modules: Path, sandbox: Sandbox, seconds: float) -> list[str | None]:
