@@ -12,7 +12,7 @@ from pydantic_core import ErrorDetails
 
 from hopperline.errors import InputError, nearest, unknown
 from hopperline.recipe import Recipe
-from hopperline.recipe.corpus import Source
+from hopperline.recipe.corpus import Source, without_credentials
 from hopperline.recipe.table import flatten
 
 SHIPPED = Path(__file__).parent / "recipes"
@@ -32,7 +32,7 @@ def load_recipe(name: str, overrides: Sequence[str] = (), sources: Sequence[str]
     try:
         return Recipe.model_validate(values)
     except ValidationError as error:
-        faults = "".join(f"\n  {_explain(fault)}" for fault in error.errors())
+        faults = "".join(f"\n  {without_credentials(_explain(fault))}" for fault in error.errors())
         raise InputError(f"The recipe {name}{' with your --set' if overrides else ''} is not valid:{faults}") from None
 
 
@@ -87,7 +87,9 @@ def _merge(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
 def _parse_override(override: str) -> dict[str, Any]:
     key, equals, text = (part.strip() for part in override.partition("="))
     if not key or not equals:
-        raise InputError(f"--set takes KEY=VALUE, such as grpo.learning_rate=1e-6, and got {override!r}.")
+        raise InputError(
+            f"--set takes KEY=VALUE, such as grpo.learning_rate=1e-6, and got {without_credentials(override)!r}."
+        )
     value: Any
     try:
         value = tomllib.loads(f"value = {text}")["value"]
@@ -97,7 +99,8 @@ def _parse_override(override: str) -> dict[str, Any]:
     if isinstance(default, str) and not isinstance(value, str):
         value = text
     elif isinstance(default, list) and isinstance(value, str) and not text.startswith("["):
-        value = [item.strip() for item in value.split(",") if item.strip()]
+        items = [value] if key.endswith("patterns") else value.split(",")  # a regular expression may hold commas
+        value = [item.strip() for item in items if item.strip()]
     for part in reversed(key.split(".")):
         value = {part: value}
     return value

@@ -21,6 +21,13 @@ class RawFile(Row):
     path: str
     license: str
     skipped: str | None = None
+    detail: str = ""
+    """More on why it was skipped. Of a file that was not, the doubt about its encoding."""
+    encoding: str = ""
+    repository: str = ""
+    """Where a source holds several."""
+    own: bool = True
+    benchmark: bool = False
 
 
 class Document(Row):

@@ -2,13 +2,14 @@
 
 import codecs
 import hashlib
+import io
 import json
 import os
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, TypeVar
+from typing import IO, TypeVar, cast
 
 from pydantic import BaseModel, ValidationError
 
@@ -68,12 +69,27 @@ def write_json(path: Path, value: object) -> None:
 def write_rows(path: Path, rows: Iterable[BaseModel]) -> None:
     with atomic_file(path) as file:
         for row in rows:
-            file.write(row.model_dump_json().encode() + b"\n")
+            file.write(as_line(row))
+
+
+def as_line(row: BaseModel) -> bytes:
+    return row.model_dump_json().encode() + b"\n"
 
 
 def describe(error: ValidationError) -> str:
     first = error.errors()[0]
     return ": ".join(filter(None, [".".join(map(str, first["loc"])), first["msg"]]))
+
+
+def lines_of(file: IO[bytes]) -> Iterator[tuple[int, bytes]]:
+    """Each line that is not blank, in UTF-8, and its number. Windows adds a BOM and CRs, or saves UTF-16."""
+    buffered = cast(io.BufferedReader, file)
+    is_utf16 = buffered.peek(2).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    # Either way, text mode finds the line ends of every system. Latin-1 gives each byte back as it was.
+    with io.TextIOWrapper(buffered, "utf-16" if is_utf16 else "latin-1", errors="replace") as text:
+        for number, raw in enumerate(text, 1):
+            if line := raw.encode("utf-8" if is_utf16 else "latin-1").removeprefix(codecs.BOM_UTF8).strip(b" \t\n\x1a"):
+                yield number, line
 
 
 def read_rows(path: Path, row_type: type[R]) -> Iterator[R]:
@@ -82,14 +98,17 @@ def read_rows(path: Path, row_type: type[R]) -> Iterator[R]:
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
     with file:
-        for number, raw in enumerate(file, 1):
-            if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-                raise InputError(f"{path} is in UTF-16. Save it as UTF-8.")
-            if line := raw.removeprefix(codecs.BOM_UTF8).strip(b" \t\r\n\x1a"):
-                try:
-                    yield row_type.model_validate_json(line)
-                except ValidationError as error:
-                    raise InputError(f"{path}, line {number}: {describe(error)}.") from None
+        for number, line in lines_of(file):
+            try:
+                yield row_type.model_validate_json(line)
+            except ValidationError as error:
+                raise InputError(f"{path}, line {number}: {describe(error)}.{_advice(line)}") from None
+
+
+def _advice(line: bytes) -> str:
+    if line.decode(errors="ignore").encode() != line or b"\0" in line:
+        return " Save the file as UTF-8."
+    return " Each line must be one whole JSON object." if line.startswith(b"[") or not line.endswith(b"}") else ""
 
 
 def sha256(path: Path) -> str:

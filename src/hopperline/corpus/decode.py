@@ -110,7 +110,7 @@ def _japanese_or_western(raw: bytes) -> Decoded:
     japanese = ""
     with suppress(UnicodeDecodeError):
         japanese = raw.decode("cp932")
-    # Two accented letters can spell a rare kanji. Kana and the common kanji start with bytes that Latin-1 leaves unused.
+    # Two accented letters can spell a rare kanji. Kana and common kanji start with bytes that Latin-1 leaves unused.
     runs = [run for run in _JAPANESE.findall(japanese) if min(run.encode("cp932")[::2]) < 0xA0]
     if runs:
         return Decoded(japanese, "" if sum(map(len, runs)) > 2 else "read as cp932, and could be cp1252")

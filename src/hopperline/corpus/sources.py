@@ -1,52 +1,37 @@
-"""Turns a recipe's sources into folders on this machine, and lists their files."""
+"""Turns a recipe's sources into files on this machine, and those into the members that stage 01 reads."""
 
 import hashlib
 import os
 import re
-import subprocess
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
 
-from hopperline.artifacts.locks import LOCKS
-from hopperline.recipe.corpus import SAMPLE_SOURCE, Source
+from hopperline.console import log
+from hopperline.corpus import archives, downloads, licenses, tables
+from hopperline.corpus.downloads import clone
+from hopperline.corpus.folders import TABLE_SUFFIXES, Entry, Member, SourceError, entries
+from hopperline.recipe.corpus import SAMPLE_SOURCE, Collect, Source, is_url, without_credentials
 
-_URL = re.compile(r"[a-z][a-z0-9+.-]*://|[\w.-]+@[\w.-]+:")
-_GIT_SECONDS = 3600
+__all__ = ["SourceError", "clone", "entries", "is_url", "without_credentials"]
 
-
-class SourceError(Exception):
-    pass
-
-
-@dataclass(frozen=True)
-class Entry:
-    path: str
-    """Relative to the source, and valid UTF-8 whatever the file's name is."""
-    file: Path
-    problem: str | None
-
-    def read(self) -> bytes:
-        try:
-            return self.file.read_bytes()
-        except OSError as error:
-            raise SourceError(f"cannot read {self.path}: {error.strerror}") from None
+_FILE_SUFFIXES = (*archives.SUFFIXES, *TABLE_SUFFIXES)
+_ABOUT_A_DATA_SET = re.compile(r"(?i)(?:.*/)?(?:\..*|readme.*|licen[cs]e.*|.*\.md|dataset_infos?\.json)")
 
 
-def is_url(location: str) -> bool:
-    return _URL.match(location) is not None
-
-
-def without_credentials(text: str) -> str:
-    return re.sub(r"(?<=://)[^/\s]*@", "", text)
+def _last_name(location: str) -> str:
+    path = re.sub(r"/download$", "", re.sub(r"[?#].*", "", location)) if is_url(location) else location
+    return re.split("[/:]", os.path.normpath(without_credentials(path)).removesuffix("/.git"))[-1]
 
 
 def name_sources(sources: Sequence[Source]) -> dict[str, Source]:
     named: dict[str, Source] = {}
     for source in sources:
         location = source.location if is_url(source.location) else str(Path(source.location).expanduser().absolute())
-        last = re.split("[/:]", os.path.normpath(without_credentials(location)).removesuffix("/.git"))[-1]
-        name = stem = source.name or re.sub(r"[^\w.-]", "_", last.removesuffix(".git")).lstrip(".") or "source"
+        last = location.split("/")[4:5][0] if re.match(downloads.HUB + ".+/.", location) else _last_name(location)
+        suffix = next((suffix for suffix in (".git", *_FILE_SUFFIXES) if last.lower().endswith(suffix)), "")
+        name = stem = source.name or re.sub(r"[^\w.-]", "_", last[: len(last) - len(suffix)]).lstrip(".") or "source"
         copy = 1
         while name in named:
             copy += 1
@@ -58,78 +43,71 @@ def name_sources(sources: Sequence[Source]) -> dict[str, Source]:
 def local_root(source: Source, sample: Path) -> Path:
     root = sample if source.location == SAMPLE_SOURCE else Path(source.location).expanduser()
     if not root.exists():
-        raise SourceError("no such folder")
+        raise SourceError("no such folder or file")
     if source.ref:
         raise SourceError("`ref` needs a git URL; for a local repository, write file:// before its path")
     return root
 
 
-def clone(source: Source, folder: Path) -> str:
-    """Checks out one commit, without history, and returns its hash."""
-    folder.mkdir(parents=True)
-    _git(folder, "init", "--quiet")
-    _git(folder, "fetch", "--quiet", "--depth=1", "--", source.location, source.ref or "HEAD")
-    _git(folder, "checkout", "--quiet", "FETCH_HEAD")
-    return _git(folder, "rev-parse", "HEAD")
+def _place(source: Source, cache: Path) -> Path:
+    """A new token does not make it another source."""
+    identity = repr((without_credentials(source.location), source.ref, source.sha256.lower()))
+    return cache / hashlib.sha256(identity.encode()).hexdigest()[:16]
 
 
-def _git(folder: Path, *arguments: str) -> str:
-    located = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")  # set inside git's hooks, for another repository
-    environment = {name: value for name, value in os.environ.items() if name not in located}
-    environment |= {"GIT_TERMINAL_PROMPT": "0", "GIT_ALLOW_PROTOCOL": "file:git:http:https:ssh"}
-    try:
-        done = subprocess.run(
-            ["git", *arguments],
-            cwd=folder,
-            env=environment,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            errors="replace",
-            timeout=_GIT_SECONDS,
-        )
-    except FileNotFoundError:
-        raise SourceError("git is not installed") from None
-    except subprocess.TimeoutExpired:
-        raise SourceError(f"git {arguments[0]} did not finish in {_GIT_SECONDS} seconds") from None
-    if done.returncode:
-        raise SourceError(without_credentials(done.stderr.strip().partition("\n")[0]) or f"git {arguments[0]} failed")
-    return done.stdout.strip()
+def fetch(source: Source, sample: Path, cache: Path, origin: dict[str, Any]) -> Path:
+    """The folder or the one file that holds the source. Its commit or checksum is added to `origin`."""
+    location, place = source.location, _place(source, cache)
+    if location.startswith("hf://"):
+        list(downloads.hub_tables(source, place, origin))
+        return place / "files"
+    is_file = bool(source.sha256) or _last_name(location).lower().endswith(_FILE_SUFFIXES)
+    if not is_url(location):
+        root = local_root(source, sample)
+    elif not is_file:
+        root, origin["commit"] = downloads.checkout(source, place)
+    elif location.startswith("file://"):
+        root = local_root(source.model_copy(update={"location": unquote(location.removeprefix("file://"))}), sample)
+    else:
+        root = downloads.download(location, place / (re.sub(r"[^\w.-]", "_", _last_name(location)).lstrip(".") or "_"))
+    if source.sha256 and not root.is_file():
+        raise SourceError("`sha256` is for an archive or a table, and this is a folder")
+    if root.is_file():
+        try:
+            origin["sha256"] = downloads.check_sha256(root, source.sha256)
+        except SourceError:
+            if root.parent == place:
+                root.unlink()  # so that the next run downloads it again
+            raise
+        except OSError as error:
+            raise SourceError(f"cannot read it: {error.strerror}") from None
+        if root.parent == place and not source.sha256:
+            log.warning('%s is not pinned. Give it sha256 = "%s"', without_credentials(location), origin["sha256"])
+    return root
 
 
-def entries(root: Path, max_bytes: int) -> list[Entry]:
-    """Every file, in a fixed order, except those in hidden folders and in work folders."""
-    inside = root.resolve()
-    try:
-        base, files = (root, _walk(root)) if root.is_dir() else (root.parent, iter([root]))
-        names = {file: os.fsencode(file.relative_to(base)).decode(errors="backslashreplace") for file in files}
-        return [Entry(name, file, _problem(file, inside, max_bytes)) for file, name in names.items()]
-    except OSError as error:
-        raise SourceError(f"cannot read {error.filename}: {error.strerror}") from None
+@archives.readable()
+def contents(
+    source: Source, sample: Path, cache: Path, settings: Collect, origin: dict[str, Any]
+) -> tuple[Iterator[Member], dict[str, str]]:
+    """The source's members, and the licence that each folder's licence file gives."""
+    if source.location.startswith("hf://"):
+        shards = downloads.hub_tables(source, _place(source, cache), origin)
+        return tables.members(shards, source.text_field, settings.max_expansion), {}
+    root = fetch(source, sample, cache, origin)
+    if root.is_file() and archives.is_archive(root):
+        by_folder = licenses.of_folders(archives.members(root, settings.max_expansion))
+        return archives.members(root, settings.max_expansion), by_folder
+    files = entries(root, settings.max_library_bytes, hidden=True)
+    by_folder = licenses.of_folders(entry.member for entry in files)
+    if data := _tables(files, source):
+        rows = tables.members(((entry.path, entry.file) for entry in data), source.text_field, settings.max_expansion)
+        return rows, by_folder
+    return (entry.member for entry in files), by_folder
 
 
-def _walk(folder: Path) -> Iterator[Path]:
-    for path in sorted(folder.iterdir()):
-        if path.is_symlink() or not path.is_dir():
-            yield path
-        elif not path.name.startswith(".") and not (path / LOCKS).is_dir():
-            yield from _walk(path)
-
-
-def _problem(file: Path, inside: Path, max_bytes: int) -> str | None:
-    if file.is_dir():
-        return "link to a folder"
-    if not file.is_file():
-        return "not a regular file"
-    if not file.resolve().is_relative_to(inside):
-        return "link that leads outside the source"
-    if file.stat().st_size > max_bytes:
-        return "larger than collect.max_file_bytes"
-    return None
-
-
-def content_digest(root: Path, max_bytes: int) -> str:
-    digest = hashlib.sha256()
-    for entry in entries(root, max_bytes):
-        digest.update(repr((entry.path, entry.problem or hashlib.sha256(entry.read()).digest())).encode())
-    return digest.hexdigest()
+def _tables(files: list[Entry], source: Source) -> list[Entry]:
+    """A folder is a data set if it holds little else, or has a `text_field`. A table beside code is only its data."""
+    usable = [entry for entry in files if not entry.problem and not _ABOUT_A_DATA_SET.fullmatch(entry.path)]
+    found = [entry for entry in usable if entry.path.lower().endswith(TABLE_SUFFIXES)]
+    return found if source.text_field or len(found) == len(usable) else []

@@ -1,127 +1,215 @@
 """Stage 01: sources to raw files, each with its origin and licence."""
 
-import io
 import tarfile
-import tempfile
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from pathlib import Path
-from typing import Any
+from dataclasses import dataclass, field
+from itertools import tee
+from pathlib import Path, PurePosixPath
+from typing import IO, Any
 
-from hopperline.artifacts.files import write_json, write_rows
+from hopperline.artifacts.files import as_line, write_json
 from hopperline.console import log
-from hopperline.corpus import licenses, sources
-from hopperline.corpus.decode import UndecodableError, decode
-from hopperline.domain import UnusableFile
+from hopperline.corpus import archives, licenses, sources
+from hopperline.corpus.decode import LFS_POINTER, Decoded, UndecodableError, decoded
+from hopperline.corpus.folders import TOO_LARGE, SourceError, content_digest
+from hopperline.corpus.members import Loaded, load
+from hopperline.corpus.parallel import batches, ordered_map
+from hopperline.domain import Domain, UnusableFile, cores
 from hopperline.errors import InputError
-from hopperline.recipe.corpus import SAMPLE_SOURCE, Source
+from hopperline.recipe.corpus import SAMPLE_SOURCE, Source, is_url, without_credentials
 from hopperline.records import RawFile
 from hopperline.stages.stage import COLLECT, Context, Counts, Stage
 
+DOWNLOADS = ".downloads"
+BATCH_BYTES = 3_000_000
+BYTES_PER_FILE = 2000
+"""What a file weighs in a batch beyond its size, so that a batch of tiny ones has an end."""
+_UNLICENSED = "licence is not permissive"
+
+
+@dataclass
+class _Tally:
+    licenses: Counter[str] = field(default_factory=Counter)
+    skipped: Counter[str] = field(default_factory=Counter)
+    doubtful: list[RawFile] = field(default_factory=list)
+    usable: bool = False
+
 
 def run(context: Context) -> Counts:
-    files: list[RawFile] = []
     origins: dict[str, dict[str, Any]] = {}
+    tallies: dict[str, _Tally] = {}
     failures: list[str] = []
-    usable: Counter[str] = Counter()
-    with tarfile.open(context.out / "files.tar", "w") as archive:
+    with (context.out / "files.tar").open("wb") as archive, (context.out / "files.jsonl").open("wb") as table:
         for name, source in sources.name_sources(context.recipe.collect.sources).items():
-            origin = origins.setdefault(name, {"location": sources.without_credentials(source.location)})
+            origin = origins.setdefault(name, {"location": without_credentials(source.location)})
+            starts = {file: file.tell() for file in (archive, table)}
             try:
-                for file, raw, is_usable in _read_source(context, name, source, origin):
-                    files.append(file)
-                    usable[name] += is_usable
-                    if file.skipped is None:
-                        member = tarfile.TarInfo(f"{name}/{file.path}")
-                        member.size = len(raw)
-                        archive.addfile(member, io.BytesIO(raw))
-            except sources.SourceError as error:
+                tallies[name] = _store(_judged(context, name, source, origin), archive, table)
+                origin["files"] = tallies[name].licenses.total()
+            except SourceError as error:
                 origin["error"] = str(error)
-                if source.required:
-                    failures.append(name)
-            else:
-                origin["usable_files"] = usable[name]
+                failures += [name] if source.required else []
+                for file, start in starts.items():  # half of a source is not that source
+                    file.truncate(file.seek(start))
+        archive.write(bytes(2 * tarfile.BLOCKSIZE))
 
     def listing(names: list[str]) -> str:
-        problems = (f"{origins[name]['location']}: {origins[name].get('error', 'no usable file')}" for name in names)
-        return "".join(f"\n  {problem}" for problem in problems)
+        return "".join(f"\n  {origins[n]['location']}: {origins[n].get('error') or _lack(tallies[n])}" for n in names)
 
     if failures:
         raise InputError(f"Required sources failed. Mend them, or set `required = false`:{listing(failures)}")
-    if not usable.total():
-        skipped = Counter(file.skipped or "collected, but not readable as source code" for file in files)
-        reasons = "".join(f"\n  {count} of the files: {reason}" for reason, count in skipped.items())
+    barren = [name for name in origins if name not in tallies or not tallies[name].usable]
+    if len(barren) == len(origins):
         raise InputError(
             f"Nothing usable was found for the domain {context.domain.name}. Check --source, or collect.sources:"
-            f"{listing(list(origins))}{reasons}"
+            f"{listing(barren)}"
         )
-    if barren := [name for name in origins if not usable[name]]:
+    if barren:
         log.warning("Going on without these sources:%s", listing(barren))
-    write_rows(context.out / "files.jsonl", files)
     write_json(context.out / "sources.json", origins)
-    kept = [file for file in files if file.skipped is None]
+    return _counts(list(tallies.values())) | {"failed_sources": len(origins) - len(tallies)}
+
+
+def _counts(tallies: list[_Tally]) -> Counts:
+    kept = sum((tally.licenses for tally in tallies), Counter[str]())
+    skipped = sum((tally.skipped for tally in tallies), Counter[str]())
+    if doubtful := [file for tally in tallies for file in tally.doubtful]:
+        log.warning(
+            "The encoding of %d files is ambiguous. %s/%s was %s. Settle it with collect.encoding, or a source's own "
+            "`encoding`. %s/files.jsonl has the `detail` of each.",
+            *(len(doubtful), doubtful[0].source, doubtful[0].path, doubtful[0].detail, COLLECT),
+        )
+    if skipped[TOO_LARGE]:
+        log.warning("%d files are left out as %s.", skipped[TOO_LARGE], TOO_LARGE)
     return {
-        "files": len(kept),
-        "skipped": len(files) - len(kept),
-        "licenses": Counter(file.license for file in kept),
-        "failed_sources": sum("error" in origin for origin in origins.values()),
+        "files": kept.total(),
+        "skipped": skipped.total(),
+        "licenses": kept,
+        "not_permissive": skipped[_UNLICENSED],
+        "ambiguous_encoding": len(doubtful),
     }
 
 
-def _read_source(
-    context: Context, name: str, source: Source, origin: dict[str, Any]
-) -> Iterator[tuple[RawFile, bytes, bool]]:
-    """Each file's row, its bytes, and whether the domain can use it."""
-    with tempfile.TemporaryDirectory(prefix="hopperline-") as scratch:
-        if sources.is_url(source.location):
-            root = Path(scratch) / "checkout"
-            origin["commit"] = sources.clone(source, root)
-        else:
-            root = sources.local_root(source, context.domain.sample)
-        entries = sources.entries(root, context.recipe.collect.max_file_bytes)
-        by_folder = {
-            entry.file.parent: found
-            for entry in entries
-            if not entry.problem
-            and licenses.is_license_file(entry.file)
-            and (found := licenses.identify(entry.read().decode(errors="replace")))
-        }
-        stated = source.license or ("Apache-2.0" if source.location == SAMPLE_SOURCE else None)
-        for entry in entries:
-            raw, text = b"" if entry.problem else entry.read(), ""
-            with suppress(UndecodableError):
-                text = decode(raw)
-            nearest = next((by_folder[folder] for folder in entry.file.parents if folder in by_folder), None)
-            skipped = entry.problem or context.domain.skips(f"{name}/{entry.path}", text)
-            file = RawFile(
-                source=name,
-                path=entry.path,
-                license=(not skipped and licenses.identify(text)) or stated or nearest or licenses.UNKNOWN,
-                skipped=skipped,
-            )
-            yield file, raw, file.skipped is None and _is_usable(context, file, text)
+def _lack(tally: _Tally) -> str:
+    reasons = tally.skipped + Counter({"collected, but not readable as source code": tally.licenses.total()})
+    said = "no usable file" + "".join(f"\n    {count} of its files: {reason}" for reason, count in reasons.items())
+    if reasons[_UNLICENSED]:
+        said += (
+            "\n    If the code is yours, give the source `own = true`. To take any licence, set collect.licenses=all."
+        )
+    return said
 
 
-def _is_usable(context: Context, file: RawFile, text: str) -> bool:
-    try:
-        context.domain.read(file, text)
-    except UnusableFile:
-        return False
-    return True
+_Judged = tuple[RawFile, bytes, bool]
+"""A file's row, its bytes, and whether it was found to be usable."""
+
+
+def _store(files: Iterator[_Judged], archive: IO[bytes], table: IO[bytes]) -> _Tally:
+    tally = _Tally()
+    for file, raw, usable in files:
+        table.write(as_line(file))
+        tally.usable |= usable
+        if file.skipped:
+            tally.skipped[file.skipped] += 1
+            continue
+        tally.licenses[file.license] += 1
+        tally.doubtful += [file] if file.detail else []
+        header = tarfile.TarInfo(f"{file.source}/{file.path}")
+        header.size = len(raw)
+        archive.writelines([header.tobuf(), raw, bytes(-len(raw) % tarfile.BLOCKSIZE)])
+    return tally
+
+
+def _judged(context: Context, name: str, source: Source, origin: dict[str, Any]) -> Iterator[_Judged]:
+    settings, domain = context.recipe.collect, context.domain
+    members, by_folder = sources.contents(source, domain.sample, context.workdir / DOWNLOADS, settings, origin)
+    files = load(members, settings, lambda text: bool(domain.members(text)))
+    sent, held = tee(batches(files, lambda file: len(file.raw) + BYTES_PER_FILE, BATCH_BYTES))
+    for batch, verdicts in zip(held, ordered_map(_Judge(domain, name, source, by_folder), sent, cores()), strict=True):
+        for loaded, parts in zip(batch, verdicts, strict=True):
+            yield from ((file, raw or loaded.raw, usable) for file, raw, usable in parts)
+
+
+@dataclass(frozen=True)
+class _Judge:
+    domain: Domain
+    name: str
+    source: Source
+    by_folder: Mapping[str, str]
+
+    def __call__(self, batch: list[Loaded]) -> list[list[_Judged]]:
+        """For each file, its own row, or one for each member if it is a library. Only a member's bytes are returned."""
+        verdicts: list[list[_Judged]] = []
+        usable = False
+        for loaded in batch:
+            verdicts.append([])
+            for file, text, raw in self._parts(loaded):
+                usable = usable or (not file.skipped and self._is_usable(file, text))  # stage 02 reads the rest
+                verdicts[-1].append((file, raw, usable))
+        return verdicts
+
+    def _parts(self, loaded: Loaded) -> Iterator[tuple[RawFile, str, bytes]]:
+        settings = self.domain.recipe.collect
+        try:
+            found, fault = decoded(loaded.raw, self.source.encoding or settings.encoding), None
+        except UndecodableError as error:
+            found, fault = Decoded(""), error.args[0]
+        if not (members := self.domain.members(found.text)):
+            is_lost_code = fault == LFS_POINTER or (fault and not PurePosixPath(loaded.path).suffix)
+            problem = loaded.problem or (fault if is_lost_code else None)
+            yield self._row(loaded, loaded.path, found, problem), found.text, b""
+        names: Counter[str] = Counter()
+        for name, text in members:
+            names[name] += 1
+            path = f"{loaded.path}/{name}" if names[name] == 1 else f"{loaded.path}/{names[name]}/{name}"
+            problem = TOO_LARGE if len(text) > settings.max_file_bytes else None
+            yield self._row(loaded, path, Decoded(text, found.doubt), problem), text, text.encode() or b"\n"
+
+    def _row(self, loaded: Loaded, path: str, found: Decoded, problem: str | None) -> RawFile:
+        source, settings = self.source, self.domain.recipe.collect
+        # What a benchmark's files hold must be known, for their copies to be kept out.
+        skipped = problem or self.domain.skips(
+            PurePosixPath(path).name if source.benchmark else f"{self.name}/{path}", found.text
+        )
+        if skipped and not problem and path.lower().endswith(archives.SUFFIXES):
+            skipped = "archive that is not a source of its own"
+        stated = source.license or ("Apache-2.0" if source.location == SAMPLE_SOURCE else "")
+        header = None if skipped else licenses.identify(found.text)
+        license = header or loaded.license or licenses.of_path(path, self.by_folder, stated)
+        is_free = source.own or source.benchmark or settings.licenses == "all" or licenses.is_permissive(license)
+        return RawFile(
+            source=self.name,
+            path=path,
+            license=license,
+            skipped=skipped or (None if is_free else _UNLICENSED),
+            detail="" if skipped else found.doubt if is_free else license,
+            encoding=source.encoding or settings.encoding,
+            repository=loaded.repository,
+            own=source.own,
+            benchmark=source.benchmark,
+        )
+
+    def _is_usable(self, file: RawFile, text: str) -> bool:
+        try:
+            self.domain.read(file, text)
+        except UnusableFile:
+            return False
+        return True
 
 
 def _source_digests(context: Context) -> dict[str, Any]:
-    """A folder is known by its content, wherever it is. A git URL is fetched once, so it is known by URL and ref."""
+    """What is local is known by its content, wherever it is. A URL is fetched once, so it is known by URL and pin."""
     described = []
     for name, source in sources.name_sources(context.recipe.collect.sources).items():
-        content = sources.without_credentials(source.location)
-        if not sources.is_url(source.location):
+        content = without_credentials(source.location)
+        if not is_url(source.location):
             if Path(source.location).expanduser().resolve() == context.workdir.resolve():
                 raise InputError(f"The source {source.location} is the work folder itself. Choose another --workdir.")
-            with suppress(sources.SourceError):  # `run` reports it
+            with suppress(SourceError):  # `run` reports it
                 root = sources.local_root(source, context.domain.sample)
-                content = sources.content_digest(root, context.recipe.collect.max_file_bytes)
+                content = content_digest(root, context.recipe.collect.max_library_bytes)
         described.append({**source.model_dump(exclude={"location"}), "name": name, "content": content})
     return {"collect.sources": described}
 

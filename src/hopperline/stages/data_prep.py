@@ -1,83 +1,165 @@
 """Stage 02: raw files to clean, deduplicated training and validation documents."""
 
 import tarfile
+import tempfile
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import IO
 
-from hopperline.artifacts.files import read_rows, write_rows
+from hopperline.artifacts.files import as_line, read_rows
+from hopperline.console import log, progress
 from hopperline.corpus.decode import UndecodableError, decode
-from hopperline.corpus.duplicates import DuplicateIndex
-from hopperline.corpus.split import held_out_families
-from hopperline.domain import Role, UnusableFile
+from hopperline.corpus.duplicates import fingerprint
+from hopperline.corpus.parallel import batches, ordered_map
+from hopperline.corpus.split import Candidate, Split, split
+from hopperline.domain import Domain, Role, UnusableFile, cores
 from hopperline.errors import InputError
 from hopperline.records import Document, Dropped, RawFile
+from hopperline.stages import collect
 from hopperline.stages.stage import COLLECT, DATA_PREP, Context, Counts, Stage
 
 
-def run(context: Context) -> Counts:
-    settings, domain = context.recipe.data, context.domain
-    index = DuplicateIndex(settings.duplicate_similarity, settings.related_similarity)
-    kept: list[Document] = []
-    includes: list[Document] = []
-    dropped: list[Dropped] = []
-    for item in _read(context):
-        if isinstance(item, Dropped):
-            dropped.append(item)
-            continue
-        if domain.role(item) is Role.INCLUDE:
-            includes.append(item)  # even if it is dropped as training text, programs still refer to it by name
-        lines = domain.lines(item)
-        if item.stands_for:
-            dropped.append(_drop(item, "only its generated include is used", ", ".join(item.stands_for)))
-        elif len(lines) < settings.min_lines:
-            dropped.append(_drop(item, "too short", f"{len(lines)} lines of code, under data.min_lines"))
-        elif duplicate := index.add(item.id, lines):
-            dropped.append(_drop(item, "exact duplicate" if duplicate.exact else "near duplicate", duplicate.of))
-        else:
-            kept.append(item)
+@dataclass(frozen=True)
+class _Prepared:
+    outcome: Candidate | Dropped
+    row: bytes = b""
+    is_include: bool = False
+    """Even if it is dropped as training text, programs still refer to it by name."""
+    masked: Mapping[str, int] = field(default_factory=dict)
 
-    reasons = Counter(row.reason for row in dropped)
-    held_out = _held_out(context, kept, index)
-    val = [document for document in kept if index.family(document.id) in held_out]
-    train = [document for document in kept if index.family(document.id) not in held_out]
-    if not any(domain.role(document) is Role.TASKS for document in val):
-        raise InputError(
-            f"Too little is left to split: training and validation each need a document that yields tasks, and the "
-            f"two must not resemble each other. Kept: {_tally(Counter(document.kind for document in kept))}. "
-            f"Dropped: {_tally(reasons)}. Add a source."
-        )
-    for name, documents in {"train": train, "val": val, "includes": includes}.items():
-        write_rows(context.out / f"{name}.jsonl", documents)
-    write_rows(context.out / "dropped.jsonl", dropped)
+
+def run(context: Context) -> Counts:
+    out = context.out
+    reasons: Counter[str] = Counter()
+    masked: Counter[str] = Counter()
+    spans: dict[str, tuple[int, int]] = {}
+    candidates: list[Candidate] = []
+    # Texts wait on disk until the split is known.
+    with tempfile.TemporaryFile(dir=out) as waiting, (out / "dropped.jsonl").open("wb") as dropped:
+
+        def drop(row: Dropped) -> None:
+            reasons[row.reason] += 1
+            dropped.write(as_line(row))
+
+        with (out / "includes.jsonl").open("wb") as includes:
+            for item in _prepared(context):
+                masked.update(item.masked)
+                includes.write(item.row if item.is_include else b"")
+                if isinstance(item.outcome, Dropped):
+                    drop(item.outcome)
+                else:
+                    candidates.append(item.outcome)
+                    spans[item.outcome.id] = waiting.tell(), waiting.write(item.row)
+        if refused := context.domain.refused_includes(read_rows(out / "includes.jsonl", Document)):
+            first, (reason, detail) = next(iter(refused.items()))
+            log.warning("%d includes cannot be expanded. %s: %s, %s", len(refused), first, reason, detail)
+        for candidate in candidates:
+            if candidate.id in refused:
+                drop(_drop(candidate, *refused[candidate.id]))
+        candidates = _in_order([candidate for candidate in candidates if candidate.id not in refused])
+        sides = split(candidates, context.recipe.data, context.recipe.seed)
+        for number, why in sorted(sides.dropped.items()):
+            drop(_drop(candidates[number], *why))
+        train, val = _sides(context, candidates, sides, reasons)
+        for name, side in (("train", train), ("val", val)):
+            with (out / f"{name}.jsonl").open("wb") as table:
+                table.writelines(_read_at(waiting, *spans[candidate.id]) for candidate in side)
+    characters: Counter[str] = Counter()
+    for candidate in train:
+        characters[candidate.source] += candidate.size
     return {
-        "train": Counter(document.kind for document in train),
-        "val": Counter(document.kind for document in val),
+        "train": Counter(candidate.kind for candidate in train),
+        "val": Counter(candidate.kind for candidate in val),
         "dropped": reasons,
+        "masked": masked,
+        "train_characters": characters,
     }
 
 
-def _read(context: Context) -> Iterator[Document | Dropped]:
-    with tarfile.open(context.workdir / COLLECT / "files.tar") as archive:
-        contents = (stream.read() for member in archive if (stream := archive.extractfile(member)))
-        for file in read_rows(context.workdir / COLLECT / "files.jsonl", RawFile):
-            try:
-                yield _drop(file, file.skipped) if file.skipped else context.domain.read(file, decode(next(contents)))
-            except (UndecodableError, UnusableFile) as reason:
-                yield _drop(file, *reason.args)
+def _prepared(context: Context) -> Iterator[_Prepared]:
+    folder = context.workdir / COLLECT
+    with (folder / "files.jsonl").open("rb") as table:
+        total = sum(1 for _ in table)
+    with tarfile.open(folder / "files.tar") as archive, progress("files", total) as advance:
+
+        def content() -> bytes:
+            member = archive.next()
+            archive.members.clear()  # type: ignore[attr-defined]  # it would keep every header
+            stream = archive.extractfile(member) if member else None
+            assert stream
+            return stream.read()
+
+        files = ((file, b"" if file.skipped else content()) for file in read_rows(folder / "files.jsonl", RawFile))
+        work = batches(files, lambda file: len(file[1]) + collect.BYTES_PER_FILE, collect.BATCH_BYTES)
+        for batch in ordered_map(partial(_prepare_all, context.domain), work, cores()):
+            yield from batch
+            advance(len(batch))
 
 
-def _held_out(context: Context, documents: list[Document], index: DuplicateIndex) -> set[str]:
-    task_documents: Counter[str] = Counter()
-    for document in documents:
-        task_documents[index.family(document.id)] += context.domain.role(document) is Role.TASKS
-    for document in documents:
-        if context.domain.role(document) is Role.INCLUDE:
-            del task_documents[index.family(document.id)]
-    settings = context.recipe.data
-    return held_out_families(task_documents, context.recipe.seed, settings.val_fraction, settings.min_held_out)
+def _prepare_all(domain: Domain, batch: list[tuple[RawFile, bytes]]) -> list[_Prepared]:
+    return [_prepare(domain, file, raw) for file, raw in batch]
 
 
-def _drop(file: RawFile | Document, reason: str, detail: str = "") -> Dropped:
+def _prepare(domain: Domain, file: RawFile, raw: bytes) -> _Prepared:
+    if file.skipped:
+        return _Prepared(_drop(file, file.skipped, file.detail))
+    try:
+        document = domain.read(file, decode(raw, file.encoding))
+    except (UndecodableError, UnusableFile) as reason:
+        return _Prepared(_drop(file, *reason.args))
+    lines, role = domain.lines(document), domain.role(document)
+    document, masked = domain.without_private_data(document)
+    outcome: Candidate | Dropped
+    if document.stands_for:
+        outcome = _drop(file, "only its generated include is used", ", ".join(document.stands_for))
+    elif len(lines) < domain.recipe.data.min_lines:
+        outcome = _drop(file, "too short", f"{len(lines)} lines of code, under data.min_lines")
+    else:
+        outcome = Candidate(
+            id=document.id,
+            source=file.source,
+            path=file.path,
+            repository=file.repository,
+            kind=document.kind,
+            size=len(document.text),
+            yields_tasks=role is Role.TASKS,
+            is_include=role is Role.INCLUDE,
+            own=file.own,
+            benchmark=file.benchmark,
+            fingerprint=fingerprint(lines, domain.is_name if role is Role.TASKS else None),
+        )
+    return _Prepared(outcome, as_line(document), role is Role.INCLUDE and not file.benchmark, masked)
+
+
+def _in_order(candidates: list[Candidate]) -> list[Candidate]:
+    """By source and path, so that an archive gives what its folder would, whatever the order of its entries."""
+    order = {source: place for place, source in enumerate(dict.fromkeys(each.source for each in candidates))}
+    return sorted(candidates, key=lambda each: (order[each.source], each.path.split("/")))
+
+
+def _sides(
+    context: Context, candidates: Sequence[Candidate], sides: Split, reasons: Counter[str]
+) -> tuple[list[Candidate], list[Candidate]]:
+    train = [each for n, each in enumerate(candidates) if n not in sides.held_out and n not in sides.dropped]
+    val = [candidates[number] for number in sorted(sides.held_out)]
+    if not all(any(candidate.yields_tasks for candidate in side) for side in (train, val)):
+        by_repository = context.recipe.data.split_by == "repository"
+        raise InputError(
+            "Too little is left to split: training and validation each need a document that yields tasks, and the "
+            f"two must not resemble each other. Kept: {_tally(Counter(each.kind for each in train + val))}. "
+            f"Dropped: {_tally(reasons)}. Add a source{', or set data.split_by=file' if by_repository else ''}."
+        )
+    return train, val
+
+
+def _read_at(file: IO[bytes], start: int, length: int) -> bytes:
+    file.seek(start)
+    return file.read(length)
+
+
+def _drop(file: RawFile | Candidate, reason: str, detail: str = "") -> Dropped:
     return Dropped(source=file.source, path=file.path, reason=reason, detail=detail)
 
 

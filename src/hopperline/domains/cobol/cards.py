@@ -151,7 +151,7 @@ def _continued(line: str, rest: str, card: str) -> tuple[str, str]:
 
 
 def _within_margin(card: str) -> list[str]:
-    """The compiler counts bytes, and a letter that was one byte is two or three in UTF-8. So a line may have to wrap."""
+    """The compiler counts bytes, and a letter that was one byte is two or three in UTF-8. So a line may wrap."""
     if card.isascii() or card[INDICATOR:AREA_A] not in (" ", "-"):
         return [card]
     card, is_open = card.rstrip(), _open_quote(card)

@@ -82,8 +82,8 @@ def _authors(text: str, format: Format, remarks: list[tuple[int, str]]) -> Itera
             inside = format == "fixed" and text[line_start(text, offset) : offset].isspace()
             yield Finding(NAME, offset + author.start(1), offset + author.end(1))
         elif inside and (before := text[line_start(text, offset) : offset]).isspace():
-            if inside := len(before) >= AREA_B:
-                yield Finding(NAME, offset, offset + len(words))
+            inside = len(before) >= AREA_B
+            yield from [Finding(NAME, offset, offset + len(words))] if inside else []
 
 
 def _maskable(text: str, format: Format, length: int) -> str:

@@ -63,7 +63,7 @@ def _tasks_by_mark(path: Path) -> dict[int, list[str]]:
 
 
 def marks_of(rows: Iterable[dict[str, str]]) -> Iterator[str]:
-    """A line for each task. A run of words marks it if few other tasks have it, and those without numbers come first."""
+    """A line for each task. A run of words marks it if few others have it. Those without numbers come first."""
     tasks = [(row, _description_marks(row["prompt"], "fixed")) for row in rows]
     uses = Counter(mark for _, marks in tasks for mark in marks)
     for row, marks in tasks:
