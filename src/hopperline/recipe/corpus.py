@@ -66,7 +66,7 @@ class Source(Table):
     def _local_code_is_own(cls, values: Any) -> Any:
         """Settled here, so that a public source stays public when a bundle moves it into a folder."""
         if isinstance(values, dict) and isinstance(location := values.get("location"), str):
-            return {"own": not is_url(location), **values}
+            return {"own": not is_url(location) or location.startswith("file://"), **values}
         return values
 
 
