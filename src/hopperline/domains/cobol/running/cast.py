@@ -70,6 +70,10 @@ class Cast:
         for step in self.own.steps:
             self._add([*step.read, *step.set, *(use for use, _ in step.received)])
         self.own_names = list(self.slots)
+        data = survey.program.data
+        tables = data.fields({each.record for each in self.read | self.set})
+        self.counters = {counter for table in tables if (counter := data.counter_of(table))}
+        self._add([Use(each) for each in sorted(self.counters, key=lambda each: each.name)])
         deciding = {each for usage in self.usages for each in usage.deciding | usage.positions}
         uses = [use for step in steps for use in (*step.read, *step.set)]
         for use in sorted(uses, key=lambda use: (use.field not in deciding, use.field not in self.read)):

@@ -123,7 +123,10 @@ def frame(
         TITLE,
         data.declarations(records),
         '01 HL-VARIANT PIC 9(4).\n01 HL-WELL PIC X VALUE "0".\nPROCEDURE DIVISION.\n',
-        *(f'CALL "hl_bind" USING "{n}" {anchor(data, record)} RETURNING OMITTED\n' for record, n in bound.items()),
+        *(
+            f'CALL "hl_bind" USING "{n}" BY VALUE ADDRESS OF {anchor(data, record)} RETURNING OMITTED\n'
+            for record, n in bound.items()
+        ),
         'CALL "hl_begin" USING HL-VARIANT RETURNING OMITTED\n',
         f"PERFORM HL-P{paragraph.number} THRU HL-E{reach.last}\n{_ending('the end')}",
     ]

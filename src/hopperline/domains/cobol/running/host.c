@@ -96,7 +96,7 @@ static void apply(uint32_t key, uint32_t turn, cob_field *target) {
     }
 }
 
-void hl_bind(void) { records[numeral(argument(0))] = argument(1)->data; }
+void hl_bind(const char *position, unsigned char *record) { records[atoi(position)] = record; }
 
 void hl_begin(void) {
     cob_set_int(argument(0), variant);

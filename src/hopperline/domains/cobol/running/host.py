@@ -3,6 +3,7 @@
 import re
 import struct
 import tempfile
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -17,12 +18,13 @@ from hopperline.errors import HopperlineError, InputError
 from hopperline.sandbox import Sandbox, native
 
 Dialect = Literal["ibm", "gnucobol", "mf"]
-TURNS = 4
+TURNS = 6
 """A stub supplies this many different inputs, and then repeats the last."""
 
 _FLAGS = ("-free", "-w", "-fstatic-call", "-fstack-check", "-fec=EC-BOUND", "-fec=EC-DATA-INCOMPATIBLE", *RELAXED)
 _STANDARDS = {"ibm": "-std=ibm", "gnucobol": "-std=default", "mf": "-std=mf"}
 _SECONDS = 10
+_MAX_DEATHS = 32
 _BROKEN = 99
 _PARTS = 7
 _NUMBER = struct.Struct("=I")
@@ -124,14 +126,16 @@ class Host:
         head = [len(records), *records, len(watched), *(number for span in watched for number in span), detail]
         runs: dict[int, list[Run]] = {variant: [] for variant in variants}
         jobs = [(variant, number) for variant in variants for number in range(len(inputs))]
+        deaths: Counter[int] = Counter()
         while jobs:
             finished, cause = self._launch(head, jobs, inputs)
             for (variant, _), run in zip(jobs, finished, strict=False):
                 runs[variant].append(run)
             jobs = jobs[len(finished) :]
             if jobs:
-                # Once it has used up the time, its other inputs would most likely do so too.
-                lost = sum(job[0] == jobs[0][0] for job in jobs) if cause.startswith("it ran") else 1
+                # A variant that keeps dying, or has used up the time, would most likely do so on its other inputs too.
+                deaths[jobs[0][0]] += _MAX_DEATHS if cause.startswith("it ran") else 1
+                lost = sum(job[0] == jobs[0][0] for job in jobs) if deaths[jobs[0][0]] >= _MAX_DEATHS else 1
                 runs[jobs[0][0]] += [Run(Behaviour(f"!{cause}", "", "", ""))] * lost
                 jobs = jobs[lost:]
         return runs

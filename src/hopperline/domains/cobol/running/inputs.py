@@ -44,6 +44,7 @@ class Inputs:
             set() if vary_constants else {each for each in cast.fields.values() if cast.survey.is_constant(each)}
         )
         self._positions = {each for usage in cast.usages for each in usage.positions}
+        self._positions |= {each for each in cast.counters if each.name != "EIBCALEN"}
         hints, digits = self._hints()
         self._hinted = {
             name: self._encoded(name, self._near(name, hints[field])) for name, field in cast.fields.items()
@@ -83,8 +84,13 @@ class Inputs:
         for source, target in [*reversed(flows), *reversed(flows)]:
             if source is not target:
                 hints[source] += [value for value in dict.fromkeys(hints[target]) if value not in hints[source]][:8]
-                if target in digits or (target in layout.places and layout.places[target].numeric):
+                slots = [layout.places[each] for each in target.family() if each in layout.places]
+                if target in digits or any(slot.numeric for slot in slots):
                     digits.add(source)
+        numbers = [slot for slot in self._cast.slots.values() if slot.usage == "display"]
+        digits |= {
+            field for name, field in self._cast.fields.items() if any(map(self._cast.slots[name].overlaps, numbers))
+        }
         return hints, digits
 
     def _encoded(self, name: str, values: Iterator[Value]) -> list[str]:
@@ -111,6 +117,8 @@ class Inputs:
                 yield _date(rng).encode()
             elif slot.numeric:
                 yield _number(slot, rng, number)
+            elif digits and number < 3 and slot.usage == "text":
+                yield _date(rng).encode() + b"1" * slot.size
             elif slot.usage == "edited" or number < (9 if digits else 2):
                 yield Decimal(rng.randrange(1, 10 ** min(slot.size, 2 + number % 3)))
             else:
@@ -133,17 +141,18 @@ class Inputs:
         ]
         return {name: self._value(name, hinted) for name in chosen}
 
-    def _turn(self, role: Role, names: list[str], turn: int, well: float) -> Contents:
-        contents = self._contents(names, 0.7)
-        if statuses := _STATUSES.get(role):
-            whole = max(names, key=lambda name: self._cast.slots[name].size, default="")
-            chance = self._rng.random()
-            if whole and (turn == TURNS - 1 or chance < well or not self._hinted[whole] or chance > 0.85):
-                status = (
-                    statuses[-1] if turn == TURNS - 1 else statuses[0] if chance < well else self._rng.choice(statuses)
-                )
-                return dict(zip([whole], self._encoded(whole, iter([status])), strict=False))
-        return contents
+    def _turn(self, role: Role, names: list[str], well: float, ended: bool = False) -> Contents:
+        """`well` is the chance of a status that means success."""
+        if not (statuses := _STATUSES.get(role)):
+            return self._contents(names, 0.7)
+        whole = max(names, key=lambda name: self._cast.slots[name].size)
+        if ended or self._rng.random() < well:
+            status = statuses[-1 if ended else 0]
+        elif any(self._hinted[name] for name in names) and self._rng.random() < 0.7:
+            return self._contents(names, 1)
+        else:
+            status = self._rng.choice(statuses)
+        return dict(zip([whole], self._encoded(whole, iter([status])), strict=False))
 
     def fresh(self) -> Input:
         rng = self._rng
@@ -152,8 +161,11 @@ class Inputs:
         for pair in self._pairs:
             if rng.random() < alike:
                 self._equate(given, *pair)
+        end = rng.choice(
+            (1, 2, 3, 3, TURNS - 1, TURNS - 1, TURNS)
+        )  # a loop needs end-of-file, and a long check does not
         supplied = {
-            key: [self._turn(role, names, turn, well) for turn in range(TURNS)]
+            key: [self._turn(role, names, well, turn >= end) for turn in range(TURNS)]
             for key, (role, names) in self._cast.supplied.items()
             if names
         }
@@ -173,8 +185,8 @@ class Inputs:
         for _ in range(rng.choice((1, 1, 2, 3, 5))):
             chance = rng.random()
             if supplied and chance < 0.35:
-                key, turn = rng.choice(list(supplied)), rng.choice((0, 0, 0, 1, 2))
-                supplied[key][turn] = self._turn(*self._cast.supplied[key], turn, 0.3)
+                key, turn = rng.choice(list(supplied)), rng.choice((0, 0, 0, 1, *range(TURNS)))
+                supplied[key][turn] = self._turn(*self._cast.supplied[key], 0.3)
             elif self._pairs and chance > 0.85:
                 self._equate(given, *rng.choice(self._pairs))
             elif self._seeded:

@@ -108,7 +108,8 @@ def _implicit_blocks(names: list[str], procedure: int) -> Iterator[Token]:
     declared = {name for level, name in pairwise(names[:procedure]) if level.isdigit()}
     for block, use in IMPLICIT.items():
         used = {name for name in set(names) if re.match(use, name)}
-        if used and not used & declared:
+        block_names = {token.text for token in tokenise(STAND_INS[block], "fixed")}
+        if (used := used & block_names) and not used & declared:
             yield from words(". WORKING-STORAGE SECTION.")
             yield from (Token(token.text, token.glued) for token in tokenise(STAND_INS[block], "fixed"))
 

@@ -17,7 +17,7 @@ from hopperline.domains.cobol.running.tokens import Token, apart, closing, spell
 Role = Literal["data", "argument", "file", "cics", "sql", "dli"]
 
 _ABENDS = {"CEE3ABD", "CEE3AB2", "ILBOABN0"}
-_CICS_ENDS = {"RETURN", "XCTL", "ABEND"}
+_CICS_ENDS = {"RETURN", "XCTL"}
 _CICS_ASKS = {"ASSIGN", "ASKTIME", "FORMATTIME", "INQUIRE", "RETRIEVE"}
 _CICS_RECEIVES = {"INTO", "NUMITEMS", "COMPSTATUS", "ABCODE", "CHILD", "ANY"}
 _CICS_KEYS = {"PROGRAM", "FILE", "DATESEP", "TIMESEP", "ASSOCIATION", "TERMINAL", "TRANSACTION"}
@@ -145,7 +145,7 @@ def _cics(stub: Stub, tokens: Sequence[Token], blocks: Sequence[str]) -> None:
     stub.record(
         " ".join(["CICS", command, *(f"{name}(?)" if name in values else name for name in recorded)]), *values.values()
     )
-    if command in _CICS_ENDS:
+    if command == "ABEND" or (command in _CICS_ENDS and "RESP" not in options):
         stub.end(f"CICS {command}")
         return
     for name in sorted(asked):
@@ -158,6 +158,10 @@ def _cics(stub: Stub, tokens: Sequence[Token], blocks: Sequence[str]) -> None:
     stub.supply(options.get("RESP", block), "cics")
     stub.move(options.get("RESP", []), block)
     stub.supply(options.get("RESP2", []))
+    if command in _CICS_ENDS:  # with RESP, control comes back if it fails
+        stub.add(f"IF {spelled(options['RESP'])} = 0")
+        stub.end(f"CICS {command}")
+        stub.add("END-IF")
 
 
 def _sql(stub: Stub, tokens: Sequence[Token], blocks: Sequence[str]) -> None:

@@ -51,7 +51,7 @@ def tests_of(mined: Mined, cases: Sequence[Case], counts: Callable[[Case], bool]
     tests = []
     for case in cases:
         # An answer that asks a stub for more than the original did has already failed by its calls.
-        turns = case.run.behaviour.calls.count("\n")
+        turns = min(TURNS, case.run.behaviour.calls.count("\n"))
         supplied = {key: each[:turns] for key, each in case.input.supplied.items() if turns}
         changed = changes(mined.harness, case.run)
         behaviour = case.run.behaviour._asdict()
