@@ -63,7 +63,7 @@ rehearse: setup-slow
 	$(BIN)/pytest -m rehearsal
 
 perf: setup
-	$(BIN)/python perf/recipes.py
+	$(BIN)/python perf/run.py
 	$(BIN)/python perf/sandbox.py
 
 # For the Python and the platform of the vLLM base image. Pins that still fit are kept: delete the file to renew all.

@@ -30,7 +30,7 @@ def test_a_run_that_will_need_torch_says_so_before_it_starts(tmp_path):
 
 
 def test_doctor_names_what_is_missing_and_the_fix(tmp_path, monkeypatch):
-    assert re.search(r"ok +cobc +3\.", hopperline("doctor").out)
+    assert re.search(r"ok +sandbox +Landlock.*\nok +cobc +3\.", hopperline("doctor").out)
     monkeypatch.setenv("PATH", str(tmp_path))
     done = without_heavy_packages("doctor")
     assert done.returncode == 2

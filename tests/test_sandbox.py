@@ -17,69 +17,7 @@ from hopperline.errors import HopperlineError
 from hopperline.sandbox import Sandbox
 from hopperline.sandbox.native import built
 
-# One program, so that cobc runs once. Its first argument is what to do, and its second is to what.
-PROGRAM = """
-IDENTIFICATION DIVISION.
-PROGRAM-ID. UNRULY.
-ENVIRONMENT DIVISION.
-INPUT-OUTPUT SECTION.
-FILE-CONTROL.
-    SELECT TEXTS ASSIGN TO TARGET ORGANIZATION LINE SEQUENTIAL FILE STATUS RESULT.
-    SELECT KEYED ASSIGN TO TARGET ORGANIZATION INDEXED RECORD KEY THE-KEY FILE STATUS RESULT.
-DATA DIVISION.
-FILE SECTION.
-FD TEXTS.
-01 TEXT-LINE PIC X(8000).
-FD KEYED.
-01 THE-KEY PIC X(8).
-WORKING-STORAGE SECTION.
-01 DEED PIC X(20).
-01 TARGET PIC X(500).
-01 C-TARGET PIC X(500).
-01 RESULT PIC XX.
-01 N BINARY-LONG.
-01 FILE-NUMBER PIC 9(9).
-01 PLACE USAGE POINTER.
-01 PEER.
-    05 FAMILY BINARY-SHORT VALUE 2.
-    05 PORT PIC X(2) COMP-X.
-    05 HOST PIC X(12) VALUE X"7F0000010000000000000000".
-PROCEDURE DIVISION.
-    ACCEPT DEED FROM ARGUMENT-VALUE
-    ACCEPT TARGET FROM ARGUMENT-VALUE
-    STRING FUNCTION TRIM(TARGET) X"00" DELIMITED BY SIZE INTO C-TARGET
-    MOVE ALL "X" TO TEXT-LINE
-    EVALUATE DEED
-        WHEN "loop" PERFORM FOREVER CONTINUE END-PERFORM
-        WHEN "sleep" CALL "C$SLEEP" USING 600
-        WHEN "flood" PERFORM FOREVER DISPLAY TEXT-LINE END-PERFORM
-        WHEN "system" CALL "SYSTEM" USING TARGET
-        WHEN "fork" CALL "CBL_GC_FORK"
-        WHEN "exec" CALL "execl" USING C-TARGET C-TARGET NULL
-        WHEN "write" OPEN OUTPUT TEXTS DISPLAY RESULT WRITE TEXT-LINE FROM "written" CLOSE TEXTS
-        WHEN "keyed" OPEN OUTPUT KEYED WRITE THE-KEY FROM "key" DISPLAY RESULT CLOSE KEYED
-        WHEN "read" OPEN INPUT TEXTS MOVE SPACES TO TEXT-LINE READ TEXTS DISPLAY FUNCTION TRIM(TEXT-LINE) CLOSE TEXTS
-        WHEN "delete" CALL "CBL_DELETE_FILE" USING TARGET
-        WHEN "rename" CALL "CBL_RENAME_FILE" USING TARGET "mine"
-        WHEN "link" CALL "symlink" USING C-TARGET Z"mine" CALL "link" USING C-TARGET Z"mine"
-        WHEN "chmod" CALL "chmod" USING C-TARGET BY VALUE 511
-        WHEN "truncate" CALL "truncate" USING C-TARGET BY VALUE 0
-        WHEN "kill" MOVE FUNCTION NUMVAL(TARGET) TO N CALL "kill" USING BY VALUE N 15
-        WHEN "abort" CALL "abort"
-        WHEN "variable" ACCEPT TEXT-LINE FROM ENVIRONMENT TARGET DISPLAY FUNCTION TRIM(TEXT-LINE)
-        WHEN "connect"
-            MOVE FUNCTION NUMVAL(TARGET) TO PORT
-            CALL "socket" USING BY VALUE 2 1 0 RETURNING N
-            CALL "connect" USING BY VALUE N BY REFERENCE PEER BY VALUE 16
-        WHEN "hoard"
-            PERFORM 20 TIMES CALL "malloc" USING BY VALUE 200000000 RETURNING PLACE END-PERFORM
-            IF PLACE = NULL DISPLAY "refused" END-IF
-        WHEN "big-file" OPEN OUTPUT TEXTS PERFORM FOREVER WRITE TEXT-LINE END-PERFORM
-        WHEN "many-files"
-            PERFORM FOREVER ADD 1 TO FILE-NUMBER MOVE FILE-NUMBER TO TARGET OPEN OUTPUT TEXTS CLOSE TEXTS END-PERFORM
-    END-EVALUATE
-    STOP RUN RETURNING 0.
-"""
+PROGRAM = Path(__file__).with_name("unruly.cob")
 # Runs a command as a kernel would on which one call fails. It takes the call's number, the error, and the command.
 OLD_KERNEL = """
 #include <linux/filter.h>
@@ -103,7 +41,7 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux has 
 @pytest.fixture(scope="module")
 def program(tmp_path_factory):
     folder = tmp_path_factory.mktemp("unruly")
-    (folder / "unruly.cob").write_text(PROGRAM)
+    shutil.copy(PROGRAM, folder)
     compiled = SANDBOX.run(["cobc", "-x", "-free", "unruly.cob"], folder, 120, spawns=True)
     assert compiled.status == 0, compiled.output
     assert SANDBOX.run(["./unruly"], folder, 60).ending == "ended normally"

@@ -145,7 +145,7 @@ def preflight(
     """Check the GPUs, storage, model, scoring and fabric on every worker. On a cluster: `submit preflight`."""
     copy_output_to(log_file)
     failed = []
-    for finding in run_preflight(*resolve(recipe, overrides or []), workdir.expanduser().absolute(), train=train):
+    for finding in run_preflight(resolve(recipe, overrides or [])[0], workdir.expanduser().absolute(), train=train):
         print(printable(f"{finding.state:<9}{finding.subject:<16}{finding.detail}"), flush=True)
         failed += [finding] if finding.state == "missing" else []
     if failed:

@@ -17,7 +17,9 @@ def preflight(workdir, *arguments, expect=0):
 
 
 def test_a_sound_machine_passes_and_is_left_as_it_was(tmp_path):
-    assert re.findall(r"(?m)^ok +(\w+)", preflight(tmp_path).out) == ["disk", "storage", "model", "scoring"]
+    said = preflight(tmp_path).out
+    assert re.findall(r"(?m)^ok +(\w+)", said) == ["disk", "storage", "model", "scoring"]
+    assert "sandbox Landlock" in said
     assert [path.name for path in tmp_path.iterdir()] == [".locks"]
 
 
@@ -35,9 +37,9 @@ def test_too_little_space_fails(tmp_path, monkeypatch):
 
 
 def test_a_volume_that_is_not_shared_or_does_not_hold_the_heads_lock_fails(tmp_path):
-    recipe, domain = resolve("smoke")
+    recipe, _ = resolve("smoke")
     for scratch, cause in ((tmp_path / "unseen", "ReadWriteMany"), (tmp_path, "file lock does not hold")):
-        (fault,) = (item for item in NodeChecks(recipe, domain.trial_task(), scratch)() if item.state == "missing")
+        (fault,) = (item for item in NodeChecks(recipe, scratch)() if item.state == "missing")
         assert cause in fault.detail
 
 

@@ -1,5 +1,6 @@
 """Real pods under a real kubelet, from the Dockerfile's `cpu` image."""
 
+import json
 import os
 import re
 import shutil
@@ -13,7 +14,7 @@ from cluster import stand_ins
 from cluster.control_plane import eventually
 from cluster.images import IMAGE, build_images
 from cluster.node import CGROUPS, cluster_with_node
-from driving import CPU_STAGES, ROOT, hopperline, receipt, wait_for, write_files
+from driving import CPU_STAGES, ROOT, hopperline, receipt, rows, wait_for, write_files
 
 pytestmark = pytest.mark.rehearsal
 SAMPLE = ROOT / "src/hopperline/domains/cobol/sample"
@@ -55,6 +56,7 @@ def test_the_cpu_stages_pass_files_through_the_volume_as_a_user_who_is_not_root(
         assert (workdir / folder / "receipt.json").stat().st_uid == 10001
         assert receipt(workdir, folder)["outputs"] == receipt(prepared, folder)["outputs"]
     assert "cobc" in receipt(workdir, "05-rl-prompts")["versions"]
+    assert {"complete", "exercise"} <= {row["kind"] for row in rows(workdir / "05-rl-prompts/prompts.jsonl")}
     assert user.run("hopperline status").out.count("finished") == 4
     assert user.run(f"hopperline submit {' '.join(CPU_STAGES)}").err.count("skipped") == 4
 
@@ -62,6 +64,31 @@ def test_the_cpu_stages_pass_files_through_the_volume_as_a_user_who_is_not_root(
     user.run('kubectl -n "$NAMESPACE" wait --for=condition=Ready pod/cobol-browse')
     user.run(f'kubectl -n "$NAMESPACE" cp cobol-browse:runs/cobol/logs/collect.log {user.folder}/copy')
     assert (user.folder / "copy").read_text() == (workdir / "logs/collect.log").read_text()
+
+
+def test_the_sandbox_confines_in_a_restricted_pod(cluster, namespace, user, tmp_path):
+    volume = tmp_path / "volume"
+    for file in ("tests/unruly.cob", "tests/cluster/in_pod.py"):
+        shutil.copy(ROOT / file, volume)
+    user.apply("kubernetes/browse.yaml")
+    user.run('kubectl -n "$NAMESPACE" wait --for=condition=Ready --timeout=300s pod/cobol-browse')
+    level = cluster.get(namespace, "namespace", namespace)["metadata"]["labels"]["pod-security.kubernetes.io/enforce"]
+    assert level == "restricted"
+
+    seen = json.loads(user.run('kubectl -n "$NAMESPACE" exec cobol-browse -- python3 in_pod.py').out)
+    assert seen.pop("check").startswith("Landlock ")
+    assert seen == {
+        "pod": {"uid": 10001, "CapEff": "0000000000000000", "NoNewPrivs": "1", "Seccomp": "2"},
+        "read, unconfined": "the secret",
+        "read": "",
+        "write its own": "00",
+        "write": "37",
+        "outside": "the secret",
+        "system": "tried to start a process, which is forbidden",
+        "connect": "tried to open a socket, which is forbidden",
+        "sleep": "ran out of time",
+        "flood": "printed too much",
+    }
 
 
 def test_a_missing_upload_is_not_retried_and_a_bundle_then_runs_with_no_network(

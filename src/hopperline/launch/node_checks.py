@@ -15,7 +15,6 @@ from hopperline.domains import load_domain
 from hopperline.errors import HopperlineError, InputError
 from hopperline.launch.doctor import Finding
 from hopperline.recipe import Recipe
-from hopperline.records import Task
 
 LOCK = "preflight"
 _PROBE_BYTES = 64 * 2**20
@@ -27,7 +26,6 @@ _TCP = "Socket"
 @dataclass(frozen=True)
 class NodeChecks:
     recipe: Recipe
-    task: Task
     scratch: Path
     """On the shared volume. The driver holds its lock."""
 
@@ -99,7 +97,8 @@ class NodeChecks:
     def _scoring(self) -> str:
         domain = load_domain(self.recipe)
         tools = ", ".join(f"{tool} {version}" for tool, version in domain.check_tools().items())
-        best, empty = (domain.score(self.task, answer).reward for answer in (self.task.reference or "", ""))
+        task = domain.trial_task()
+        best, empty = (domain.score(task, answer).reward for answer in (task.reference or "", ""))
         said = f"a task's reference scores {best:.2f}, and an empty answer {empty:.2f} ({tools})"
         if best <= empty:
             raise HopperlineError(said)

@@ -10,7 +10,6 @@ from hopperline import sizing
 from hopperline.architecture import without_network
 from hopperline.artifacts.files import remove
 from hopperline.artifacts.locks import lock
-from hopperline.domain import Domain
 from hopperline.errors import HopperlineError
 from hopperline.launch.doctor import Finding, require_packages
 from hopperline.launch.in_process import InProcess
@@ -18,18 +17,17 @@ from hopperline.launch.node_checks import LOCK, NodeChecks
 from hopperline.launch.on_ray import OnRay
 from hopperline.launch.trial import trial_run
 from hopperline.recipe import Recipe
-from hopperline.records import Task
 from hopperline.stages import STAGES
 
 
-def run_preflight(recipe: Recipe, domain: Domain, workdir: Path, *, train: bool) -> Iterator[Finding]:
+def run_preflight(recipe: Recipe, workdir: Path, *, train: bool) -> Iterator[Finding]:
     require_packages(recipe, ("cpt", "grpo", "eval"))
     scratch = workdir / ".preflight"
     with ExitStack() as lifetime:
         lifetime.enter_context(lock(workdir, LOCK, write=True))
         remove(scratch)
         lifetime.callback(remove, scratch)
-        findings = [_free_space(recipe, workdir), *_on_nodes(recipe, domain.trial_task(), scratch)]
+        findings = [_free_space(recipe, workdir), *_on_nodes(recipe, scratch)]
         yield from findings
         if train and all(finding.state != "missing" for finding in findings):
             yield from trial_run(recipe, workdir, scratch / "trial")
@@ -49,13 +47,13 @@ def _free_space(recipe: Recipe, workdir: Path) -> Finding:
     return Finding("note" if begun else "missing", "disk", f"{said}. Grow the volume, or lower keep_checkpoints")
 
 
-def _on_nodes(recipe: Recipe, task: Task, scratch: Path) -> list[Finding]:
+def _on_nodes(recipe: Recipe, scratch: Path) -> list[Finding]:
     cluster = recipe.cluster
     workers = cluster.nodes * cluster.gpus_per_node or max(recipe.cpt.workers, recipe.grpo.workers)
     with lock(scratch, LOCK, write=True), ExitStack() as lifetime:
         on_ray = recipe.needs_ray or workers > 1 or "RAY_ADDRESS" in os.environ
         launcher = OnRay(cluster, lifetime, scratch) if on_ray else InProcess()
         try:
-            return launcher.run(NodeChecks(recipe, task, scratch), workers)
+            return launcher.run(NodeChecks(recipe, scratch), workers)
         except HopperlineError as error:
             return [Finding("missing", "workers", str(error))]
