@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 import torch
+from accelerate.state import AcceleratorState
 from shapes import block_trainer, group_trainer
 
 from hopperline.recipe.training import Training
@@ -27,6 +28,7 @@ def trained(trainer):
 if __name__ == "__main__":
     folder, settings = Path(sys.argv[1]), Training(sharding=sys.argv[2])
     for name, (build, architecture, options) in CASES.items():
+        AcceleratorState._reset_state()  # or accelerate refuses a second DeepSpeed trainer in this process
         options |= sharding_arguments(settings, bf16=False) | {"use_cpu": False} | prepare_process(settings)
         if build is block_trainer:
             options["gradient_accumulation_steps"] = 2 // ranks.count()

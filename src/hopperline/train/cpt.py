@@ -58,6 +58,7 @@ def train(job: Job, train_file: Path, val_file: Path) -> dict[str, Any]:
             model = get_peft_model(model, lora, autocast_adapter_dtype=settings.sharding != "zero3")
         trainer = BlockTrainer(
             settings.block_tokens,
+            settings.attention,
             model=model,
             args=arguments,
             train_dataset=shuffled(packed.blocks, steps * settings.batch_size, seed),
