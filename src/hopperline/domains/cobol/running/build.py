@@ -34,10 +34,14 @@ def library_flags() -> list[str]:
     return [*flags, *(f"-Wl,-rpath,{flag[2:]}" for flag in flags if flag.startswith("-L"))]
 
 
+def quick_compiler() -> str | None:
+    return shutil.which("tcc")
+
+
 def shared_object(source: Path, flags: Sequence[str], sandbox: Sandbox) -> Diagnosis:
     """Writes `source` with the suffix .so, unless there are errors. Whatever loads it must have loaded libcob."""
     folder, target = source.parent, source.with_suffix(".so").name
-    if tcc := shutil.which("tcc"):
+    if tcc := quick_compiler():
         # cobc finds every error in the COBOL before it writes any C.
         diagnosis = read_diagnosis(sandbox.run([cobc(), "-C", *flags, source.name], folder, SECONDS, spawns=True))
         if diagnosis.errors:

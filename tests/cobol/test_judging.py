@@ -1,0 +1,168 @@
+import json
+import re
+import socket
+from statistics import fmean
+
+import pytest
+
+from hopperline.domains import load_domain
+from hopperline.errors import HopperlineError
+from hopperline.recipe import Recipe
+
+from driving import hopperline, write_files
+from mined import BATCH, ONLINE, mined_task, mined_tasks
+from programs import COBOL, FIXED, task_for
+
+B = " " * 11
+NOTHING = ["", "      * MOVE 0 TO FEE.\n", f"{B}CONTINUE.\n", f"{B}STOP RUN.\n", f"{B}GOBACK.\n"]
+
+
+def indented(code):
+    return "".join(f"{B}{line}\n" for line in code.split("\n"))
+
+
+def fee():
+    return mined_task(BATCH, "WORK-OUT-FEE")
+
+
+def test_every_reference_passes_and_doing_nothing_never_does():
+    tasks = [*mined_tasks(BATCH), *mined_tasks(ONLINE)]
+    assert {task.kind for task in tasks} == {"complete", "repair", "predict"}
+    for number, task in enumerate(tasks):
+        assert (COBOL.score(task, task.reference).reward, task.id) == (1, task.id)
+        idle = [NOTHING[number % len(NOTHING)], *([task.faulty] if task.kind == "repair" else [])]
+        assert {(score.reward, score.passed) for score in (COBOL.score(task, each) for each in idle)} == {(0, False)}
+
+
+def test_code_that_only_reproduces_the_examples_earns_under_a_tenth():
+    examples = re.findall(r"given (.*?)\n +\*\s+sets FEE = (\S+)", fee().prompt.replace(",\n      *  ", ","), re.DOTALL)
+    code = "\n".join(f"IF {given.replace(', ', ' AND ')}\n  MOVE {value} TO FEE END-IF" for given, value in examples)
+    score = COBOL.score(fee(), indented(code + "."))
+    assert len(examples) >= 3
+    assert (score.passed, score.metrics["compile_rate"], score.parts["tests"]) == (False, 1, 0)
+    assert score.reward < 0.1
+
+
+def test_an_answer_that_is_written_differently_passes():
+    other = "evaluate true\nwhen ac-kind = 'G' move zero to fee\nwhen ac-balance <= 250\n"
+    other += "  divide 40 into ac-balance giving fee rounded\nwhen other move 1.5 to fee\nend-evaluate."
+    assert COBOL.score(fee(), indented(other)).reward == 1
+    loop = "MOVE 'N' TO DONE\nPERFORM UNTIL DONE = 'Y'\n READ ACCOUNTS NEXT\n EVALUATE FS(1:1)\n WHEN '1' MOVE 'Y' TO DONE\n"
+    loop += (
+        " WHEN '0' MOVE ACCOUNT-LINE TO AC-RECORD\n  COMPUTE TOTAL = TOTAL + AC-BALANCE\n END-EVALUATE\nEND-PERFORM."
+    )
+    assert COBOL.score(mined_task(BATCH, "ALL-ACCOUNTS"), indented(loop)).passed
+
+
+def test_the_options_of_a_command_may_come_in_any_order_but_must_be_right():
+    task = mined_task(ONLINE, "BF010")
+    swapped = task.reference.replace("FILE('ROWS') RIDFLD(ROW-ID)", "RIDFLD(ROW-ID) DATASET('ROWS')").replace(
+        "  EXEC", "EXEC"
+    )
+    assert COBOL.score(task, swapped).passed
+    assert "it does CICS READ FILE('COWS')" in COBOL.score(task, task.reference.replace("'ROWS'", "'COWS'")).reason
+
+
+def test_a_near_miss_gets_partial_credit_and_the_failing_test():
+    score = COBOL.score(fee(), fee().reference.replace("1.50", "1.75"))
+    assert 0 < score.parts["tests"] < 0.5
+    assert re.search(r"fails \d+ of \d+ tests: with .*AC-BALANCE = .*FEE ends as 1.75, not 1.50", score.reason)
+
+
+def test_a_repair_earns_nothing_for_tests_that_the_fault_never_broke():
+    task = mined_task(BATCH, "WORK-OUT-FEE", "repair")
+    score = COBOL.score(
+        task, task.faulty.replace("IF AC-GOLD", "CONTINUE IF AC-GOLD").replace("IF NOT AC", "CONTINUE IF NOT AC")
+    )
+    assert (score.passed, score.parts["tests"], score.parts["compile"]) == (False, 0, 1)
+
+
+def test_a_prediction_is_read_by_value():
+    task = next(task for task in mined_tasks(BATCH) if task.kind == "predict" and task.expected == {"FEE": "1.50"})
+    for text in ("      * FEE = 1.50\n", "So `fee` = +001.5.", "Thinking.\n```\nFEE: 1.5\n```"):
+        assert COBOL.score(task, text).passed
+    assert COBOL.score(task, "FEE = 2\nFEE = 1.50").reason == "FEE ends as 1.50, not 2"
+    assert COBOL.finished(task, "      * FEE = 1\n")
+    assert not COBOL.finished(task, "      * FEE = 1")
+
+
+@pytest.mark.parametrize("task", [fee, lambda: task_for(FIXED, "200-TAX")])
+def test_an_answer_may_be_bare_or_fenced_or_a_whole_program(task):
+    task = task()
+    whole, left = (
+        BATCH if task.kind == "complete" else FIXED,
+        "".join(line[11:] for line in task.reference.splitlines(True)),
+    )
+    forms = [
+        task.reference + "```\nThat is all.",
+        f"Here it is:\n\n```cobol\n       {task.origin.name}.\n{task.reference}```\nIt works.",
+        f"```\n{left}```",
+        f"{task.origin.name.lower()}.\n{left}",
+        whole,
+        f"The program:\n```cobol\n{whole}```\n",
+    ]
+    assert [COBOL.score(task, form).reward for form in forms] == [1] * len(forms)
+    assert not COBOL.finished(task, f"       {task.origin.name}.\n")
+
+
+def test_unruly_answers_are_contained_and_get_a_reason(tmp_path):
+    secret = write_files(tmp_path, {"fee.cpy": fee().reference}) / "fee.cpy"
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        listener.setblocking(False)
+        unruly = {
+            "PERFORM UNTIL FEE = FEE + 1 CONTINUE END-PERFORM.": "it loops without end",
+            "GO TO WORK-OUT-FEE.": "it loops without end",
+            "PERFORM WORK-OUT-FEE.": "stack overflow",
+            f"PERFORM 9999 TIMES DISPLAY '{'X' * 100}' END-PERFORM.": "it floods its output",
+            "CALL 'C$SLEEP' USING 600.": "it also does CALL 'C$SLEEP' 600",
+            f"CALL 'SYSTEM' USING 'touch {tmp_path}/made'.": "it also does CALL 'SYSTEM'",
+            f"CALL 'CBL_COPY_FILE' USING '{secret}' '{tmp_path}/made'.": "it also does CALL 'CBL_COPY_FILE'",
+            f"CALL 'socket' USING 2 1 0 CALL 'connect' USING 3 {listener.getsockname()[1]}.": "it also does CALL 'socket'",
+            f"COPY '{secret}'.": "may not use COPY",
+            "MOVE 1 TO HL-VARIANT.": "'HL-VARIANT' is not defined",
+            "MOVE 'A' TO AC-KIND(AC-BALANCE + 2:1).": "fails at run time",
+        }
+        right = "".join(line[11:] for line in fee().reference.splitlines(True))
+        for code, reason in unruly.items():
+            score = COBOL.score(fee(), f"{right}{code}\n")
+            assert (score.passed, reason in score.reason) == (False, True), score.reason
+        with pytest.raises(BlockingIOError):
+            listener.accept()
+    assert not (tmp_path / "made").exists()
+
+
+def test_gcc_gives_the_verdicts_that_tcc_gives(monkeypatch):
+    answers = [fee().reference, fee().reference.replace("250", "251"), f"{B}MOVE 1 TO NOWHERE.\n"]
+    quick = [COBOL.score(fee(), answer) for answer in answers]
+    monkeypatch.setattr("hopperline.domains.cobol.running.build.quick_compiler", lambda: None)
+    assert [COBOL.score(fee(), answer) for answer in answers] == quick
+
+
+def test_a_missing_compiler_stops_the_run_and_is_not_a_zero(monkeypatch, tmp_path):
+    task = fee()
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(HopperlineError, match="cobc"):
+        COBOL.score(task, task.reference)
+
+
+def test_the_reward_of_pipelines_that_only_compile_can_be_chosen():
+    weights = {"tests": 0.0, "compile": 0.0, "structure": 0.0, "similarity": 0.0, "syntax": 1.0}
+    domain = load_domain(Recipe(rewards=weights))
+    for task in (fee(), task_for(FIXED, "300-TOTAL")):
+        rewards = [domain.score(task, answer).reward for answer in ("", f"{B}MOVE 1 TO A MOVE 1 TO B.\n")]
+        assert rewards == pytest.approx([1, -0.4])
+
+
+def test_a_task_file_can_be_scored_by_itself(tmp_path):
+    tasks = [fee(), mined_task(BATCH, "WORK-OUT-FEE", "predict"), COBOL.trial_task()]
+    answers = [{"id": task.id, "completion": text} for task in tasks for text in (task.reference, "")]
+    write_files(
+        tmp_path, {"t": "\n".join(task.model_dump_json() for task in tasks), "c": "\n".join(map(json.dumps, answers))}
+    )
+    printed = list(
+        map(
+            json.loads, hopperline("score", "--tasks", tmp_path / "t", "--completions", tmp_path / "c").out.splitlines()
+        )
+    )
+    assert [row["passed"] for row in printed] == [True, False] * 3
+    assert fmean(row["reward"] for row in printed) == 0.5
