@@ -57,7 +57,7 @@ def test_the_compile_reward_falls_with_warnings_and_with_each_error():
         ("targets", f"{B}PERFORM 200-TAX THRU 999-NOWHERE.\n"),
         ("targets", f"{B}GO TO NOWHERE.\n"),
         ("columns", f"{B}MOVE 1 TO WS-GROSS.{' ' * 50}X\n"),
-        ("columns", "MOVE   MOVE 1 TO WS-GROSS.\n"),
+        ("columns", f"{B}MOVE 2 TO WS-TAX\nMOVE   MOVE 1 TO WS-GROSS.\n"),
         ("divisions", f"{B}MOVE 1 TO WS-GROSS.\n       DATA DIVISION.\n"),
         ("scopes", f"{B}MOVE 1 TO WS-GROSS END-IF.\n"),
         ("terminated", f"{B}MOVE 1 TO WS-GROSS\n"),

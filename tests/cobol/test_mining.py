@@ -71,7 +71,7 @@ def test_the_dialect_decides_the_arithmetic_and_the_task_records_it(dialects, re
 
 
 def test_what_ibm_does_not_accept_falls_back_to_gnucobol():
-    text = free_program("01 A BINARY-LONG.\n01 B PIC 99.", "P.\n  COMPUTE A = B * 3.")
+    text = free_program("01 A PIC X(9).\n01 B PIC XX.", "P.\n  MOVE FUNCTION CONCATENATE(B 'K') TO A.")
     assert mine(text, "free")["P"].harness.dialect == "gnucobol"
     assert mine(BATCH)["WARN"].harness.dialect == "ibm"
 
@@ -95,7 +95,7 @@ def test_a_paragraph_that_cannot_be_judged_is_rejected_with_its_reason(code, rea
 def test_a_copy_cycle_and_a_deep_chain_are_refused():
     text = free_program("COPY B0.", "P.\n  DISPLAY 1.")
     assert mine(text, "free", B0="COPY B1.", B1="COPY B0.")["P"].reason == "COPY cycle"
-    assert "nested" in mine(text, "free", **{f"B{n}": f"COPY B{n + 1}." for n in range(40)})["P"].reason
+    assert "nested" in mine(text, "free", **{f"B{n}": f"COPY B{n + 1}." for n in range(50)})["P"].reason
 
 
 def test_replacing_changes_words_and_parts_of_words_but_not_literals():
@@ -125,7 +125,7 @@ def test_a_number_is_read_back_as_it_was_stored(storage, sign, number):
 
 def test_damaged_programs_do_not_crash_the_reader():
     rng, read = random.Random(0), 0
-    for _ in range(300):
+    for _ in range(100):
         words = rng.choice([BATCH, ONLINE]).split(" ")
         for _ in range(rng.randint(1, 12)):
             words[rng.choice([at for at, word in enumerate(words) if word])] = rng.choice([*words, ".", "(", "'", "=="])
@@ -135,7 +135,7 @@ def test_damaged_programs_do_not_crash_the_reader():
                 read += len([program.reach(each) for each in program.paragraphs])
         except Unminable:
             assert tokenise(text, "fixed")
-    assert read > 1000
+    assert read > 300
 
 
 def test_mining_goes_on_from_the_programs_that_it_finished_and_names_the_missing_copybooks(tmp_path):

@@ -23,7 +23,7 @@ RELAXED = ("-frelax-level-hierarchy", "-flarger-redefines-ok")
 _FLAGS = ("-fsyntax-only", "-Wall", *RELAXED)
 _GNUCOBOL_BOOKS = ("SCREENIO", "SQLDA", "XFHFCD", "XFHFCD3")
 SECONDS = 30
-_MESSAGE = re.compile(r"^[^\s:]+:(?:(\d+):)? (error|warning): (.*)$", re.MULTILINE)
+_MESSAGE = re.compile(r"^[^\s:]+:(?:(\d+):)?(?:\d+:)? (error|warning): (.*)$", re.MULTILINE)
 _MACHINE_FAULT = re.compile(
     r"^cobc: .*(No space left|Too many open files|Input/output error)|error while loading", re.M
 )

@@ -1,15 +1,13 @@
 """Makes every kind of task from one side of the split."""
 
-import hashlib
 import heapq
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 
-import httpx
-
-from hopperline.artifacts.files import atomic_file, sha256
 from hopperline.console import log, progress
+from hopperline.corpus.downloads import check_sha256, download
+from hopperline.corpus.folders import SourceError
 from hopperline.corpus.parallel import batches, ordered_map
 from hopperline.domain import Candidates, Side, cores
 from hopperline.domains.cobol import coboleval, tasks
@@ -98,18 +96,13 @@ def coboleval_file(location: str, cache: Path) -> Path:
                 f'benchmarks.coboleval is {location}, which is not a file. Name CobolEval.jsonl, or "{DOWNLOAD}".'
             )
         return path
-    if not (path := cache / "CobolEval.jsonl").exists() or sha256(path) != _COBOLEVAL_SHA256:
-        try:
-            with httpx.Client(transport=httpx.HTTPTransport(retries=3), follow_redirects=True, timeout=60) as client:
-                content = client.get(_COBOLEVAL_URL).raise_for_status().content
-        except httpx.HTTPError as error:
-            raise InputError(
-                f"Cannot download COBOLEval from {_COBOLEVAL_URL}: {error}. Set benchmarks.coboleval to a copy of that "
-                'file, or to "" to go without.'
-            ) from None
-        if hashlib.sha256(content).hexdigest() != _COBOLEVAL_SHA256:
-            raise InputError(f"{_COBOLEVAL_URL} does not have the SHA-256 {_COBOLEVAL_SHA256}.")
+    try:
         cache.mkdir(parents=True, exist_ok=True)
-        with atomic_file(path) as file:
-            file.write(content)
+        download(_COBOLEVAL_URL, path := cache / "CobolEval.jsonl")
+        check_sha256(path, _COBOLEVAL_SHA256)
+    except SourceError as error:
+        raise InputError(
+            f"Cannot download COBOLEval from {_COBOLEVAL_URL}: {error}. Set benchmarks.coboleval to a copy of that "
+            'file, or to "" to go without.'
+        ) from None
     return path

@@ -77,9 +77,13 @@ def packed(patches: Sequence[bytes]) -> bytes:
     return _NUMBER.pack(len(patches)) + b"".join(patches)
 
 
+def flags(dialect: Dialect) -> list[str]:
+    return [_STANDARDS[dialect], *_FLAGS]
+
+
 def _host() -> Path:
-    flags = ["-O2", "-rdynamic", f"-DTURNS={TURNS}", *include_flags(), *library_flags(), "-ldl"]
-    return native.built(Path(__file__).with_name("host.c"), flags)
+    options = ["-O2", "-rdynamic", f"-DTURNS={TURNS}", *include_flags(), *library_flags(), "-ldl"]
+    return native.built(Path(__file__).with_name("host.c"), options)
 
 
 @contextmanager
@@ -88,7 +92,7 @@ def built(source: str, dialect: Dialect, sandbox: Sandbox) -> Iterator["Host"]:
     with tempfile.TemporaryDirectory(prefix="hopperline-") as name:
         file = Path(name) / "harness.cob"
         file.write_bytes(source.encode("latin-1", errors="replace"))
-        if (diagnosis := shared_object(file, [_STANDARDS[dialect], *_FLAGS], sandbox)).errors:
+        if (diagnosis := shared_object(file, flags(dialect), sandbox)).errors:
             raise DoesNotCompile(diagnosis)
         yield Host(file.parent, sandbox)
 

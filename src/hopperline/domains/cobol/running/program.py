@@ -76,7 +76,11 @@ class Program:
         while head and not self.paragraphs[head - 1].body and self.paragraphs[head - 1].section == paragraph.section:
             head -= 1
         ranges = (span for each in self.rewritten for span in each.performed.values())
-        last = max((end for start, end in ranges if head <= start <= first <= end), default=first)
+        # A section that nothing performs is still run whole if the paragraph jumps within it.
+        section = self.surroundings(paragraph).labels.get(paragraph.section or "", (-1, -1))
+        jumps = any(first < start <= section[1] for start, _ in self.rewritten[first].left_for.values())
+        alone = section[1] if jumps and head <= section[0] else first
+        last = max((end for start, end in ranges if head <= start <= first <= end), default=alone)
         included: set[int] = set()
         waiting = [(first, last)]
         while waiting:

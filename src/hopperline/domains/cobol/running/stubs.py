@@ -77,11 +77,11 @@ def stub_for(piece: Piece, files: Mapping[str, File], blocks: Sequence[str]) -> 
     """None for a statement that runs as it is. `blocks` says which of EIBRESP, SQLCODE and DIBSTAT are declared."""
     stub, names, tokens = Stub(), piece.names, piece.tokens
     match names:
-        case ["EXEC", "CICS", _, *_]:
+        case ["EXEC", "CICS", _, *_, "END-EXEC"]:
             _cics(stub, tokens[2:-1], blocks)
-        case ["EXEC", "SQL", _, *_]:
+        case ["EXEC", "SQL", _, *_, "END-EXEC"]:
             _sql(stub, tokens[2:-1], blocks)
-        case ["EXEC", "DLI", _, *_]:
+        case ["EXEC", "DLI", _, *_, "END-EXEC"]:
             _dli(stub, tokens[2:-1], blocks)
         case ["CALL", _, *_]:
             _call(stub, tokens[1:])

@@ -4,10 +4,9 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from hopperline.domains.cobol.copybooks import book_format, member
+from hopperline.domains.cobol.copybooks import MAX_DEPTH, book_format, member
 from hopperline.domains.cobol.source import INDICATOR, RIGHT_MARGIN, Format, code
 
-MAX_COPY_DEPTH = 32
 _MAX_TOKENS = 2_000_000
 _LINE_CHARS = 200  # cobc cuts a line at about 512
 _QUOTED = r"""(?:"(?:[^"]|"")*"?|'(?:[^']|'')*'?)"""
@@ -159,8 +158,8 @@ class Expander:
         name = member(spelled(statement).partition(" ")[0].strip("\"'") or "?")
         if name in within:
             raise Unminable("COPY cycle", " copies ".join([*within, name]))
-        if len(within) >= MAX_COPY_DEPTH:
-            raise Unminable(f"COPY nested more than {MAX_COPY_DEPTH} deep", name)
+        if len(within) >= MAX_DEPTH:
+            raise Unminable(f"COPY nested more than {MAX_DEPTH} deep", name)
         if name not in self._books:
             self.missing[name] = None
             return []

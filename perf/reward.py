@@ -1,0 +1,87 @@
+"""Scoring distinct answers to mined tasks, beside `cobc -x` for each answer and a launch for each test."""
+
+import subprocess
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+
+from race import Race
+
+from hopperline.artifacts.files import read_rows
+from hopperline.domain import Scorer, cores
+from hopperline.domains import load_domain
+from hopperline.domains.cobol.running import host
+from hopperline.domains.cobol.running.rewriting import rewrite
+from hopperline.domains.cobol.running.tasks import RunTask
+from hopperline.domains.cobol.running.tokens import tokenise
+from hopperline.launch.pipeline import Pipeline, choose_stages
+from hopperline.launch.setup import resolve
+from hopperline.recipe import Recipe
+from hopperline.sandbox import Outcome
+
+TASKS, ANSWERS = 6, 8
+
+
+class Unconfined:
+    """Stands where the sandbox would, so that the baseline pays for none."""
+
+    def run(self, command, folder, seconds):
+        done = subprocess.run(["./harness"], cwd=folder, capture_output=True, text=True, timeout=seconds)
+        return Outcome(done.returncode, done.stderr)
+
+
+def mined_tasks(folder):
+    settings = ["benchmarks.suites=complete", "mining.max_programs=4", "mining.max_answer_chars=4000"]
+    recipe, domain = resolve("smoke", [*settings, "mining.max_prompt_chars=9000", f"benchmarks.max_tasks={TASKS}"])
+    Pipeline(recipe, domain, folder).run(choose_stages(["collect", "data-prep", "benchmarks"]))
+    return list(read_rows(folder / "03-benchmarks/complete.jsonl", RunTask))
+
+
+def answers_to(task):
+    """All compile. Half of them are right."""
+    margin = " " * 11
+    return [
+        f"{margin}IF {n} = {n - n % 2} MOVE {n} TO RETURN-CODE END-IF\n{task.reference}" for n in range(1, ANSWERS + 1)
+    ]
+
+
+def plainly(task, answer, host_object):
+    """Whether it passes."""
+    harness = task.harness
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        source = harness.source([rewrite(tokenise(answer, task.format), harness.surroundings).code])
+        (folder / "harness.cob").write_text(source, encoding="latin-1")
+        command = ["cobc", "-x", *host.flags(harness.dialect), "-A", "-Dmain=unused", "harness.cob", host_object]
+        subprocess.run(command, cwd=folder, check=True, capture_output=True)
+        each = (harness.run(host.Host(folder, Unconfined()), [harness.pack(test)])[0][0] for test in task.tests)
+        return all([run.behaviour == test.behaviour for run, test in zip(each, task.tests, strict=True)])  # noqa: C419
+
+
+@contextmanager
+def reward():
+    with (
+        tempfile.TemporaryDirectory() as name,
+        Scorer(load_domain(Recipe())) as scorer,
+        ThreadPoolExecutor(cores()) as pool,
+    ):
+        attempts = [(task, answer) for task in mined_tasks(Path(name) / "work") for answer in answers_to(task)]
+        host_object = f"{name}/host.o"
+        source = Path(host.__file__).with_name("host.c").read_text().replace('dlopen("./harness.so"', "dlopen(NULL")
+        subprocess.run(
+            ["cc", "-O2", "-c", "-xc", f"-DTURNS={host.TURNS}", "-o", host_object, "-"],
+            input=source,
+            text=True,
+            check=True,
+        )
+        verdicts = []
+
+        def ours():
+            verdicts.append([score.passed for score in scorer.score(*zip(*attempts, strict=True))])
+
+        def baseline():
+            verdicts.append(list(pool.map(lambda pair: plainly(*pair, host_object), attempts)))
+
+        yield Race(ours, baseline, at_least=5, rounds=3)
+        assert all(each == verdicts[0] for each in verdicts), "the two sides gave different verdicts"
