@@ -23,13 +23,16 @@ from hopperline.errors import HopperlineError, InputError, Terminated
 from hopperline.evaluate.tables import Findings
 from hopperline.evaluate.verdicts import evidence, sentence
 from hopperline.launch.doctor import examine_machine
+from hopperline.launch.export import export_model
 from hopperline.launch.log_file import copy_output_to
 from hopperline.launch.pipeline import Pipeline, choose_stages
 from hopperline.launch.plan import make_plan
+from hopperline.launch.reporting import draw_report
 from hopperline.launch.scoring import score_files
 from hopperline.launch.setup import resolve
 from hopperline.recipe_file import load_recipe, shipped_recipes
 from hopperline.stages import evaluation
+from hopperline.stages.reading import SUMMARY
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.add_typer(cli_kubernetes.app)
@@ -79,7 +82,7 @@ def run(
         Pipeline(resolved, domain, workdir, reuse and reuse.expanduser(), force, resume_from).run(chosen)
     if evaluation.STAGE in chosen:
         folder = workdir / evaluation.STAGE.folder
-        _print_findings(Findings(json.loads((folder / evaluation.SUMMARY).read_bytes())), domain.headline_metrics)
+        _print_findings(Findings(json.loads((folder / SUMMARY).read_bytes())), domain.headline_metrics)
         log.info("The full report is %s", folder / evaluation.REPORT)
 
 
@@ -96,6 +99,30 @@ def _print_findings(findings: Findings, also: Sequence[str]) -> None:
         console.print(table, "")
     if warning := findings.brief_warning():
         console.print(f"Warning: {warning}")
+
+
+@app.command()
+def report(
+    workdirs: Annotated[
+        list[Path], typer.Option("--workdir", metavar="DIR", help="A run, finished or not. Repeat it to compare runs.")
+    ],
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="By default report.html, or comparison.html, in the first work folder."),
+    ] = None,
+) -> None:
+    """Draw a run as it stands, or compare runs, in one HTML file. Prints the file's path."""
+    print(draw_report([workdir.expanduser() for workdir in workdirs], out and out.expanduser()))
+
+
+@app.command()
+def export(
+    workdir: Annotated[Path, typer.Option(metavar="DIR", help="The run.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="A new or empty folder.")],
+    model: Annotated[str, typer.Option(metavar="NAME", help="cpt, warm or grpo.")] = "grpo",
+) -> None:
+    """Write a standalone model, with a card of its sources, licences, recipe and scores. Prints the folder's path."""
+    print(export_model(workdir.expanduser(), model, out.expanduser()))
 
 
 @app.command()

@@ -50,12 +50,31 @@ class Findings:
         alone = [name for name, each in self.summary["suites"].items() if each["metric"] == PASS and name not in pooled]
         return list(dict.fromkeys([self.summary["headline"], *named, *alone, *(pools.keys() & {POOLED})]))
 
+    def checks(self) -> list[str]:
+        """The sets that hold no tasks of the domain."""
+        names = [*(self.sets.keys() & {PERPLEXITY}), *self.summary["checks"]]
+        return [name for name in names if name not in self.leading()]
+
+    def in_order(self) -> list[str]:
+        """Every set: the leading ones, then those judged by running. A suite's subsets follow it."""
+        last = self.checks()
+        rest = [name for name in self.summary["suites"] if name not in last]
+        wholes = dict.fromkeys(
+            [*self.leading(), *sorted(rest, key=lambda name: self.sets[name]["metric"] != PASS), *last]
+        )
+        return [name for whole in wholes for name in self.sets if name == whole or name.startswith(f"{whole}/")]
+
     def warnings(self) -> list[str]:
         """One line for each metric in which doing nothing does better."""
-        places: dict[str, list[str]] = defaultdict(list)
+        places: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
         for row in self.summary["warnings"]:
-            places[row["metric"]].append(f"{row['suite']} ({', '.join(row['beaten_by_empty'])})")
-        return [f"The empty answer has a better {metric} on {', '.join(where)}." for metric, where in places.items()]
+            places[row["metric"]][", ".join(row["beaten_by_empty"])].append(row["suite"])
+        return [
+            f"In {metric}, the empty answer beats "
+            + "; and ".join(f"{models} on {', '.join(suites)}" for models, suites in where.items())
+            + "."
+            for metric, where in places.items()
+        ]
 
     def brief_warning(self) -> str | None:
         if not (rows := self.summary["warnings"]):
@@ -67,9 +86,9 @@ class Findings:
     def verdict_table(self) -> TextTable:
         """Step by step for the pools, and the first model against the last for the rest."""
         rows = []
-        for name in dict.fromkeys([*self.leading(), *(self.sets.keys() & {PERPLEXITY}), *self.summary["checks"]]):
+        for name in (*self.leading(), *self.checks()):
             shown = self.comparisons(name) if name in (self.summary["headline"], POOLED) else [self.overall(name)]
-            rows += [["" if n else f"{name}: {row['metric']}", *verdict_cells(row)] for n, row in enumerate(shown)]
+            rows += [["" if n else f"{name}: {row['metric']}", *self.cells(row)] for n, row in enumerate(shown)]
         header = ["tasks and metric", "models", "verdict", "difference", "95% interval", "gained", "lost"]
         return TextTable("Verdicts", header, rows, text_columns=3)
 
@@ -90,8 +109,8 @@ class Findings:
     def _scores(self, name: str, metric: str) -> list[float | None]:
         return [self.sets[name]["scores"].get(column, {}).get(metric) for column in self.columns]
 
-
-def verdict_cells(row: Comparison) -> list[str]:
-    said = f"{TOO_FEW}: needs {row['tasks_needed']:,}" if row["verdict"] == TOO_FEW else row["verdict"]
-    figures = number(row["difference"], "+"), verdicts.interval(row), str(row["gained"]), str(row["lost"])
-    return [f"{row['before']} to {row['after']}", said, *figures]
+    @staticmethod
+    def cells(row: Comparison) -> list[str]:
+        said = f"{TOO_FEW}: needs {row['tasks_needed']:,}" if row["verdict"] == TOO_FEW else row["verdict"]
+        figures = number(row["difference"], "+"), verdicts.interval(row), str(row["gained"]), str(row["lost"])
+        return [f"{row['before']} to {row['after']}", said, *figures]

@@ -53,7 +53,8 @@ def unit(row: Comparison) -> str:
 
 def sentence(row: Comparison) -> str:
     """The verdict, in words that can be quoted."""
-    before, after, where = row["before"], row["after"], f"on {row['suite']}"
+    before, after = row["before"], row["after"]
+    where = {POOLED: "on all tasks together", PERPLEXITY: "in perplexity"}.get(row["suite"], f"on {row['suite']} tasks")
     if row["verdict"] == TOO_FEW:
         return f"Too few {unit(row)} to tell whether {after} is better than {before} {where}."
     return f"{after} is {row['verdict']} than {before} {where}."
@@ -65,6 +66,6 @@ def evidence(row: Comparison) -> str:
     text = f"{row['metric']} {number(row['difference'], '+')}{within}, over {row['tasks']:,} {unit(row)} from {origins}"
     text += f": {row['gained']:,} gained, {row['lost']:,} lost."
     if row["verdict"] == TOO_FEW:
-        text += f" To show a difference of {number(row['needed_for'])} would take about {row['tasks_needed']:,}"
+        text += f" To show a difference of {number(row['needed_for'])} would take about {row['tasks_needed']:,} {unit(row)}"
         text += f", from {FEWEST_ORIGINS} origins or more." if row["origins"] < FEWEST_ORIGINS else "."
     return text

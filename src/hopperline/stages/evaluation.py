@@ -9,19 +9,17 @@ from hopperline.artifacts.files import read_rows, write_json, write_rows
 from hopperline.console import log
 from hopperline.domain import PERPLEXITY, Scorer
 from hopperline.errors import InputError
+from hopperline.evaluate.run import Evaluation
 from hopperline.records import Document, Rejected, Result, Task
 from hopperline.stages.models import base_digest, model_names, model_source
+from hopperline.stages.reading import METHOD, RESULTS, SET_ASIDE, SUMMARY, read_run
 from hopperline.stages.stage import BENCHMARKS, CPT, EVAL, GRPO, Context, Counts, Stage
 from hopperline.stages.workers import restarting
 
 if TYPE_CHECKING:
     from hopperline.evaluate.exam import Exam
 
-SUMMARY = "summary.json"
-RESULTS = "results.jsonl"
 REPORT = "report.html"
-_METHOD = 2
-"""Raised when summary.json gains something that its readers need, so that an older evaluation runs again."""
 
 
 def run(context: Context) -> Counts:
@@ -47,9 +45,10 @@ def run(context: Context) -> Counts:
 
     summary = summarise(results, models, others, context.domain.pools, checks=(*forgetting(0), MIDDLE))
     write_rows(context.out / RESULTS, results)
-    write_rows(context.out / "set_aside.jsonl", set_aside)
+    write_rows(context.out / SET_ASIDE, set_aside)
     write_json(context.out / SUMMARY, {**summary, "set_aside": [row.id for row in set_aside]})
-    write_report(context.out / REPORT, summary, set_aside)
+    tasks = {(suite, task.id): task for suite, members in exam.tasks.items() for task in members}
+    write_report(context.out / REPORT, [read_run(context.workdir, Evaluation(summary, results, tasks, set_aside))])
     return {"tasks": {name: suite["tasks"] for name, suite in summary["suites"].items()}, "set_aside": len(set_aside)}
 
 
@@ -105,7 +104,7 @@ def _outside(context: Context) -> dict[str, Any]:
     digests = {
         f"eval.models.{name}.files": folder_digest(context, path) for name, path in folders.items() if path.is_dir()
     }
-    return {**base_digest(context), **digests, "eval.method": _METHOD}
+    return {**base_digest(context), **digests, **METHOD}
 
 
 STAGE = Stage(
