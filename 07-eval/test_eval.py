@@ -7,13 +7,20 @@ import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from hopperline.domain import Scorer
-from hopperline.evaluate.exam import Exam
+from hopperline.errors import Terminated
+from hopperline.evaluate.exam import Exam, forgetting, gaps
 from hopperline.evaluate.measure import baselines
+from hopperline.evaluate.saved import Saved
 from hopperline.evaluate.summary import summarise
+from hopperline.evaluate.verdicts import FEWEST_ORIGINS
+from hopperline.recipe.evaluation import Eval
+from hopperline.rollout.local_sampler import LocalSampler
 from hopperline.rollout.models import ModelSource
+from hopperline.rollout.sampler import Request
+from hopperline.rollout.tokens import Codec
 
 from driving import rows, run, write_files
-from programs import COBOL, FIXED, task_for
+from programs import COBOL, FIXED, document, task_for
 
 
 def summary_of(workdir):
@@ -105,3 +112,56 @@ def test_a_missing_or_broken_compiler_is_an_error_and_not_skipped_samples(
     assert message in failed.err
     assert "gnucobol" in failed.err
     assert not (finished_copy / "07-eval").exists()
+
+
+def test_an_interrupted_evaluation_continues_and_generates_no_prompt_twice(finished, finished_copy, monkeypatch):
+    shutil.rmtree(finished_copy / "07-eval")
+    saved = sorted((finished_copy / ".cache/eval").iterdir())
+    lines = saved[0].read_text().split("\n")
+    saved[0].write_text("\n".join(lines[:-20]) + "\n" + lines[-20][:30])  # as a kill leaves it
+    asked, sample = [], LocalSampler.sample
+
+    def stopping(self, requests):
+        if asked and not stopped:
+            stopped.append(True)
+            raise Terminated
+        asked.extend(request.prompt for request in requests)
+        return sample(self, requests)
+
+    stopped = []
+    monkeypatch.setattr(LocalSampler, "sample", stopping)
+    run(finished_copy, "eval", settings={"eval.batch_size": 4}, expect=143)
+    assert 0 < len(asked) <= 4
+    run(finished_copy, "eval", settings={"eval.batch_size": 4})
+    assert len(asked) == len(set(asked)) <= 20
+    assert summary_of(finished_copy) == summary_of(finished)
+
+
+def test_one_answer_serves_the_tasks_that_share_a_prompt_unless_it_ended_too_soon_for_one(finished, tmp_path):
+    sampler = LocalSampler(AutoModelForCausalLM.from_pretrained(finished / "04-cpt/model"), 8)
+    short, long = (Request((5, 6, 7), 16, 0.0, n, lambda ids, n=n: len(ids) == n) for n in (3, 9))
+    (expected,) = sampler.sample([long])
+    assert Saved(tmp_path / "saved", lambda: sampler, 8).sample([long, short])[0].ids == expected.ids
+    assert Saved(tmp_path / "saved", pytest.fail, 8).sample([short])[0].ids[:3] == expected.ids[:3]
+
+
+def test_forgetting_and_filling_in_the_middle_are_checked_apart_from_the_pools(finished):
+    summary = summary_of(finished)
+    assert set(summary["checks"]) == {"forgetting_prose", "forgetting_python", "fill_in_the_middle"}
+    middle = summary["checks"]["fill_in_the_middle"]["scores"]
+    assert (middle["empty"]["exact_match"], middle["reference"]["exact_match"]) == (0, 1)
+    assert not {"exact_match", "perplexity"} & set(summary["pools"]["all"]["counted"])
+    assert all(len(texts) >= FEWEST_ORIGINS for texts in forgetting(Eval().forgetting_texts).values())
+
+
+def test_a_gap_is_a_line_of_code_in_the_form_that_cpt_trains_on_and_needs_a_model_that_knows_it(finished):
+    codec = Codec(AutoTokenizer.from_pretrained(finished / "04-cpt/model"))
+    found = gaps([document(FIXED)], COBOL, codec, 1000, 50, seed=0)
+    assert len(found) > 10
+    for gap in found:
+        assert gap.before + gap.line + gap.after in FIXED
+        assert gap.line[6] == " "
+        text = codec.tokenizer.decode(gap.prompt(codec))
+        assert text == f"<|fim_prefix|>{gap.before}<|fim_suffix|>{gap.after}<|fim_middle|>"
+    codec.fim = None
+    assert gaps([document(FIXED)], COBOL, codec, 1000, 50, seed=0) == []

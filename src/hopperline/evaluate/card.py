@@ -62,7 +62,7 @@ def model_card(run: Run, model: str, sources: Sequence[Used]) -> str:
         "repeat its training text, so share it only as you would share them.",
         _table(TextTable("", ["source", "from", "licence", "files"], list(_source_rows(sources)), text_columns=3)),
         "## Recipe",
-        "Every setting that bears on the result, but for local paths and the lists of sources, patterns and other models.",
+        "The run's settings, but for local paths and the lists of sources, patterns and other models.",
         _fenced(_recipe(settings, on_hub or base == RANDOM_MODEL)),
     ]
     return "\n\n".join(blocks) + "\n"

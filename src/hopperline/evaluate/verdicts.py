@@ -66,6 +66,8 @@ def evidence(row: Comparison) -> str:
     text = f"{row['metric']} {number(row['difference'], '+')}{within}, over {row['tasks']:,} {unit(row)} from {origins}"
     text += f": {row['gained']:,} gained, {row['lost']:,} lost."
     if row["verdict"] == TOO_FEW:
-        text += f" To show a difference of {number(row['needed_for'])} would take about {row['tasks_needed']:,} {unit(row)}"
+        text += (
+            f" To show a difference of {number(row['needed_for'])} would take about {row['tasks_needed']:,} {unit(row)}"
+        )
         text += f", from {FEWEST_ORIGINS} origins or more." if row["origins"] < FEWEST_ORIGINS else "."
     return text

@@ -54,7 +54,8 @@ def _files(run: Run, workdir: Path, model: str) -> dict[str, str]:
     stage = next(stage for stage in run.stages if _FOLDERS[model].startswith(stage.folder))
     if stage.receipt is None or stage.state != "finished":
         raise InputError(
-            f"The model {model} comes from {stage.folder}, which is {stage.state} in {workdir}. Run that stage first."
+            f"The model {model} comes from {stage.folder}, which is {stage.state} in {workdir}, so no card could "
+            "say truly how it was made. Run that stage first."
         )
     files = {name: sha for name, sha in stage.receipt.outputs.items() if name.startswith(f"{_FOLDERS[model]}/")}
     if not files:
