@@ -7,11 +7,13 @@ import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from hopperline.domain import Scorer
+from hopperline.domains.cobol.tasks import KINDS as TEXT_KINDS
 from hopperline.errors import Terminated
 from hopperline.evaluate.exam import Exam, forgetting, gaps
 from hopperline.evaluate.measure import baselines
 from hopperline.evaluate.saved import Saved
 from hopperline.evaluate.summary import summarise
+from hopperline.evaluate.tables import Findings
 from hopperline.evaluate.verdicts import FEWEST_ORIGINS
 from hopperline.recipe.evaluation import Eval
 from hopperline.rollout.local_sampler import LocalSampler
@@ -32,22 +34,50 @@ def no_weights(monkeypatch):
     monkeypatch.setattr(ModelSource, "weights", lambda *_: pytest.fail("a model was loaded"))
 
 
+@pytest.fixture
+def only_suites(monkeypatch):
+    """Scoring takes most of an evaluation's time."""
+    return lambda *names: monkeypatch.setattr(type(COBOL), "suites", names)
+
+
 def test_every_suite_that_was_built_is_scored_for_every_model_beside_the_baselines(finished):
     suites = summary_of(finished)["suites"]
     assert set(suites) == {path.stem for path in (finished / "03-benchmarks").glob("*.jsonl")}
     perplexity = suites["perplexity"]["scores"]
     assert list(perplexity) == ["base", "cpt", "grpo"]
     assert perplexity["cpt"]["perplexity"] < perplexity["base"]["perplexity"] / 2
-    for name in COBOL.suites:
+    for name in suites.keys() - {"perplexity"}:
         scores = suites[name]["scores"]
         assert set(scores) == {"empty", "reference", "base", "cpt", "grpo"}
-        for metric, floor, ceiling in [("reward", 0, 1), ("bleu", 0, 1), ("structure", 0, 1), ("edit_distance", 1, 0)]:
+        ends = [("reward", 0, 1), ("bleu", 0, 1), ("edit_distance", 1, 0)]
+        for metric, floor, ceiling in [*ends, ("structure" if name in TEXT_KINDS else "pass@1", 0, 1)]:
             assert (scores["empty"][metric], scores["reference"][metric]) == (floor, ceiling)
             assert all(0 <= each[metric] <= 1 for each in scores.values())
-        assert scores["reference"]["compile_rate"] == 1
+        assert scores["reference"].get("compile_rate", 1) == 1
 
 
-def test_perplexity_is_the_models_own_loss_on_the_held_out_documents(finished_copy):
+def test_the_tasks_mined_from_the_users_code_get_the_headline_apart_from_the_exercises(finished):
+    summary = summary_of(finished)
+    mined = sum(summary["suites"][name]["tasks"] for name in ("complete", "repair", "predict"))
+    headline = Findings(summary).headline
+    assert (headline["suite"], headline["metric"], headline["tasks"]) == ("mined", "pass@1", mined)
+    assert summary["pools"]["all"]["counted"]["pass@1"] == mined + summary["suites"]["exercise"]["tasks"]
+
+
+def test_samples_are_saved_and_give_pass_at_k_for_tasks_that_are_run(finished_copy, only_suites):
+    only_suites("predict", "copybook_usage")
+    run(finished_copy, "eval", settings={"eval.samples": 3})
+    for row in rows(finished_copy / "07-eval/results.jsonl"):
+        if row["suite"] == "predict" and row["model"] == "grpo":
+            assert len({sample["completion"] for sample in row["samples"]}) == 3
+            assert row["metrics"]["pass@3"] == any(sample["passed"] for sample in row["samples"])
+    suites = summary_of(finished_copy)["suites"]
+    assert [suites["predict"]["scores"][name]["pass@3"] for name in ("empty", "reference")] == [0, 1]
+    assert "pass@1_sampled" in suites["predict"]["counted"].keys() - suites["copybook_usage"]["counted"].keys()
+
+
+def test_perplexity_is_the_models_own_loss_on_the_held_out_documents(finished_copy, only_suites):
+    only_suites()
     run(finished_copy, "eval", settings={"eval.perplexity_windows": 0, "eval.context_tokens": 2048})
     path = finished_copy / "04-cpt/model"
     model, tokenizer = AutoModelForCausalLM.from_pretrained(path), AutoTokenizer.from_pretrained(path)
@@ -78,18 +108,19 @@ def test_the_compile_rate_counts_only_tasks_whose_reference_compiles():
     assert suite["scores"]["reference"]["compile_rate"] == suite["scores"]["reference"]["reward"] == 1
 
 
-def test_a_prompt_that_does_not_fit_with_its_answer_is_set_aside_and_listed(finished_copy):
+def test_a_prompt_that_does_not_fit_with_its_answer_is_set_aside_and_listed(finished_copy, only_suites):
+    only_suites(*TEXT_KINDS)
     run(finished_copy, "eval", settings={"eval.context_tokens": 380})
     summary, set_aside = summary_of(finished_copy), rows(finished_copy / "07-eval/set_aside.jsonl")
     assert set_aside
     assert summary["set_aside"] == [row["id"] for row in set_aside]
-    assert sum(summary["suites"][name]["tasks"] for name in COBOL.suites) == 32 - len(set_aside)
+    assert sum(summary["suites"][name]["tasks"] for name in TEXT_KINDS) == 32 - len(set_aside)
     assert not set(summary["set_aside"]) & {row["id"] for row in rows(finished_copy / "07-eval/results.jsonl")}
 
 
 def test_a_suite_left_empty_is_an_error_before_any_model_loads(finished, finished_copy, no_weights):
     failed = run(finished_copy, "eval", settings={"eval.context_tokens": 40}, expect=2)
-    assert "paragraph_completion is left with no tasks" in failed.err
+    assert "complete is left with no tasks" in failed.err
     assert summary_of(finished_copy) == summary_of(finished)
 
 
@@ -114,12 +145,14 @@ def test_a_missing_or_broken_compiler_is_an_error_and_not_skipped_samples(
     assert not (finished_copy / "07-eval").exists()
 
 
-def test_an_interrupted_evaluation_continues_and_generates_no_prompt_twice(finished, finished_copy, monkeypatch):
+def test_an_interrupted_evaluation_continues_and_generates_no_prompt_twice(
+    finished, finished_copy, monkeypatch, only_suites
+):
+    only_suites("predict", "paragraph_completion")
     shutil.rmtree(finished_copy / "07-eval")
-    saved = sorted((finished_copy / ".cache/eval").iterdir())
-    lines = saved[0].read_text().split("\n")
-    saved[0].write_text("\n".join(lines[:-20]) + "\n" + lines[-20][:30])  # as a kill leaves it
-    asked, sample = [], LocalSampler.sample
+    saved = min((finished_copy / ".cache/eval").iterdir())
+    saved.write_text(saved.read_text()[:100])  # it ends within a line, as a kill can leave it
+    asked, stopped, sample = [], [], LocalSampler.sample
 
     def stopping(self, requests):
         if asked and not stopped:
@@ -128,13 +161,13 @@ def test_an_interrupted_evaluation_continues_and_generates_no_prompt_twice(finis
         asked.extend(request.prompt for request in requests)
         return sample(self, requests)
 
-    stopped = []
     monkeypatch.setattr(LocalSampler, "sample", stopping)
     run(finished_copy, "eval", settings={"eval.batch_size": 4}, expect=143)
     assert 0 < len(asked) <= 4
     run(finished_copy, "eval", settings={"eval.batch_size": 4})
-    assert len(asked) == len(set(asked)) <= 20
-    assert summary_of(finished_copy) == summary_of(finished)
+    assert len(asked) == len(set(asked)) > 4
+    again, first = (summary_of(workdir)["suites"] for workdir in (finished_copy, finished))
+    assert again == {name: first[name] for name in again}
 
 
 def test_one_answer_serves_the_tasks_that_share_a_prompt_unless_it_ended_too_soon_for_one(finished, tmp_path):

@@ -7,11 +7,10 @@ import torch
 from peft import PeftModel
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from hopperline.artifacts.receipts import checkpoints_in
 from hopperline.evaluate.card import Used, model_card
-from hopperline.launch import pipeline
 from hopperline.recipe_file import load_recipe
 from hopperline.stages.reading import read_run
+from hopperline.train import fit
 
 from driving import hopperline, rows, run
 
@@ -23,7 +22,13 @@ def export(workdir, out, *options, expect=0):
 def test_an_exported_model_stands_alone_and_gives_its_lora_checkpoints_greedy_output(
     before_grpo, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(pipeline, "_tidy", lambda _: None)  # or the finished stage's checkpoints are removed
+    save_model = fit.save_model
+
+    def with_checkpoint(job, model, path):  # a run keeps none of its last step
+        model.save_pretrained(tmp_path / "checkpoint")
+        save_model(job, model, path)
+
+    monkeypatch.setattr(fit, "save_model", with_checkpoint)
     settings = {"lora_rank": 4, "max_steps": 2, "learning_rate": 0.03, "val_tasks": 0, "warm.steps": 0}
     run(before_grpo, "grpo", settings={f"grpo.{key}": value for key, value in settings.items()})
     assert "no scores" in export(before_grpo, tmp_path / "out").err  # those in the folder are of other weights
@@ -37,7 +42,7 @@ def test_an_exported_model_stands_alone_and_gives_its_lora_checkpoints_greedy_ou
 
     start = AutoModelForCausalLM.from_pretrained(before_grpo / "04-cpt/model")
     untrained = greedy(start)
-    expected = greedy(PeftModel.from_pretrained(start, checkpoints_in(before_grpo / "06-grpo")[2]))
+    expected = greedy(PeftModel.from_pretrained(start, tmp_path / "checkpoint"))
     shutil.rmtree(before_grpo)
     assert greedy(AutoModelForCausalLM.from_pretrained(tmp_path / "out")) == expected != untrained
     assert "not been evaluated" in (tmp_path / "out/README.md").read_text()

@@ -8,6 +8,7 @@ from hopperline.evaluate import endpoint
 from hopperline.train.random_model import build_random_model
 
 from driving import hopperline, rows, run
+from programs import COBOL
 
 KEY = "sk-test-0123456789abcdef"
 
@@ -49,6 +50,7 @@ class Handler(BaseHTTPRequestHandler):
 def provider(finished, monkeypatch):
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
     monkeypatch.setenv("PROVIDER_KEY", KEY)
+    monkeypatch.setattr(type(COBOL), "suites", ("predict", "paragraph_completion"))  # the quickest to score
     monkeypatch.setattr(endpoint, "_PAUSES", (0, 0))
     with Provider(finished) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
@@ -74,16 +76,17 @@ def test_models_join_from_folders_and_endpoints_and_a_failed_endpoint_continues_
         table(name="twin", model=str(finished_copy / "06-grpo/model")),
         table(name="stranger", model=str(tmp_path / "stranger")),
     ]
-    provider.faults = iter([429] + [200] * 8 + [503] * 12)
+    provider.faults = iter([429] + [200] * 4 + [503] * 12)
     failed = evaluate(finished_copy, *others, expect=1)
     assert "api at http://127.0.0.1" in failed.err
-    assert len(provider.answered) == 8
+    assert len(provider.answered) == 4
     passed = evaluate(finished_copy, *others)
-    assert len(provider.answered) == len(set(provider.answered)) > 8
+    assert len(provider.answered) == len(set(provider.answered)) > 4
 
     summary = json.loads((finished_copy / "07-eval/summary.json").read_text())
     scores = summary["suites"]["paragraph_completion"]["scores"]
     assert scores["api"] == scores["chat"] == scores["reference"]
+    assert summary["pools"]["mined"]["scores"]["api"]["pass@1"] == 1
     assert scores["twin"] == scores["grpo"]
     assert "stranger" in scores
     assert list(summary["suites"]["perplexity"]["scores"]) == [*summary["models"], "twin"]

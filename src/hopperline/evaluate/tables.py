@@ -93,7 +93,7 @@ class Findings:
         return TextTable("Verdicts", header, rows, text_columns=3)
 
     def score_table(self, also: Collection[str] = ()) -> TextTable:
-        """Each suite's main metric, and `also` for the pool of all."""
+        """Each suite's and subset's main metric, and `also` for the pool of all."""
         rows = [
             [f"{name}: {metric}", str(self.sets[name]["counted"][metric]), *map(number, self._scores(name, metric))]
             for name, metric in self._scored(also)
@@ -103,6 +103,7 @@ class Findings:
     def _scored(self, also: Collection[str]) -> Iterator[tuple[str, str]]:
         for name, suite in self.summary["suites"].items():
             yield name, suite["metric"]
+            yield from ((part, self.sets[part]["metric"]) for part in self.sets if part.startswith(f"{name}/"))
         counted = self.sets.get(POOLED, {}).get("counted", {})
         yield from ((POOLED, metric) for metric in also if metric in counted)
 

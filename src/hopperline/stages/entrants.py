@@ -22,8 +22,7 @@ from hopperline.rollout.models import ModelSource
 from hopperline.rollout.sampler import Sampler
 from hopperline.rollout.tokens import Codec
 from hopperline.rollout.vllm_server import ServerSampler, server_spec
-from hopperline.stages.evaluation import folder_digest
-from hopperline.stages.models import model_names, model_source
+from hopperline.stages.models import folder_digest, model_names, model_source
 from hopperline.stages.stage import CPT, GRPO, Context
 
 SAVED = ".cache/eval"
@@ -92,7 +91,7 @@ def _identity(context: Context, source: ModelSource) -> object:
         return [source.name, Path(cached).parent.name if isinstance(cached, str) else source.revision]
     receipts = (read_receipt(context.workdir / stage / RECEIPT) for stage in (CPT, GRPO))
     written = {context.workdir / name: sha for each in receipts if each for name, sha in each.outputs.items()}
-    return {path.name: sha for path, sha in written.items() if path.parent == folder} or folder_digest(context, folder)
+    return {path.name: sha for path, sha in written.items() if path.parent == folder} or folder_digest(folder)
 
 
 def _saved(context: Context, identity: object) -> Path:

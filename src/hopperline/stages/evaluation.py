@@ -1,6 +1,5 @@
 """Stage 07: every model on every suite, between the `empty` and `reference` baselines."""
 
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,7 +10,7 @@ from hopperline.domain import PERPLEXITY, Scorer
 from hopperline.errors import InputError
 from hopperline.evaluate.run import Evaluation
 from hopperline.records import Document, Rejected, Result, Task
-from hopperline.stages.models import base_digest, model_names, model_source
+from hopperline.stages.models import base_digest, folder_digest, model_names, model_source
 from hopperline.stages.reading import METHOD, RESULTS, SET_ASIDE, SUMMARY, read_run
 from hopperline.stages.stage import BENCHMARKS, CPT, EVAL, GRPO, Context, Counts, Stage
 from hopperline.stages.workers import restarting
@@ -94,16 +93,9 @@ def _exam(context: Context, room: int) -> tuple["Exam", list[Rejected]]:
     return Exam(tasks, scored, to_fill), set_aside
 
 
-def folder_digest(context: Context, folder: Path) -> str:
-    model = context.recipe.model.model_copy(update={"name": str(folder.absolute())})
-    return base_digest(replace(context, recipe=context.recipe.model_copy(update={"model": model})))["model.files"]
-
-
 def _outside(context: Context) -> dict[str, Any]:
     folders = {other.name: Path(other.model).expanduser() for other in context.recipe.eval.models if not other.url}
-    digests = {
-        f"eval.models.{name}.files": folder_digest(context, path) for name, path in folders.items() if path.is_dir()
-    }
+    digests = {f"eval.models.{name}.files": folder_digest(path) for name, path in folders.items() if path.is_dir()}
     return {**base_digest(context), **digests, **METHOD}
 
 
