@@ -117,8 +117,7 @@ def bundle(
     source: SourceOption = None,
     overrides: SetOption = None,
 ) -> None:
-    """Gather a recipe's model and sources into one folder, from which every stage runs with no network."""
-    _require_extra("huggingface_hub")
+    """Gather a recipe's models, sources and benchmarks into one folder, from which every stage runs with no network."""
     make_bundle(*resolve(recipe, overrides or [], source or []), volume.local_path(out))
 
 

@@ -145,6 +145,10 @@ class Domain(ABC):
         """Digests of the files beyond the work folder from which suites are read."""
         return {}
 
+    def benchmark_files(self, cache: Path) -> dict[str, Path]:
+        """Those files, each by its key in the recipe's `benchmarks`. What must be downloaded goes into `cache`."""
+        return {}
+
     @abstractmethod
     def tasks(self, side: Side) -> Iterator[Candidates]:
         """Within the limits on length. The stage applies those on number."""

@@ -4,10 +4,18 @@ import json
 import shutil
 import subprocess
 import sys
+import threading
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
+from pathlib import Path
 
 import pytest
+import tomli_w
 
+from hopperline.artifacts.files import sha256
 from hopperline.launch import checksums
+from hopperline.launch.kubernetes.volume import as_pods_see
+from hopperline.launch.setup import resolve
 
 from driving import CPU_STAGES, ROOT, hopperline, receipt, rows, run, run_arguments, write_files
 
@@ -22,6 +30,7 @@ def git(folder, *arguments):
 @pytest.fixture
 def repository(tmp_path):
     folder = shutil.copytree(SAMPLE, tmp_path / "ledger")
+    (folder / "LICENSE").write_text("MIT License\n")
     for arguments in (["init"], ["add", "."], ["commit", "-m", "all"]):
         git(folder, *arguments)
     return folder
@@ -43,6 +52,70 @@ def test_a_bundle_gives_the_data_that_its_sources_do_wherever_it_is_moved(tmp_pa
     )
     assert json.loads((moved / "hopperline-bundle.json").read_text())["sources"]["ledger"]["commit"] == commit
     assert "/mnt/hopperline/uploads/moved/sources/ledger" in hopperline("env", "--recipe", moved / "recipe.toml").out
+
+
+@pytest.fixture
+def site(tmp_path, monkeypatch):
+    """The address at which tmp_path/site is served, also as the Hub."""
+    with HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path / "site")) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        monkeypatch.setenv("HF_ENDPOINT", url := f"http://127.0.0.1:{server.server_port}")
+        yield url
+        server.shutdown()
+
+
+def recipe_file(folder, **values):
+    return write_files(folder, {"mine.toml": tomli_w.dumps({"extends": "smoke", **values})}) / "mine.toml"
+
+
+def test_archives_and_data_sets_are_bundled_and_still_filtered_by_licence(tmp_path, site):
+    program = (SAMPLE / "programs/PAYGROSS.cbl").read_text()
+    code = {
+        "LICENSE": "MIT License",
+        "A.cbl": program,
+        "gpl/COPYING": "GNU General Public License",
+        "gpl/B.cbl": program,
+    }
+    archive = shutil.make_archive(tmp_path / "site/code", "zip", write_files(tmp_path / "code", code))
+    table = [{"path": f"{name}.cbl", "content": program, "license": name} for name in ("mit", "gpl-3.0")]
+    hub = {
+        "api/datasets/o/rows/revision/main": json.dumps({"sha": "abc", "siblings": [{"rfilename": "data/0.jsonl"}]}),
+        "datasets/o/rows/resolve/abc/data/0.jsonl": "\n".join(map(json.dumps, table)),
+    }
+    write_files(tmp_path / "site", hub)
+    pinned = {"location": f"{site}/code.zip", "sha256": sha256(Path(archive))}
+    absent = {"location": f"{site}/absent.zip", "required": False}
+    recipe = recipe_file(tmp_path, collect={"sources": [pinned, {"location": "hf://datasets/o/rows"}, absent]})
+    run(tmp_path / "direct", "collect", recipe=recipe)
+    hopperline("bundle", tmp_path / "bundle", "--recipe", recipe)
+    shutil.rmtree(tmp_path / "site")
+
+    run(tmp_path / "work", "collect", recipe=tmp_path / "bundle/recipe.toml")
+    files = rows(tmp_path / "work/01-collect/files.jsonl")
+    assert files == rows(tmp_path / "direct/01-collect/files.jsonl")
+    assert [file["source"] for file in files if not file["skipped"]] == ["code", "rows"]
+    assert receipt(tmp_path / "work", "01-collect")["counts"]["not_permissive"] == 2
+    assert sorted(path.name for path in (tmp_path / "bundle/sources").iterdir()) == ["code", "rows"]
+
+
+def test_coboleval_and_the_models_to_compare_are_bundled_and_found_by_the_pods(tmp_path):
+    write_files(tmp_path, {"tasks.jsonl": "the tasks", "rival/config.json": "{}", "rival/model.safetensors": "weights"})
+    endpoint = {"name": "served", "model": "not/a/path", "url": "https://models.example.com/v1"}
+    others = {"models": [{"name": "other", "model": "./rival"}, endpoint]}
+    recipe = recipe_file(tmp_path, benchmarks={"coboleval": "./tasks.jsonl"}, eval=others)
+    assert "still need to reach https://models" in hopperline("bundle", tmp_path / "bundle", "--recipe", recipe).err
+
+    bundled = resolve(str(tmp_path / "bundle/recipe.toml"))[0]
+    assert Path(bundled.benchmarks.coboleval).read_text() == "the tasks"
+    assert Path(bundled.eval.models[0].model, "model.safetensors").read_text() == "weights"
+    for seen, places in (
+        (as_pods_see(bundled), ["bundle/benchmarks/coboleval.jsonl", "bundle/models/other"]),
+        (as_pods_see(resolve(str(recipe))[0]), ["tasks.jsonl", "rival"]),
+    ):
+        assert [seen.benchmarks.coboleval, seen.eval.models[0].model] == [
+            f"/mnt/hopperline/uploads/{p}" for p in places
+        ]
+        assert seen.eval.models[1].model == "not/a/path"
 
 
 def test_sha256sum_checks_a_bundle_whatever_its_files_are_called(tmp_path):
@@ -85,7 +158,11 @@ def test_every_stage_runs_from_a_bundle_with_no_network(tmp_path, repository, fi
     assert {row["model"] for row in rows(tmp_path / "work/07-eval/results.jsonl")} >= {"base", "cpt", "grpo"}
 
 
-def test_upload_refuses_a_damaged_bundle_and_other_bad_paths_before_it_asks_the_cluster(terminal, tmp_path):
+def test_upload_refuses_a_damaged_bundle_and_other_bad_paths_before_it_asks_the_cluster(
+    terminal, tmp_path, monkeypatch
+):
+    for name, value in terminal.variables().items():
+        monkeypatch.setenv(name, value)
     hopperline("bundle", tmp_path / "bundle", "--recipe=smoke", f"--source={SAMPLE}")
     write_files(tmp_path, {"bundle/sources/sample/jcl/PAYWEEK.jcl": "cut", ".hidden/a": "1", "empty/.git/a": "1"})
     causes = {
@@ -96,4 +173,4 @@ def test_upload_refuses_a_damaged_bundle_and_other_bad_paths_before_it_asks_the_
         "absent": "There is no",
     }
     for name, cause in causes.items():
-        assert cause in terminal.run(f"hopperline upload {tmp_path / name}", expect=2).err
+        assert cause in hopperline("upload", tmp_path / name, expect=2).err

@@ -97,5 +97,5 @@ def test_every_command_option_target_and_recipe_key_exists(code):
     assert found(r"(?:^|OPTIONS='?)(--[\w-]+)", code) - DOCKER_OPTIONS <= everyones
     assert found(r"^make ([\w-]+)", code) <= found(r"^([\w-]+):", (ROOT / "Makefile").read_text())
     keys = {key for key, _, _ in flatten(Recipe())}
-    assert found(r"(?<![\w/])((?:cluster|cpt|grpo|eval|collect)\.[a-z_]+)", code) <= keys
+    assert found(r"(?<![\w/])((?:cluster|cpt|grpo|eval|collect|benchmarks)\.[a-z_]+)", code) <= keys
     assert found(r"\b((?:cobol-\d|smoke-)\w+)", code) <= set(shipped_recipes())

@@ -17,7 +17,7 @@ from hopperline.corpus import sources
 from hopperline.domain import Domain
 from hopperline.errors import InputError
 from hopperline.launch.checksums import checksums_of, written
-from hopperline.recipe import Model, Recipe
+from hopperline.recipe import Recipe
 from hopperline.recipe.corpus import SAMPLE_SOURCE, Source
 
 RECIPE = "recipe.toml"
@@ -38,10 +38,12 @@ def make_bundle(recipe: Recipe, domain: Domain, out: Path) -> None:
     origins: dict[str, Any] = {"hopperline": __version__, "sources": {}}
     with atomic_folder(out) as folder:
         try:
+            _gather_benchmarks(domain, folder, values["benchmarks"], origins)
             values["collect"]["sources"] = list(_gather_sources(recipe, domain, folder, origins["sources"]))
             if recipe.model.name != RANDOM_MODEL:
-                origins["model"] = _gather_model(recipe.model, folder / "model")
+                origins["model"] = _gather_model(recipe.model.name, recipe.model.revision, folder / "model")
                 values["model"] |= {"name": "./model", "revision": "main"}
+            values["eval"]["models"] = list(_gather_other_models(recipe, folder, origins))
         except BaseException:
             shutil.rmtree(folder)
             raise
@@ -57,13 +59,17 @@ def _gather_sources(recipe: Recipe, domain: Domain, folder: Path, origins: dict[
     gathered = 0
     for name, source in sources.name_sources(recipe.collect.sources).items():
         origins[name] = origin = {"location": sources.without_credentials(source.location)}
+        copy = folder / "sources" / name
         try:
             if source.location != SAMPLE_SOURCE:  # that one is in the package
-                origin |= _copy_source(source, domain, recipe.collect.max_file_bytes, folder / "sources" / name)
-                source = source.model_copy(update={"location": f"./sources/{name}", "name": name, "ref": ""})
+                found = _copy_source(source, domain, recipe.collect.max_library_bytes, copy, origin)
+                # `own` stays as it was, so stage 01 still filters a public source by licence.
+                moved = {"location": f"./{found.relative_to(folder).as_posix()}", "name": name, "ref": ""}
+                source = source.model_copy(update=moved)
         except sources.SourceError as error:
             if source.required:
                 raise InputError(f"Cannot gather the source {origin['location']}: {error}.") from None
+            shutil.rmtree(copy, ignore_errors=True)  # half of a source is not that source
             origin["error"] = str(error)
             log.warning("Going on without the source %s: %s", origin["location"], error)
         else:
@@ -73,39 +79,60 @@ def _gather_sources(recipe: Recipe, domain: Domain, folder: Path, origins: dict[
         raise InputError("None of the sources could be gathered. Check --source, or collect.sources.")
 
 
-def _copy_source(source: Source, domain: Domain, max_bytes: int, copy: Path) -> dict[str, Any]:
-    """Copies the files that stage 01 would read."""
-    origin: dict[str, Any] = {}
-    with tempfile.TemporaryDirectory(prefix="hopperline-") as scratch:
-        if sources.is_url(source.location):
-            root = Path(scratch) / "checkout"
-            origin["commit"] = sources.clone(source, root)
-        else:
-            root = sources.local_root(source, domain.sample)
+def _copy_source(source: Source, domain: Domain, max_bytes: int, copy: Path, origin: dict[str, Any]) -> Path:
+    """Copies the files that stage 01 would read, and returns their folder, or the one archive or table."""
+    copy.mkdir(parents=True)
+    with tempfile.TemporaryDirectory(dir=copy.parent) as scratch:  # on the bundle's disk, which has the room
+        root = sources.fetch(source, domain.sample, Path(scratch), origin)
         entries = sources.entries(root, max_bytes)
         if all(entry.problem for entry in entries):
             raise sources.SourceError("it has no files")
         for entry in entries:
             if entry.problem:
                 origin.setdefault("left_out", {})[entry.path] = entry.problem
-            else:
-                (copy / entry.path).parent.mkdir(parents=True, exist_ok=True)
-                (copy / entry.path).write_bytes(entry.read())
+                continue
+            (target := copy / entry.path).parent.mkdir(parents=True, exist_ok=True)
+            if not os.access(entry.file, os.R_OK):
+                raise sources.SourceError(f"cannot read {entry.path}")
+            if not (root.is_relative_to(scratch) and _linked(entry.file, target)):
+                shutil.copyfile(entry.file, target)
+        location = copy / entries[0].path if root.is_file() else copy
     if "left_out" in origin:
         log.warning("%d files of %s are left out. %s says why.", len(origin["left_out"]), copy.name, ORIGINS)
-    return origin
+    return location
 
 
-def _gather_model(model: Model, copy: Path) -> dict[str, str]:
-    origin = {"name": model.name}
-    folder = Path(model.name).expanduser()
+def _gather_benchmarks(domain: Domain, folder: Path, values: dict[str, Any], origins: dict[str, Any]) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        for key, file in domain.benchmark_files(Path(scratch)).items():
+            place = f"benchmarks/{key}{file.suffix}"
+            (folder / place).parent.mkdir(exist_ok=True)
+            shutil.copyfile(file, folder / place)
+            origins.setdefault("benchmarks", {})[key] = values[key]
+            values[key] = f"./{place}"
+
+
+def _gather_other_models(recipe: Recipe, folder: Path, origins: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    for other in recipe.eval.models:
+        if other.url:
+            log.warning("Stage 07 will still need to reach %s, for the model %s.", other.url, other.name)
+            yield other.model_dump()
+        else:
+            place = f"models/{other.name}"
+            origins.setdefault("models", {})[other.name] = _gather_model(other.model, other.revision, folder / place)
+            yield other.model_dump() | {"model": f"./{place}", "revision": "main"}
+
+
+def _gather_model(name: str, revision: str, copy: Path) -> dict[str, str]:
+    origin = {"name": name}
+    folder = Path(name).expanduser()
     if downloaded := not folder.is_dir():
-        folder = _download(model)
+        folder = _download(name, revision)
         origin["commit"] = folder.name
     files = [path for path in folder.iterdir() if path.is_file() and not path.name.startswith(".")]
     if not (folder / "config.json").is_file() or not any(path.suffix == ".safetensors" for path in files):
-        raise InputError(f"The model {model.name} needs a config.json and weights as safetensors, and lacks one.")
-    copy.mkdir()
+        raise InputError(f"The model {name} needs a config.json and weights as safetensors, and lacks one.")
+    copy.mkdir(parents=True)
     for file in files:
         if not (downloaded and file.suffix == ".safetensors" and _linked(file, copy / file.name)):
             shutil.copyfile(file, copy / file.name)
@@ -113,7 +140,7 @@ def _gather_model(model: Model, copy: Path) -> dict[str, str]:
 
 
 def _linked(file: Path, link: Path) -> bool:
-    """Saves a second copy of the weights, where the Hub's cache is on the same disk."""
+    """Saves a second copy of a download, where it is on the same disk."""
     try:
         os.link(file.resolve(), link)
     except OSError:
@@ -121,18 +148,16 @@ def _linked(file: Path, link: Path) -> bool:
     return True
 
 
-def _download(model: Model) -> Path:
+def _download(name: str, revision: str) -> Path:
     """Through the Hub's cache, so that a download that was cut short goes on."""
     from huggingface_hub import snapshot_download
 
-    log.info("Downloading %s", model.name)
+    log.info("Downloading %s", name)
     try:
-        return Path(
-            snapshot_download(model.name, revision=model.revision, allow_patterns=_MODEL_FILES, ignore_patterns=["*/*"])
-        )
+        return Path(snapshot_download(name, revision=revision, allow_patterns=_MODEL_FILES, ignore_patterns=["*/*"]))
     except Exception as error:  # the Hub's client and its HTTP library share no base class
         cause = str(error).strip().partition("\n")[0]
         raise InputError(
-            f"Cannot download the model {model.name}: {cause}\nmodel.name must be a folder, or a model on the Hub. A "
+            f"Cannot download the model {name}: {cause}\nIt must be a folder, or a model on the Hub. A "
             "gated model needs HF_TOKEN."
         ) from None

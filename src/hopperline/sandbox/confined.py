@@ -8,6 +8,7 @@ import subprocess
 import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from types import MappingProxyType
 
@@ -37,7 +38,7 @@ class Sandbox:
             folder, outside = Path(name) / "inside", Path(name) / "outside"
             folder.mkdir()
             outside.touch()
-            probe = [str(built(_LAUNCHER)), "--probe", str(outside)]
+            probe = [str(built(_LAUNCHER, _linking())), "--probe", str(outside)]
             outcome, report = self._launch(probe, folder, 60, False, (), {}, _OUTPUT_BYTES)
         if outcome.status != 0 and outcome.stopped not in ("socket", "call"):
             raise HopperlineError(f"The sandbox's own test program {outcome.ending}. {outcome.output.strip()}")
@@ -78,7 +79,7 @@ class Sandbox:
         limits = _TOOLCHAIN_LIMITS if spawns else _PROGRAM_LIMITS
         try:
             arguments = [
-                str(built(_LAUNCHER)),
+                str(built(_LAUNCHER, _linking())),
                 *map(str, (int(spawns), int(not self.allow_unconfined), math.ceil(seconds * 1000), *limits)),
                 *toolchain.paths(),
                 *(str(path.absolute()) for path in readable),
@@ -114,6 +115,16 @@ class Sandbox:
         return Outcome(None if stopped == "time" else status, text, stopped), report
 
 
+@cache
+def _linking() -> tuple[str, ...]:
+    """A static launcher starts sooner, but not every system has the library for it."""
+    try:
+        built(_LAUNCHER, ["-static"])
+    except HopperlineError:
+        return ()
+    return ("-static",)
+
+
 def _program(name: str, folder: Path, search: str) -> str:
     if "/" not in name:
         if (found := shutil.which(name, path=search)) is None:
@@ -129,7 +140,7 @@ def _collect(arguments: Sequence[str], folder: Path, output_bytes: int) -> tuple
     """The launcher keeps the time, so plain blocking reads do. It also ends the command if this process goes away."""
     pipe = subprocess.PIPE
     with subprocess.Popen(
-        arguments, cwd=folder, env={}, stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe, start_new_session=True
+        arguments, cwd=folder, env={}, stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe, process_group=0
     ) as launcher:
         assert launcher.stdout and launcher.stderr
         output = bytearray()

@@ -114,6 +114,10 @@ class Cobol(Domain):
             {"benchmarks.coboleval": sha256(coboleval_file(location, Path()))} if location not in ("", DOWNLOAD) else {}
         )
 
+    def benchmark_files(self, cache: Path) -> dict[str, Path]:
+        location = self.recipe.benchmarks.coboleval
+        return {"coboleval": coboleval_file(location, cache)} if location else {}
+
     def tasks(self, side: Side) -> Iterator[Candidates]:
         return make_tasks(side, self.recipe, self._sandbox)
 

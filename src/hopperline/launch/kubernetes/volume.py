@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 from hopperline.corpus.sources import is_url, name_sources, without_credentials
 from hopperline.errors import InputError
@@ -52,8 +53,22 @@ def as_pods_see(recipe: Recipe) -> Recipe:
             return source
         return source.model_copy(update={"name": name, "location": moved(location)})
 
+    def model_for_pods(name: str) -> str:
+        is_folder = name.startswith(("/", "~", ".")) or (Path(name) / "config.json").is_file()
+        return moved(name) if is_folder else name
+
     sources = [source_for_pods(name, source) for name, source in name_sources(recipe.collect.sources).items()]
-    model = recipe.model
-    if model.name.startswith(("/", "~", ".")) or (Path(model.name) / "config.json").is_file():
-        model = model.model_copy(update={"name": moved(model.name)})
-    return recipe.model_copy(update={"model": model, "collect": recipe.collect.model_copy(update={"sources": sources})})
+    others = [
+        other if other.url else other.model_copy(update={"model": model_for_pods(other.model)})
+        for other in recipe.eval.models
+    ]
+    benchmark = recipe.benchmarks.coboleval
+    changes: dict[str, dict[str, Any]] = {
+        "model": {"name": model_for_pods(recipe.model.name)},
+        "collect": {"sources": sources},
+        "benchmarks": {"coboleval": benchmark if benchmark in ("", "download") else moved(benchmark)},
+        "eval": {"models": others},
+    }
+    return recipe.model_copy(
+        update={table: getattr(recipe, table).model_copy(update=keys) for table, keys in changes.items()}
+    )
