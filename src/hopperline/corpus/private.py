@@ -21,7 +21,10 @@ _TOLD = re.compile(
 _TOKENS = {
     "://": re.compile(r"://[^\s/:@'\"]{1,99}:([^\s/@'\"]{1,200})@"),
     "AKIA": re.compile(r"(AKIA[A-Z0-9]{16})"),
-    "_": re.compile(r"\b((?:gh[pousr]|github_pat|hf|[sr]k_live)_\w{20,})"),
+    "gh": re.compile(r"(gh[pousr]_[A-Za-z0-9]{30,})"),
+    "github_pat_": re.compile(r"(github_pat_\w{20,})"),
+    "hf_": re.compile(r"(hf_[A-Za-z0-9]{30,})"),
+    "k_live_": re.compile(r"k_live_(\w{20,})"),
     "xox": re.compile(r"(xox[abps]-[\w-]{10,})"),
     "eyJ": re.compile(r"\b(eyJ[\w-]{10,}+\.[\w.-]{10,})"),
     "Bearer ": re.compile(r"Bearer ([\w.~+/=-]{16,})"),
@@ -58,9 +61,9 @@ class Finding(NamedTuple):
     end: int
 
 
-def matches(kind: str, pattern: re.Pattern[str], text: str) -> Iterator[Finding]:
+def matches(kind: str, pattern: re.Pattern[str], text: str, *span: int) -> Iterator[Finding]:
     """Each match's last group, or all of it if it has none."""
-    return (Finding(kind, *match.span(match.lastindex or 0)) for match in pattern.finditer(text))
+    return (Finding(kind, *match.span(match.lastindex or 0)) for match in pattern.finditer(text, *span))
 
 
 def credentials(text: str, names_secrets: bool) -> Iterator[Finding]:
@@ -85,8 +88,8 @@ def in_prose(prose: str, known_names: Iterable[str] = ()) -> Iterator[Finding]:
     if any(hint in capitals for hint in SECRET_HINTS):
         yield from matches(CREDENTIAL, _TOLD, prose)
     names = list(known_names)
-    if any(hint in capitals for hint in _LABEL_HINTS):
-        for finding in (*matches(NAME, _LABEL, prose), *matches(NAME, _WRITTEN_BY, prose)):
+    for line in _lines_with(_LABEL_HINTS, prose.encode("ascii", "replace").upper().decode()):
+        for finding in (*matches(NAME, _LABEL, prose, *line), *matches(NAME, _WRITTEN_BY, prose, *line)):
             names.append(prose[finding.start : finding.end])
             yield finding
     # A change log names the author again. A copyright notice must stay as it is.
@@ -95,6 +98,17 @@ def in_prose(prose: str, known_names: Iterable[str] = ()) -> Iterator[Finding]:
             for found in matches(NAME, re.compile(rf"\b{re.escape(name)}\b", re.IGNORECASE), prose):
                 if "COPYRIGHT" not in prose[max(0, found.start - 80) : found.start].rpartition("\n")[2].upper():
                     yield found
+
+
+def _lines_with(hints: Iterable[str], text: str) -> list[tuple[int, int]]:
+    """Finding a word is many times faster than trying a pattern at every offset."""
+    lines = set()
+    for hint in hints:
+        end = 0
+        while (at := text.find(hint, end)) >= 0:
+            end = text.find("\n", at) % (len(text) + 1)
+            lines.add((text.rfind("\n", 0, at) + 1, end))
+    return sorted(lines)
 
 
 def _numbers(prose: str, run: re.Match[str]) -> Iterator[Finding]:
@@ -117,13 +131,18 @@ def mask(text: str, findings: Iterable[Finding], allowed: str) -> tuple[str, Cou
     """`allowed` says of each character: `~` anything may be masked, a space only a letter or digit, `#` it must stay
     a hexadecimal digit, and anything else that it must stay as it is. Of findings that overlap, the first counts.
     """
-    characters, counts = list(text), Counter[str]()
+    masks: dict[int, str] = {}
+    counts: Counter[str] = Counter()
     for kind, start, end in findings:
-        before = characters[start:end]
+        before = len(masks)
         for at in range(start, end):
             old, may = text[at], allowed[at]
             if may in " ~#" and (old.isalnum() or (may == "~" and kind == CREDENTIAL and old not in " \n")):
-                characters[at] = "9" if old.isdigit() or may == "#" else "X"
-        if characters[start:end] != before:
+                masks[at] = "9" if old.isdigit() or may == "#" else "X"
+        if len(masks) > before:
             counts[kind] += 1
-    return "".join(characters), counts
+    pieces, done = [], 0
+    for at in sorted(masks):
+        pieces += [text[done:at], masks[at]]
+        done = at + 1
+    return "".join([*pieces, text[done:]]), counts

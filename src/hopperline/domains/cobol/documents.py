@@ -26,6 +26,10 @@ _LISTING = re.compile(
 )
 # These can be recognised only by the statements that they hold, as can many files that are not COBOL.
 _ONLY_COBOL = re.compile(r"^ *+(MOVE\s++\S++\s++TO|PERFORM|EXEC +(CICS|SQL))\s", re.MULTILINE)
+# Enough where the extension says COBOL: a group's entry, a COPY, or the start of a statement.
+_FRAGMENT = re.compile(
+    r"^ *+(?:\d\d +\S+\.|COPY +\S+\.|(?:CALL|DISPLAY) +['\"].*|END-(?:IF|PERFORM|EVALUATE)\.?|COMPUTE .*=.*) *$", re.M
+)
 _HEAD_CHARS = 20_000
 # IEBUPDTE's way to unload a library, and that of NIST's test suite.
 _LIBRARY = re.compile(r"^(?:\./\S* +(?:ADD|REPL) +\S*?NAME=|\*HEADER,\w+,(?:[\w-]+,SUB\w+,)?)([\w@#$-]+).*\n", re.M)
@@ -52,7 +56,10 @@ def _looks_like_source(path: str, text: str) -> bool:
     suffix = PurePosixPath(path).suffix.lower()
     if suffix in _SUFFIXES or _is_jcl(text) or _is_listing(text) or bms.is_map_set(text):
         return True
-    view = masked(*normalise(text[:_HEAD_CHARS]))
+    head = text[:_HEAD_CHARS]
+    if not any(hint in head.upper() for hint in ("-ID", "PIC", "VALUE", "USAGE", "MOVE", "PERFORM", "EXEC")):
+        return False
+    view = masked(*normalise(head))
     if _OPENING.match(view):
         return bool(_PROGRAM.search(view) or _DATA_ENTRY.search(view))
     return suffix in ("", ".inc") and bool(_ONLY_COBOL.search(view))
@@ -128,6 +135,8 @@ def _kind(text: str, format: Format, suffix: str) -> str:
     if _PROGRAM.search(view):
         return "program"
     if suffix in _COPYBOOK_SUFFIXES or _DATA_ENTRY.search(view) or (has_statement(view) and _ONLY_COBOL.search(view)):
+        return "copybook"
+    if suffix in _SUFFIXES and _FRAGMENT.search(view):
         return "copybook"
     raise UnusableFile("not COBOL or JCL")
 

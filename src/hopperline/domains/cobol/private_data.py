@@ -8,7 +8,7 @@ from typing import cast
 
 from hopperline.corpus import private
 from hopperline.corpus.private import CREDENTIAL, NAME, SECRET_HINTS, SECRET_NAME, Finding
-from hopperline.domains.cobol.source import AREA_B, Format, comments, line_start, masked, upper
+from hopperline.domains.cobol.source import AREA_B, Format, code, comments, line_start, masked, upper
 from hopperline.records import Document
 
 _PATTERN = "data.private_patterns"
@@ -38,7 +38,7 @@ def without_private_data(document: Document, patterns: Sequence[str]) -> tuple[D
     names_secrets = any(hint in capitals for hint in SECRET_HINTS) and re.search(SECRET_NAME, capitals) is not None
     remarks = [(m.start(1), m[1]) for m in re.finditer(r"(?m)^//\*[ *]*(.+)", text)] if is_jcl else []
     findings = [
-        *_in_comments(text, format, remarks if is_jcl else list(comments(text, format)), names_secrets),
+        *_in_comments(text, format, remarks if is_jcl else comments(text, format), names_secrets),
         *private.credentials(text, names_secrets),
     ]
     if is_jcl:
@@ -50,8 +50,8 @@ def without_private_data(document: Document, patterns: Sequence[str]) -> tuple[D
     if not findings:
         return document, {}
     allowed = " " * len(text) if is_jcl else _maskable(text, format, max(finding.end for finding in findings))
-    text, counts = private.mask(text[: len(allowed)], findings, allowed)
-    return document.model_copy(update={"text": text + document.text[len(text) :]}), counts
+    text, counts = private.mask(text, findings, allowed)
+    return document.model_copy(update={"text": text}), counts
 
 
 def _in_statements(view: str) -> Iterator[Finding]:
@@ -59,7 +59,9 @@ def _in_statements(view: str) -> Iterator[Finding]:
         yield from private.matches(CREDENTIAL, pattern, view)
 
 
-def _in_comments(text: str, format: Format, remarks: list[tuple[int, str]], names_secrets: bool) -> Iterator[Finding]:
+def _in_comments(
+    text: str, format: Format, remarks: Sequence[tuple[int, str]], names_secrets: bool
+) -> Iterator[Finding]:
     """They are searched as one text of their own, which is far shorter than the program."""
     authors = list(_authors(text, format, remarks))
     prose = "\n".join(words for _, words in remarks)
@@ -74,7 +76,7 @@ def _in_comments(text: str, format: Format, remarks: list[tuple[int, str]], name
         yield Finding(kind, offset + start - starts[line], offset + min(len(words), end - starts[line]))
 
 
-def _authors(text: str, format: Format, remarks: list[tuple[int, str]]) -> Iterator[Finding]:
+def _authors(text: str, format: Format, remarks: Sequence[tuple[int, str]]) -> Iterator[Finding]:
     """In fixed format, the AUTHOR paragraph goes on in area B of the lines below."""
     inside = False
     for offset, words in remarks:
@@ -88,7 +90,7 @@ def _authors(text: str, format: Format, remarks: list[tuple[int, str]]) -> Itera
 
 def _maskable(text: str, format: Format, length: int) -> str:
     """The start of the text, in the form that `private.mask` takes."""
-    view = masked(text, format)[:length].replace("#", "!")
+    view = masked(code(text, format)[:length], "free").replace("#", "!")
     pieces, done = [], 0
     for keyword in _KEYWORDS.finditer(text, 0, length):
         pieces += [view[done : keyword.start()], "!" * len(keyword[0])]

@@ -4,8 +4,10 @@ In fixed format, columns 1-6 are a sequence number, 7 is an indicator, 8-72 are 
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import accumulate, compress, count
+from operator import ne
 from typing import Literal
 
 Format = Literal["fixed", "free"]
@@ -14,6 +16,7 @@ INDICATOR = 6
 AREA_A = 7
 AREA_B = 11
 RIGHT_MARGIN = 72
+_TELLING_LINES = 2000
 _MARGIN = " " * AREA_A
 _NOT_CODE = frozenset("*/Dd$")
 
@@ -48,8 +51,9 @@ def detect_format(text: str) -> Format:
     if directive := next(directives(text), None):
         return "free" if directive[1] == "free" else "fixed"
     free = fixed = 0
-    for line in [line for line in text.split("\n") if line and line[:AREA_A] != _MARGIN]:
-        if line[:INDICATOR].isdigit() and len(line) >= INDICATOR:
+    lines = text.split("\n", _TELLING_LINES)[:_TELLING_LINES]
+    for line in [line for line in lines if line and line[:AREA_A] != _MARGIN]:
+        if (line[:INDICATOR].isdigit() and len(line) >= INDICATOR) or line.startswith("      **"):
             fixed += 1
         elif CONTROL_CARD.match(line):
             continue
@@ -87,7 +91,7 @@ def _code_area(card: str) -> str:
     return (_MARGIN + card[AREA_A:RIGHT_MARGIN]).ljust(len(card))
 
 
-@lru_cache(maxsize=2)  # each step of data preparation asks about the same text in turn
+@lru_cache(maxsize=4)  # each step of data preparation asks about the same text in turn
 def code(text: str, format: Format) -> str:
     """The text with everything but code turned to spaces. Every offset is unchanged."""
     lines = text.split("\n")
@@ -130,13 +134,16 @@ def normal_lines(text: str, format: Format) -> list[str]:
     return [line for line in lines if line]
 
 
-def comments(text: str, format: Format) -> Iterator[tuple[int, str]]:
+@lru_cache(maxsize=1)
+def comments(text: str, format: Format) -> Sequence[tuple[int, str]]:
     """What `code` hides on each line, without the stars around it, and its offset."""
-    offset = 0
-    for line, seen in zip(text.split("\n"), code(text, format).split("\n"), strict=True):
-        if line != seen and (words := line[len(seen.rstrip()) :].lstrip(" *>/-=")):
-            yield offset + len(line) - len(words), words.rstrip(" *")
-        offset += len(line) + 1
+    lines, seen = text.split("\n"), code(text, format).split("\n")
+    ends = list(accumulate(map(len, lines)))
+    return [
+        (ends[number] + number - len(words), words.rstrip(" *"))
+        for number in compress(count(), map(ne, lines, seen))
+        if (words := lines[number][len(seen[number].rstrip()) :].lstrip(" *>/-="))
+    ]
 
 
 def line_start(text: str, offset: int) -> int:
