@@ -157,6 +157,12 @@ def test_a_wrong_answer_fails_with_the_reason(tasks, number, completion, reason)
     assert (verdict.error is not None) == reason.startswith("does not compile")
 
 
+def test_a_test_that_does_not_compile_fails_alone_and_does_not_stop_the_run(tasks):
+    verdict = judge(tasks[68], solution([], "MOVE 2 TO RESULT(1)\nMOVE 1 TO RESULT(2)"))
+    assert verdict.error is None and verdict.tests[:3] == (True, True, False)
+    assert "the test itself does not compile: subscript of 'L-ARR' out of bounds" in verdict.reason
+
+
 def test_floats_count_as_equal_within_a_thousandth(tasks):
     near, far = (judge(tasks[AREA], RIGHT.replace("/ 2", f"/ 2 + {gap}")) for gap in ("0.0005", "0.002"))
     assert near.passed and not any(far.tests)
@@ -263,6 +269,8 @@ def test_an_empty_file_is_refused(tmp_path):
 @pytest.mark.slow
 def test_a_bare_goback_compiles_on_every_task_and_passes_none(tasks):
     verdicts = [judge(task, GOBACK) for task in tasks.values()]
-    assert [verdict.reason for verdict in verdicts if "expected" not in verdict.reason] == []
+    assert [verdict.error for verdict in verdicts if verdict.error] == []
+    sound = [verdict for task, verdict in zip(tasks.values(), verdicts, strict=True) if task.marks]
+    assert [verdict for verdict in sound if "expected" not in verdict.reason or verdict.tests != verdict.free] == []
     assert not any(verdict.passed or verdict.credit for verdict in verdicts)
     assert sum(sum(verdict.tests) for verdict in verdicts) == 164

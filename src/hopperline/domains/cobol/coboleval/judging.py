@@ -2,6 +2,7 @@
 
 import re
 import tempfile
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -55,7 +56,6 @@ def judge(task: Task, completion: str, sandbox: Sandbox, seconds: float = SECOND
         error = "there is no PROCEDURE DIVISION" if source is None else _build(source, "answer", folder, sandbox)
         if error:
             return Verdict(answer.text, error, (False,) * len(free), free, f"does not compile: {error}")
-        (folder / f"{_CALLER}.so").write_bytes(_built_caller(_caller(problem), problem.id, sandbox))
         faults = _run_tests(problem, folder, sandbox, seconds)
     reasons = (
         f"test {number} of {len(faults)} ({results.inputs(case)}): {fault}"
@@ -72,21 +72,35 @@ def _checked(task: Task) -> CobolEvalTask:
         raise InputError(f"The task {task.id} is damaged ({describe(error)}). Build its suite again.") from None
 
 
-def _caller(task: CobolEvalTask) -> str:
+def _place_caller(task: CobolEvalTask, folder: Path, sandbox: Sandbox) -> dict[int, str]:
+    """Returns the error of each test that had to be left out: a few fill more entries than their table has."""
+    numbers = range(len(task.tests))
+    broken: dict[int, str] = {}
+    built = _built_caller(_caller(task, numbers), sandbox)
+    if isinstance(built, str):
+        alone = {number: _built_caller(_caller(task, [number]), sandbox) for number in numbers}
+        broken = {number: error for number, error in alone.items() if isinstance(error, str)}
+        built = _built_caller(_caller(task, [number for number in numbers if number not in broken]), sandbox)
+    if isinstance(built, str):
+        raise HopperlineError(f"The caller of {task.id} does not compile: {built}. `hopperline doctor` checks cobc.")
+    (folder / f"{_CALLER}.so").write_bytes(built)
+    return broken
+
+
+def _caller(task: CobolEvalTask, numbers: Iterable[int]) -> str:
     """COBOLEval's callers for a task, which differ only in their inputs, as one. Its argument picks the test."""
     head = answers.renamed(task.caller_head, _CALLER).replace(
         "PROCEDURE DIVISION.", "01 TEST-NUMBER PIC 9(4).\nPROCEDURE DIVISION.\nACCEPT TEST-NUMBER FROM COMMAND-LINE"
     )
-    setups = (f"\nIF TEST-NUMBER = {number}\nCONTINUE{case.setup}\nEND-IF" for number, case in enumerate(task.tests))
+    setups = (f"\nIF TEST-NUMBER = {number}\nCONTINUE{task.tests[number].setup}\nEND-IF" for number in numbers)
     return answers.as_free("".join([head, *setups, task.caller_tail]))
 
 
 @lru_cache(maxsize=256)
-def _built_caller(source: str, task_id: str, sandbox: Sandbox) -> bytes:
+def _built_caller(source: str, sandbox: Sandbox) -> bytes | str:
+    """The shared object, or the first error."""
     with tempfile.TemporaryDirectory(prefix="hopperline-") as name:
-        if error := _build(source, "caller", Path(name), sandbox):
-            raise HopperlineError(f"The tests of {task_id} do not compile: {error}. `hopperline doctor` checks cobc.")
-        return (Path(name) / "caller.so").read_bytes()
+        return _build(source, "caller", Path(name), sandbox) or (Path(name) / "caller.so").read_bytes()
 
 
 def _build(source: str, name: str, folder: Path, sandbox: Sandbox) -> str | None:
@@ -98,8 +112,12 @@ def _build(source: str, name: str, folder: Path, sandbox: Sandbox) -> str | None
 
 def _run_tests(task: CobolEvalTask, modules: Path, sandbox: Sandbox, seconds: float) -> list[str | None]:
     """What went wrong in each test. Each has an empty folder, so that none can leave anything for the next."""
+    broken = _place_caller(task, modules, sandbox)
     faults: list[str | None] = []
     for number, case in enumerate(task.tests):
+        if number in broken:
+            faults.append(f"no answer can pass, since the test itself does not compile: {broken[number]}")
+            continue
         with tempfile.TemporaryDirectory(prefix="hopperline-") as name:
             outcome = sandbox.run(
                 ["cobcrun", _CALLER, str(number)],
