@@ -31,8 +31,8 @@ def skeleton(exercise):
 
 def test_every_level_has_many_shapes_and_no_two_share_a_name():
     levels = Counter(shape.level for shape in shapes())
-    assert sorted(levels) == [1, 2, 3, 4]
-    assert levels[1] >= 130 and min(levels.values()) >= 100
+    assert sorted(levels) == [0, 1, 2, 3, 4]
+    assert min(levels.values()) >= 100
     assert [name for name, count in Counter(shape.name for shape in shapes()).items() if count > 1] == []
 
 

@@ -13,7 +13,7 @@ class TaskLimits(Table):
     max_prompt_chars: Annotated[int, Field(ge=300)] = 6000
     max_answer_chars: Annotated[int, Field(ge=80)] = 1500
     exercises: Count = 300
-    exercise_level: Annotated[int, Field(ge=1, le=4)] = 4
+    exercise_level: Annotated[int, Field(ge=0, le=4)] = 4
 
 
 class Benchmarks(TaskLimits):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
-from hopperline.domains.cobol.exercises import actions, control, loops
+from hopperline.domains.cobol.exercises import actions, arithmetic, control, loops
 from hopperline.domains.cobol.exercises.forms import Draft, Form
 
 
@@ -39,5 +39,6 @@ class Shape:
 
 @cache
 def shapes() -> Sequence[Shape]:
-    levels = (actions.ALONE, control.TWO_PARTS, control.BRANCHES, [*loops.LOOPS, *control.PARAGRAPHS])
-    return tuple(Shape(form, level) for level, forms in enumerate(levels, start=1) for form in forms)
+    others = [form for form in actions.ALONE if form not in arithmetic.PLAIN]
+    levels = (arithmetic.PLAIN, others, control.TWO_PARTS, control.BRANCHES, [*loops.LOOPS, *control.PARAGRAPHS])
+    return tuple(Shape(form, level) for level, forms in enumerate(levels) for form in forms)

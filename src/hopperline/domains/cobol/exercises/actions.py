@@ -21,7 +21,7 @@ def _stored(name: str, code: str, *values: str, note: str = "", **slots: Form | 
     return rule(name, code, *(store % value + note for store in _STORE for value in values), **slots)
 
 
-def _computed(name: str, formula: str, *values: str, **slots: Form | Sequence[Form]) -> list[Form]:
+def computed(name: str, formula: str, *values: str, **slots: Form | Sequence[Form]) -> list[Form]:
     return _stored(name, f"COMPUTE {{t}} = {formula}", *values, note="", **{"t": o.RESULT, **slots})
 
 
@@ -106,18 +106,18 @@ VERBS = [
 ]
 
 FORMULAS = [
-    *_computed("times-plus", "{a} * {b} + {c}", "{a} times {b}, plus {c}", "{c} more than the product of {a} and {b}",
-               a=o.NUMBER, b=_PLAIN, c=_PLAIN),
-    *_computed("times-minus", "{a} * {b} - {c}", "{a} times {b}, minus {c}", "the product of {a} and {b}, less {c}",
-               a=o.NUMBER, b=_PLAIN, c=_PLAIN, t=o.SIGNED_RESULT),
-    *_computed("plus-minus", "{a} + {b} - {c}", "{a} plus {b} minus {c}", "the sum of {a} and {b}, less {c}",
-               a=o.NUMBER, b=o.NUMBER, c=_PLAIN, t=o.BALANCE),
-    *_computed("sum-times", "({a} + {b}) * {c}", "the sum of {a} and {b}, times {c}",
-               "{c} times the sum of {a} and {b}", a=o.NUMBER, b=_PLAIN, c=o.SMALL),
-    *_computed("difference-times", "({a} - {b}) * {c}", "the result of {a} minus {b}, times {c}",
-               "{c} times the result of {a} less {b}", a=o.NUMBER, b=_PLAIN, c=o.SMALL, t=o.SIGNED_RESULT),
-    *_computed("negative", "0 - {a}", "{a} with its sign reversed", "the negative of {a}", a=o.SIGNED, t=o.BALANCE),
-    *_computed("cube", "{a} ** 3", "{a} cubed", "the cube of {a}", a=o.DIGIT),
+    *computed("times-plus", "{a} * {b} + {c}", "{a} times {b}, plus {c}", "{c} more than the product of {a} and {b}",
+              a=o.NUMBER, b=_PLAIN, c=_PLAIN),
+    *computed("times-minus", "{a} * {b} - {c}", "{a} times {b}, minus {c}", "the product of {a} and {b}, less {c}",
+              a=o.NUMBER, b=_PLAIN, c=_PLAIN, t=o.SIGNED_RESULT),
+    *computed("plus-minus", "{a} + {b} - {c}", "{a} plus {b} minus {c}", "the sum of {a} and {b}, less {c}",
+              a=o.NUMBER, b=o.NUMBER, c=_PLAIN, t=o.BALANCE),
+    *computed("sum-times", "({a} + {b}) * {c}", "the sum of {a} and {b}, times {c}",
+              "{c} times the sum of {a} and {b}", a=o.NUMBER, b=_PLAIN, c=o.SMALL),
+    *computed("difference-times", "({a} - {b}) * {c}", "the result of {a} minus {b}, times {c}",
+              "{c} times the result of {a} less {b}", a=o.NUMBER, b=_PLAIN, c=o.SMALL, t=o.SIGNED_RESULT),
+    *computed("negative", "0 - {a}", "{a} with its sign reversed", "the negative of {a}", a=o.SIGNED, t=o.BALANCE),
+    *computed("cube", "{a} ** 3", "{a} cubed", "the cube of {a}", a=o.DIGIT),
     *rule("add-product", "COMPUTE {t} = {t} + {a} * {b}", "increase {t} by {a} times {b}",
           "raise {t} by the product of {a} and {b}", a=o.NUMBER, b=_PLAIN, t=o.RESULT),
     *rule("subtract-product", "COMPUTE {t} = {t} - {a} * {b}", "reduce {t} by {a} times {b}",
@@ -128,20 +128,20 @@ FORMULAS = [
     *_fraction("whole", "{a}", "{a}", "the value of {a}", a=o.MONEY),
     *_stored("percent-in-cents", "COMPUTE {t} ROUNDED = {a} * {b} / 100", "{b} percent of {a}",
              note=", to the nearest cent", a=o.MONEY, b=o.AMOUNT, t=o.MONEY_RESULT),
-    *_computed("larger", "FUNCTION MAX({a} {b})", "the larger of {a} and {b}", "the higher of {a} and {b}",
-               a=o.NUMBER, b=[o.NUMBER, o.LIMIT, o.ENTRY], t=o.TOTAL),
-    *_computed("smaller", "FUNCTION MIN({a} {b})", "the smaller of {a} and {b}", "the lower of {a} and {b}",
-               a=o.NUMBER, b=[o.NUMBER, o.LIMIT, o.ENTRY], t=o.TOTAL),
-    *_computed("largest", "FUNCTION MAX({a} {b} {c})", "the largest of {a}, {b} and {c}",
-               a=o.NUMBER, b=o.NUMBER, c=o.NUMBER, t=o.TOTAL),
-    *_computed("smallest", "FUNCTION MIN({a} {b} {c})", "the smallest of {a}, {b} and {c}",
-               a=o.NUMBER, b=o.NUMBER, c=o.NUMBER, t=o.TOTAL),
-    *_computed("remainder", "FUNCTION MOD({a} {b})", "{a} modulo {b}", "the remainder of {a} divided by {b}",
-               a=_FIELDS, b=o.AMOUNT, t=o.TOTAL),
-    *_computed("magnitude", "FUNCTION ABS({a})", "{a} without its sign", "the absolute value of {a}",
-               a=o.SIGNED, t=o.BALANCE),
-    *_computed("distance", "FUNCTION ABS({a} - {b})", "the distance between {a} and {b}",
-               "the absolute difference of {a} and {b}", a=o.NUMBER, b=[o.NUMBER, o.LIMIT], t=o.BALANCE),
+    *computed("larger", "FUNCTION MAX({a} {b})", "the larger of {a} and {b}", "the higher of {a} and {b}",
+              a=o.NUMBER, b=[o.NUMBER, o.LIMIT, o.ENTRY], t=o.TOTAL),
+    *computed("smaller", "FUNCTION MIN({a} {b})", "the smaller of {a} and {b}", "the lower of {a} and {b}",
+              a=o.NUMBER, b=[o.NUMBER, o.LIMIT, o.ENTRY], t=o.TOTAL),
+    *computed("largest", "FUNCTION MAX({a} {b} {c})", "the largest of {a}, {b} and {c}",
+              a=o.NUMBER, b=o.NUMBER, c=o.NUMBER, t=o.TOTAL),
+    *computed("smallest", "FUNCTION MIN({a} {b} {c})", "the smallest of {a}, {b} and {c}",
+              a=o.NUMBER, b=o.NUMBER, c=o.NUMBER, t=o.TOTAL),
+    *computed("remainder", "FUNCTION MOD({a} {b})", "{a} modulo {b}", "the remainder of {a} divided by {b}",
+              a=_FIELDS, b=o.AMOUNT, t=o.TOTAL),
+    *computed("magnitude", "FUNCTION ABS({a})", "{a} without its sign", "the absolute value of {a}",
+              a=o.SIGNED, t=o.BALANCE),
+    *computed("distance", "FUNCTION ABS({a} - {b})", "the distance between {a} and {b}",
+              "the absolute difference of {a} and {b}", a=o.NUMBER, b=[o.NUMBER, o.LIMIT], t=o.BALANCE),
 ]
 
 TEXTS = [
