@@ -53,7 +53,7 @@ def plainly(task, answer, host_object):
         folder = Path(name)
         source = harness.source([rewrite(tokenise(answer, task.format), harness.surroundings).code])
         (folder / "harness.cob").write_text(source, encoding="latin-1")
-        command = ["cobc", "-x", *host.flags(harness.dialect), "-A", "-Dmain=unused", "harness.cob", host_object]
+        command = ["cobc", "-x", *host.flags(harness.dialect), "-o", "harness", host_object, "harness.cob"]
         subprocess.run(command, cwd=folder, check=True, capture_output=True)
         each = (harness.run(host.Host(folder, Unconfined()), [harness.pack(test)])[0][0] for test in task.tests)
         return all([run.behaviour == test.behaviour for run, test in zip(each, task.tests, strict=True)])  # noqa: C419

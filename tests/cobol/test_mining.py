@@ -71,7 +71,7 @@ def test_the_dialect_decides_the_arithmetic_and_the_task_records_it(dialects, re
 
 
 def test_what_ibm_does_not_accept_falls_back_to_gnucobol():
-    text = free_program("01 A PIC X(9).\n01 B PIC XX.", "P.\n  MOVE FUNCTION CONCATENATE(B 'K') TO A.")
+    text = free_program("01 KANJI PIC 99.\n01 B PIC 99.", "P.\n  ADD B 1 TO KANJI.")
     assert mine(text, "free")["P"].harness.dialect == "gnucobol"
     assert mine(BATCH)["WARN"].harness.dialect == "ibm"
 
