@@ -1,0 +1,84 @@
+"""How many paragraphs of a source become tasks, and how fast: `python perf/mining.py SOURCE`.
+
+Both sides of the split are mined, and only exact copies of a file are dropped first.
+"""
+
+import argparse
+import json
+import random
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter, defaultdict
+from pathlib import Path
+from statistics import fmean
+
+from hopperline.artifacts.files import read_rows, write_rows
+from hopperline.domain import Scorer, Side, cores
+from hopperline.domains.cobol.running.tasks import MINED, PREDICT
+from hopperline.launch.setup import resolve
+from hopperline.recipe.tasks import Mining
+from hopperline.records import Document
+
+IDLE = {"nothing": "", "a comment": "*> to do", "CONTINUE": "CONTINUE.", "STOP RUN": "STOP RUN.", "GOBACK": "GOBACK."}
+
+
+def cpu_seconds():
+    return time.process_time() + sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+
+def prepare(source, workdir):
+    settings = ["data.duplicate_similarity=1", "data.max_source_share=1", "data.min_held_out=1"]
+    command = ["run", "collect", "data-prep", "--source", source, "--workdir", str(workdir)]
+    subprocess.run([sys.executable, "-m", "hopperline", *command, *(f"--set={each}" for each in settings)], check=True)
+    tables = (read_rows(workdir / f"02-data-prep/{name}.jsonl", Document) for name in ("train", "val", "includes"))
+    train, val, includes = map(list, tables)
+    return [document for document in train + val if document.kind == "program"], includes
+
+
+def audit(domain, tasks):
+    """Scores each task's reference, and the answers that must not pass."""
+    scores = defaultdict(list)
+    with Scorer(domain) as scorer:
+        for task in tasks:
+            answers = {"the reference": task.reference}
+            answers |= {name: f"{' ' * 11}{text}\n" * bool(text) for name, text in IDLE.items()}
+            if task.kind != PREDICT and (faulty := dict(task).get("faulty")):
+                answers["the unchanged mutant"] = faulty
+            for name, score in zip(answers, scorer.score([task] * len(answers), answers.values()), strict=True):
+                scores[name].append(score)
+                if score.passed != (name == "the reference"):
+                    print(f"{task.id}: {name} {score.reason}")
+    for name, each in scores.items():
+        passed, reward = sum(score.passed for score in each), fmean(score.reward for score in each)
+        print(f"{name:<22}passes {passed} of {len(each)}, mean reward {reward:.3f}")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("source")
+    parser.add_argument("--programs", type=int, metavar="N", help="mine only N programs, chosen at random")
+    parser.add_argument("--audit", type=int, default=0, metavar="N", help="try right and idle answers on N tasks")
+    parser.add_argument("--tasks", type=Path, metavar="FILE", help="write the tasks there")
+    options, rng = parser.parse_args(), random.Random(0)
+    limits = [f"mining.{key}={json.dumps(value)}" for key, value in Mining().model_dump().items()]
+    recipe, domain = resolve("cobol-cpu", limits)
+    with tempfile.TemporaryDirectory() as name:
+        programs, includes = prepare(options.source, Path(name))
+        programs = rng.sample(programs, min(options.programs or len(programs), len(programs)))
+        began, spent = time.monotonic(), cpu_seconds()
+        found = list(domain.tasks(Side("train", programs.__iter__, includes, MINED, recipe.rl_prompts, Path(name))))
+        seconds, spent = time.monotonic() - began, cpu_seconds() - spent
+    tasks, lines = [task for each in found for task in each.tasks], sum(each.text.count("\n") for each in programs)
+    print(json.dumps({**found[-1].counts["mined"], "tasks": Counter(task.kind for task in tasks)}, indent=2))
+    print(f"{len(programs)} programs, {lines:,} lines: {seconds:.0f} s on {cores()} cores, {spent:.0f} s of CPU")
+    if options.tasks:
+        write_rows(options.tasks, tasks)
+        write_rows(options.tasks.with_suffix(".rejected.jsonl"), (row for each in found for row in each.rejected))
+    audit(domain, rng.sample(tasks, min(options.audit, len(tasks))))
+
+
+if __name__ == "__main__":
+    main()
