@@ -47,3 +47,18 @@ spec:
         - podSelector:
             matchLabels: {hopperline/client: "true"}
       ports: [{port: 8000}]
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: hopperline-environment
+  namespace: "${NAMESPACE}"
+  labels: {app.kubernetes.io/part-of: hopperline}
+spec:
+  podSelector:
+    matchLabels: {app.kubernetes.io/part-of: hopperline, hopperline/role: environment}
+  policyTypes: [Ingress]
+  ingress:
+    - from:
+        - podSelector:
+            matchLabels: {app.kubernetes.io/part-of: hopperline, hopperline/role: ray}

@@ -5,7 +5,6 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from peft import LoraConfig, get_peft_model
-from shapes import RATE, block_trainer, group_trainer, tiny_model, uneven_groups
 from torch.utils.flop_counter import FlopCounterMode
 from transformers import TrainerCallback
 
@@ -17,6 +16,8 @@ from hopperline.rollout.models import device
 from hopperline.rollout.prefix_tree import prefix_tree
 from hopperline.rollout.sampler import Request
 from hopperline.train.flops import pass_flops
+
+from shapes import RATE, block_trainer, group_trainer, tiny_model, uneven_groups
 
 
 @pytest.fixture

@@ -16,7 +16,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from hopperline import __version__, cli_kubernetes
+from hopperline import __version__, cli_domains, cli_kubernetes
 from hopperline.cli_options import DEFAULT_RECIPE, LogFileOption, RecipeOption, SetOption, SourceOption
 from hopperline.console import log, printable, start_logging
 from hopperline.errors import HopperlineError, InputError, Terminated
@@ -35,6 +35,7 @@ from hopperline.stages import evaluation
 from hopperline.stages.reading import SUMMARY
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.add_typer(cli_domains.app)
 app.add_typer(cli_kubernetes.app)
 
 
@@ -156,7 +157,7 @@ def plan(
     workdir: Annotated[Path | None, typer.Option(metavar="DIR", help="With prepared data, to count the steps.")] = None,
 ) -> None:
     """Estimate the memory and disk that a recipe needs. Exits with 2 if it does not fit its GPUs."""
-    made = make_plan(resolve(recipe, overrides or [])[0], workdir)
+    made = make_plan(*resolve(recipe, overrides or []), workdir)
     print("\n".join(made.lines))
     if not made.fits:
         raise typer.Exit(InputError.exit_code)

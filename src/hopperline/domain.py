@@ -7,7 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Protocol, Self
+
+from rich.text import Text
 
 from hopperline.artifacts.files import read_rows
 from hopperline.errors import InputError, unknown
@@ -16,7 +18,8 @@ from hopperline.recipe.tasks import TaskLimits
 from hopperline.records import Document, RawFile, Rejected, Score, Task
 
 PERPLEXITY = "perplexity"
-"""The suite that every domain has. It holds documents, not tasks."""
+"""The suite of every domain that has a corpus. It holds documents, not tasks."""
+FLOOR, CEILING = "empty", "reference"
 
 
 class Role(Enum):
@@ -44,6 +47,8 @@ class Side:
     limits: TaskLimits
     cache: Path
     """For work that a stopped run should not repeat. It may be deleted at any time between runs."""
+    training: Callable[[], Iterator[Document]] = lambda: iter(())
+    """The training side's documents, which either side may know."""
 
 
 @dataclass(frozen=True)
@@ -55,8 +60,30 @@ class Candidates:
     """For the receipt."""
 
 
+class EpisodeLost(Exception):
+    """The environment can no longer go on with this game. Its argument says why."""
+
+
+class Episode(Protocol):
+    """One attempt at a task of several turns."""
+
+    def begin(self) -> str:
+        """What the environment says before the first reply, if anything."""
+
+    def step(self, reply: str) -> str | None:
+        """What it says next, or None if the episode is over."""
+
+    def score(self) -> Score:
+        """As it stands, over or not."""
+
+    def close(self) -> None: ...
+
+
 class Domain(ABC):
-    name: ClassVar[str]
+    name: str
+    has_corpus: ClassVar[bool] = True
+    """Whether its sources are text, to pretrain on and to cut tasks from. Otherwise each row of them is a problem."""
+    has_episodes = False
     suites: ClassVar[tuple[str, ...]]
     """The kinds of task. Each is a benchmark suite."""
     suites_needing_includes: ClassVar[tuple[str, ...]] = ()
@@ -68,11 +95,12 @@ class Domain(ABC):
     """What GRPO trains on, unless the recipe says."""
     pools: ClassVar[Mapping[str, tuple[str, ...]]] = {}
     """Suites that are also compared as one, beside the pool of all. The first pool gets the headline verdict."""
-    default_weights: ClassVar[Mapping[str, float]]
+    default_weights: Mapping[str, float]
     headline_metrics: ClassVar[tuple[str, ...]] = ()
     """Which of its metrics the table of results shows."""
     sample: ClassVar[Path]
     """A small corpus that ships with the package."""
+    sample_license: ClassVar[str] = "Apache-2.0"
 
     def __init__(self, recipe: Recipe) -> None:
         self.recipe, weights = recipe, recipe.rewards
@@ -85,6 +113,17 @@ class Domain(ABC):
     @abstractmethod
     def check_tools(self) -> dict[str, str]:
         """Tries the programs that scoring needs, and returns their versions. Raises if one is missing or broken."""
+
+    def wait_until_ready(self) -> None:  # noqa: B027
+        """For a server that scoring needs."""
+
+    def code_digest(self) -> dict[str, str]:
+        """Of the user's code, if the domain is that. It joins the settings of the stages that depend on the domain."""
+        return {}
+
+    def sample_rows(self) -> Iterable[Mapping[str, Any]]:
+        """Without a corpus, what stands in the place of `sample`."""
+        return ()
 
     @abstractmethod
     def skips(self, path: str, text: str) -> str | None:
@@ -129,6 +168,10 @@ class Domain(ABC):
         """Likewise of all that training on the task would show a model."""
         return self.answer_readings(task)
 
+    def question(self, task: Task) -> str:
+        """What it asks. Two tasks that ask the same are one."""
+        return task.prompt_text
+
     def outline(self, task: Task) -> Hashable | None:
         """What its reference shares with any copy that has other names and literals."""
         return None
@@ -154,7 +197,7 @@ class Domain(ABC):
         """Within the limits on length. The stage applies those on number."""
 
     @abstractmethod
-    def trial_task(self) -> Task:
+    def trial_task(self) -> Task | None:
         """One that is quick to make, for trying a machine's tools."""
 
     def read_tasks(self, path: Path) -> Iterable[Task]:
@@ -172,6 +215,18 @@ class Domain(ABC):
     @abstractmethod
     def score(self, task: Task, completion: str) -> Score:
         """Called from many threads. A fault of the machine must raise, and never become a low score."""
+
+    def episode(self, task: Task) -> Episode:
+        """If it `has_episodes`. Its `score` then takes a JSON list of the replies."""
+        raise NotImplementedError
+
+    def draw(self, reply: str, response: str | None, score: Score) -> Text:
+        """A turn, for `play`. The score is that of the episode so far."""
+        return Text.assemble(f"> {reply}", (f"\n{response}" if response else "", "dim"))
+
+    def baselines(self, task: Task) -> dict[str, str]:
+        """The answers that models are set between."""
+        return {FLOOR: ""} | ({} if task.reference is None else {CEILING: task.reference})
 
     def weigh(self, parts: Mapping[str, float]) -> float:
         """The weighted mean of the parts that apply."""

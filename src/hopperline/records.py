@@ -1,9 +1,12 @@
 """The rows that stages exchange. A row may have more fields than its type names, and they are kept."""
 
 import hashlib
-from typing import Any
+import json
+from collections.abc import Sequence
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
+from typing_extensions import TypedDict
 
 RECEIPT_FORMAT = 1
 RECURS = "recurs"
@@ -42,6 +45,16 @@ class Document(Row):
     """Set where the text was generated from the file: the names that others refer to it by. It is not trained on."""
 
 
+class Problem(Document):
+    """The document of a domain that has no corpus."""
+
+    question: str
+    """A digest of what it asks, by which repeats are found."""
+    group: str
+    """Problems that share it stay on one side of the split, and count as one origin."""
+    fields: dict[str, Any]
+
+
 class Dropped(Row):
     source: str
     path: str
@@ -57,15 +70,32 @@ class Origin(Row):
     name: str
 
 
+class Message(TypedDict):
+    role: Literal["system", "developer", "user", "assistant"]
+    content: str
+
+
+PromptText = str | list[Message]
+"""Text to continue, or a conversation to reply to."""
+
+
+def as_text(prompt: PromptText) -> str:
+    return prompt if isinstance(prompt, str) else "\n".join(f"{each['role']}: {each['content']}" for each in prompt)
+
+
 class Task(Row):
     id: str
     domain: str
     kind: str
-    prompt: str
+    prompt: PromptText
     reference: str | None
     origin: Origin
     marks: list[str] = Field(default_factory=list)
     """The tasks of a suite that share a mark are also scored by themselves."""
+
+    @property
+    def prompt_text(self) -> str:
+        return as_text(self.prompt)
 
 
 class Rejected(Row):
@@ -79,6 +109,20 @@ class Rejected(Row):
 class Completion(Row):
     id: str
     completion: str
+
+
+def written(replies: Sequence[str]) -> str:
+    """An episode as one completion."""
+    return json.dumps(list(replies), ensure_ascii=False)
+
+
+def replies_in(completion: str) -> list[str]:
+    """Anything but a JSON list of strings is one reply."""
+    try:
+        found = json.loads(completion)
+    except (ValueError, RecursionError):
+        return [completion]
+    return found if isinstance(found, list) and all(isinstance(each, str) for each in found) else [completion]
 
 
 class Score(Row):

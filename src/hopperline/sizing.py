@@ -14,6 +14,7 @@ FLOAT32 = 4
 CHECKPOINT_BYTES = 3 * FLOAT32
 """For each trained value: itself, and Adam's two moments."""
 _PROCESS_BYTES = 4e9  # on a GPU: the CUDA context, NCCL's buffers and the allocator's slack
+_COLOCATED_BYTES = 2e9
 _HOST_PROCESS_BYTES = 4e9
 _CPU_PROCESS_BYTES = 1e9
 _LEAST_CACHED_SEQUENCES = 4
@@ -38,18 +39,20 @@ class Role:
 
 
 def _linear_layers(model: Architecture) -> list[tuple[int, int]]:
+    """Those that LoRA adapts, which a mixture's experts are not."""
     width, inner = model.hidden_size, model.intermediate_size
     queries, keys = (heads * model.head_size for heads in (model.num_attention_heads, model.key_value_heads))
     attention = [(width, queries), (width, keys), (width, keys), (queries, width)]
-    return [*attention, (width, inner), (width, inner), (inner, width)]
+    return attention if model.num_local_experts else [*attention, (width, inner), (width, inner), (inner, width)]
 
 
 def _layer_parameters(model: Architecture) -> int:
-    return sum(inputs * outputs for inputs, outputs in _linear_layers(model)) + 2 * model.hidden_size
+    experts = (model.num_local_experts or 0) * 3 * model.hidden_size * model.intermediate_size
+    return sum(inputs * outputs for inputs, outputs in _linear_layers(model)) + experts + 2 * model.hidden_size
 
 
 def parameters(model: Architecture) -> int:
-    """Of a dense model laid out like Llama or Qwen, less any biases."""
+    """Of a model laid out like Llama, Qwen or gpt-oss, less any biases."""
     embeddings = model.vocab_size * model.hidden_size * (1 if model.tie_word_embeddings else 2)
     return model.num_hidden_layers * _layer_parameters(model) + embeddings + model.hidden_size
 
@@ -104,7 +107,8 @@ def _trainer(recipe: Recipe, model: Architecture, table: str, settings: Training
     whole = parameters(model) * value_bytes(recipe)
     if settings.sharding != "none":
         largest = 2 * _layer_parameters(model) + model.vocab_size * model.hidden_size
-        device["gathered layers"] = 2 * largest * value_bytes(recipe)
+        with_gradients = 1 if settings.lora_rank else 2
+        device["gathered layers"] = with_gradients * largest * value_bytes(recipe)
     if settings.sharding == "fsdp2":
         host["loading"] = whole
     device["activations"] = _activations(recipe, model, settings, tokens)
@@ -115,13 +119,15 @@ def _vllm(recipe: Recipe, model: Architecture, table: str, tokens: int) -> Role:
     settings = recipe.grpo if table == "grpo" else recipe.eval
     colocated, size = settings.sampler == "colocated", settings.tensor_parallel
     device, host = _libraries(recipe)
+    if colocated and device:  # it is in the trainer's process
+        device["libraries"] = _COLOCATED_BYTES
     device["weights"] = parameters(model) * value_bytes(recipe) / size
     device["least cache"] = _cache(recipe, model, _LEAST_CACHED_SEQUENCES * tokens) / min(size, model.key_value_heads)
     processes = recipe.grpo.workers if colocated else size
     return Role(f"{table} vLLM", table, processes, device, host, allowance=settings.vllm_memory)
 
 
-def roles(recipe: Recipe, model: Architecture) -> list[Role]:
+def roles(recipe: Recipe, model: Architecture, *, pretrains: bool = True, episodes: bool = False) -> list[Role]:
     cpt, grpo, evaluation = recipe.cpt, recipe.grpo, recipe.eval
     whole, tokens = parameters(model) * value_bytes(recipe), grpo.max_prompt_tokens + grpo.max_new_tokens
     # CPT holds its logits three times over in float32. TRL's loss goes through the vocabulary in pieces.
@@ -136,14 +142,15 @@ def roles(recipe: Recipe, model: Architecture) -> list[Role]:
         sampling["sampling"] = gathered + _cache(recipe, model, tokens * grpo.batch_size // grpo.workers)
     elif grpo.sampler == "colocated" and recipe.cluster.gpus_per_node:
         sampling["vLLM's share"] = grpo.vllm_memory * recipe.cluster.gpu_memory_gb * 1e9
-    found = [_trainer(recipe, model, "cpt", cpt, cpt.micro_batch * cpt.block_tokens, logits)]
+    found = [_trainer(recipe, model, "cpt", cpt, cpt.micro_batch * cpt.block_tokens, logits)] if pretrains else []
     if grpo.warm.steps:
         rows = grpo.warm.micro_batch  # each has logits wherever any of them has an answer
         logits = {"logits": 3.0 * FLOAT32 * rows * min(tokens, rows * grpo.max_new_tokens) * model.vocab_size}
         found.append(
             replace(_trainer(recipe, model, "grpo", grpo.warm_training, rows * tokens, logits), name=WARM_WORKER)
         )
-    prompts = grpo.micro_batch if grpo.attention == "plain" else math.ceil(grpo.micro_batch / grpo.group_size)
+    unshared = episodes or grpo.attention == "plain"  # an episode's conversation is its own
+    prompts = grpo.micro_batch if unshared else math.ceil(grpo.micro_batch / grpo.group_size)
     in_pass = prompts * grpo.max_prompt_tokens + grpo.micro_batch * grpo.max_new_tokens
     found.append(_trainer(recipe, model, "grpo", grpo, in_pass, sampling))
     if grpo.sampler != "transformers":
@@ -156,12 +163,12 @@ def roles(recipe: Recipe, model: Architecture) -> list[Role]:
     return [*found, Role("eval", "eval", 1, device, host)]
 
 
-def disk(recipe: Recipe, model: Architecture) -> Terms:
+def disk(recipe: Recipe, model: Architecture, *, pretrains: bool = True) -> Terms:
     """At its fullest. A stage's checkpoints go when it finishes, and one more than is kept exists during a save."""
     whole = parameters(model) * value_bytes(recipe)
     checkpoints = max(
         (settings.keep_checkpoints + 1) * CHECKPOINT_BYTES * trained_parameters(model, settings)
-        for settings in (recipe.cpt, recipe.grpo)
+        for settings in (*[recipe.cpt] * pretrains, recipe.grpo)
     )
     terms: Terms = {"base model": whole, "trained models": (3 if recipe.grpo.warm.steps else 2) * whole}
     if recipe.grpo.val_tasks:  # at worst, each checkpoint has a best of its own, and there is a newer one

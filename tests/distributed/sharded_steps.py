@@ -5,11 +5,12 @@ from pathlib import Path
 
 import torch
 from accelerate.state import AcceleratorState
-from shapes import block_trainer, group_trainer
 
 from hopperline.recipe.training import Training
 from hopperline.train import ranks
 from hopperline.train.sharding import check_trainer, prepare_process, sharding_arguments, whole_weights
+
+from shapes import block_trainer, group_trainer
 
 CASES = {
     "grpo-llama": (group_trainer, "llama", {}),

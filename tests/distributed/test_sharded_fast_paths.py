@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 import torch
 from distributed.sharded_steps import CASES, trained
-from shapes import RATE, tiny_model
 
 from driving import ROOT
+from shapes import RATE, tiny_model
 
 pytestmark = pytest.mark.rehearsal
 GPUS = torch.cuda.device_count()

@@ -1,5 +1,6 @@
-"""Reads data sets in JSON Lines and Parquet, a row for each file."""
+"""Reads data sets in JSON Lines and Parquet, a row for each file, and tables of problems."""
 
+import csv
 import io
 import json
 import posixpath
@@ -10,7 +11,7 @@ from typing import Any
 
 from hopperline.artifacts.files import lines_of
 from hopperline.corpus.archives import expanded
-from hopperline.corpus.folders import Member, SourceError
+from hopperline.corpus.folders import TABLE_SUFFIXES, Member, SourceError
 
 # The plain names first, then those of The Stack and CommitPack.
 _TEXT = ("content", "text", "code", "new_contents")
@@ -44,6 +45,41 @@ def members(tables: Iterable[tuple[str, Path]], text_field: str, max_expansion: 
             yield Member(path, len(raw), partial(io.BytesIO, raw), None, _first(row, _LICENSE), repository)
 
 
+def whole_rows(name: str, file: Path, max_expansion: int) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Each row with all its fields, and its number. A line of any other text file is the field `line`."""
+    if name.lower().endswith(".parquet"):
+        yield from _parquet_rows(file, name, None)
+    elif name.lower().endswith(TABLE_SUFFIXES):
+        yield from _json_rows(file, name, max_expansion)
+    elif name.lower().endswith(".csv"):
+        yield from _csv_rows(file, name)
+    else:
+        with file.open("rb") as stream:
+            yield from ((number, {"line": _as_text(line, name)}) for number, line in lines_of(stream))
+
+
+def _as_text(raw: bytes, name: str) -> str:
+    try:
+        return raw.decode("utf-16" if raw.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig")
+    except UnicodeDecodeError:
+        raise SourceError(f"{name} is not text in UTF-8. Save it as UTF-8") from None
+
+
+def _csv_rows(file: Path, name: str) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Where the decimal mark is a comma, spreadsheets part columns with semicolons."""
+    text = _as_text(file.read_bytes(), name).lstrip().rstrip("\x1a")
+    reader = csv.reader(io.StringIO(text, None), delimiter=max(",;\t", key=text.partition("\n")[0].count), strict=True)
+    try:
+        names = [cell.strip() for cell in next(reader, [])]
+        for cells in reader:
+            if any(cell.strip() for cell in cells[len(names) :]):
+                raise csv.Error("it has more cells than the first line has names")
+            if row := {field: cell.strip() for field, cell in zip(names, cells, strict=False) if cell.strip()}:
+                yield reader.line_num, row
+    except csv.Error as error:
+        raise SourceError(f"{name}, line {reader.line_num}: {error}") from None
+
+
 def _first(row: Mapping[str, Any], fields: tuple[str, ...]) -> str:
     value = next((row[field] for field in fields if row.get(field)), "")
     text = " AND ".join(map(str, value)) if isinstance(value, list) else str(value)
@@ -64,7 +100,8 @@ def _json_rows(file: Path, name: str, max_expansion: int) -> Iterator[tuple[int,
             yield number, row
 
 
-def _parquet_rows(file: Path, name: str, text_field: str) -> Iterator[tuple[int, dict[str, Any]]]:
+def _parquet_rows(file: Path, name: str, text_field: str | None) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Only the columns that describe a file, unless `text_field` is None."""
     import pyarrow
     from pyarrow import parquet
 
@@ -73,7 +110,7 @@ def _parquet_rows(file: Path, name: str, text_field: str) -> Iterator[tuple[int,
             names = table.schema_arrow.names
             known = [field for field in names if field in (text_field, *_TEXT, *_PATH, *_REPOSITORY, *_LICENSE)]
             has_text = any(field in names for field in ([text_field] if text_field else _TEXT))
-            batches = table.iter_batches(_ROWS_AT_ONCE, columns=known if has_text else names)
+            batches = table.iter_batches(_ROWS_AT_ONCE, columns=known if has_text and text_field is not None else names)
             yield from enumerate((row for batch in batches for row in batch.to_pylist()), 1)
     except (pyarrow.ArrowException, UnicodeDecodeError) as error:
         raise SourceError(f"cannot read {name} as Parquet: {error}") from None

@@ -9,16 +9,18 @@ import re
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from typing import Any, ClassVar
 
 import httpx
 
 from hopperline.console import log
 from hopperline.errors import HopperlineError, InputError
 from hopperline.recipe.evaluation import OtherModel
+from hopperline.records import Message
 from hopperline.rollout.sampler import Request, Sample
 
 _END = -1
+_TURN = "\U000f0a12"  # a private character, which opens each message of a conversation
 _PAUSES = (1, 2, 4, 8, 16, 32)
 _LONGEST_PAUSE = 120
 _TIMEOUT = httpx.Timeout(600, connect=20)
@@ -32,7 +34,12 @@ _FENCED = re.compile(r"^```[^\n]*\n(.*?)(?:^ *```|\Z)", re.MULTILINE | re.DOTALL
 class Characters:
     """As much of a tokenizer as a Codec needs."""
 
-    eos_token_id, bos_token_id = _END, None
+    eos_token_id, bos_token_id, chat_template = _END, None, "its own"
+    added_tokens_decoder: ClassVar[dict[int, Any]] = {}
+
+    def apply_chat_template(self, messages: list[Message], add_generation_prompt: bool, **_: object) -> str:
+        turns = [(each["role"], each["content"]) for each in messages] + [("assistant", "")] * add_generation_prompt
+        return "".join(f"{_TURN}{role}\n{content.replace(_TURN, '')}" for role, content in turns)
 
     def get_vocab(self) -> dict[str, int]:
         return {}
@@ -77,6 +84,11 @@ class Endpoint:
     def _complete(self, request: Request) -> str:
         prompt, chat = Characters().decode(request.prompt), self._model.chat
         messages = [{"role": "system", "content": _CONTINUE}, {"role": "user", "content": prompt}]
+        if is_conversation := prompt.startswith(_TURN):
+            if not chat:
+                raise InputError(f"These tasks are conversations. In eval.models, give {self._model.name} chat = true.")
+            turns = (turn.partition("\n") for turn in prompt.split(_TURN)[1:-1])
+            messages = [{"role": role, "content": content} for role, _, content in turns]
         body = {"model": self._model.model, "max_tokens": request.max_tokens, "temperature": request.temperature}
         body |= {"messages": messages} if chat else {"prompt": prompt}
         response = self._post(body | ({"seed": request.seed} if request.temperature else {}))
@@ -88,7 +100,7 @@ class Endpoint:
         if not isinstance(text, str):
             raise InputError(self._fault("did not answer as OpenAI's API does", response) + " Check its url.")
         text = self._without_key(text)
-        return fenced[1] if chat and (fenced := _FENCED.search(text)) else text
+        return fenced[1] if chat and not is_conversation and (fenced := _FENCED.search(text)) else text
 
     def _post(self, body: dict[str, Any]) -> httpx.Response:
         for pause in (*_PAUSES, None):

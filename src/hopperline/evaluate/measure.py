@@ -9,11 +9,11 @@ from rapidfuzz.distance import Levenshtein
 from sacrebleu import BLEU
 
 from hopperline.console import progress
-from hopperline.domain import PERPLEXITY, Scorer
+from hopperline.domain import CEILING, FLOOR, PERPLEXITY, Domain, Scorer
 from hopperline.errors import HopperlineError
 from hopperline.evaluate.exam import MIDDLE, Exam, Gap, Window
 from hopperline.evaluate.saved import Saved
-from hopperline.evaluate.verdicts import CEILING, FLOOR, PASS
+from hopperline.evaluate.verdicts import PASS
 from hopperline.recipe.evaluation import Eval
 from hopperline.records import Result, Sampled, Score, Task, lottery
 from hopperline.rollout.groups import Player
@@ -47,12 +47,13 @@ class Candidate:
     scorer: Scorer
     settings: Eval
     seed: int
+    context_tokens: int
 
     def examine(self, exam: Exam) -> Iterator[Result]:
         # Like lengths waste less padding, and equal prompts meet in one batch, whatever their suites.
         tasks = sorted(
             ((suite, task) for suite, members in exam.tasks.items() for task in members),
-            key=lambda pair: (len(self.codec.prompt(pair[1].prompt).ids), str(pair[1].prompt)),
+            key=lambda pair: (len(self.codec.prompt(pair[1].prompt).ids), pair[1].prompt_text),
         )
         gaps = sorted(exam.gaps, key=lambda gap: len(gap.prompt(self.codec)))
         size = self.settings.batch_size
@@ -78,15 +79,14 @@ class Candidate:
             )
 
     def _answer(self, batch: Sequence[tuple[str, Task]]) -> Iterator[Result]:
-        greedy = Player(self.saved.sample, self.codec, self.scorer, self.settings.max_new_tokens)
+        longest = self.settings.max_new_tokens
+        greedy = Player(self.saved.sample, self.codec, self.scorer, longest, context_tokens=self.context_tokens)
         attempts = [group.attempts[0] for group in greedy.play([task for _, task in batch])]
         run = [task for (_, task), attempt in zip(batch, attempts, strict=True) if attempt.score.passed is not None]
         sampled = self._sample(greedy, run) if run and self.settings.samples else {}
         for (suite, task), attempt in zip(batch, attempts, strict=True):
-            result, samples = (
-                _task_result(self.name, suite, task, attempt.text, attempt.score),
-                sampled.get(task.id, []),
-            )
+            result = _task_result(self.scorer.domain, self.name, suite, task, attempt.text, attempt.score)
+            samples = sampled.get(task.id, [])
             rates = _pass_rates(sum(sample.passed for sample in samples), len(samples))
             yield result.model_copy(update={"samples": samples, "metrics": result.metrics | rates})
 
@@ -115,16 +115,16 @@ def _in_chunks(
 
 
 def baselines(exam: Exam, scorer: Scorer, samples: int = 0) -> Iterator[Result]:
-    """The floor answers nothing. The ceiling gives the reference, where a task has one."""
-    for name in (FLOOR, CEILING):
-        for suite, members in exam.tasks.items():
-            tasks = [task for task in members if name == FLOOR or task.reference is not None]
-            texts = [(task.reference or "") if name == CEILING else "" for task in tasks]
-            for task, text, score in zip(tasks, texts, scorer.score(tasks, texts), strict=True):
-                result = _task_result(name, suite, task, text, score)
-                rates = {} if score.passed is None else _pass_rates(samples * score.passed, samples)
-                yield result.model_copy(update={"metrics": result.metrics | rates})
-        yield from (_gap_result(name, gap, gap.line.rstrip("\n") if name == CEILING else "") for gap in exam.gaps)
+    """The floor answers nothing. The ceiling gives the reference, where a task has one. A domain may add others."""
+    for suite, members in exam.tasks.items():
+        given = [(name, task, text) for task in members for name, text in scorer.domain.baselines(task).items()]
+        scores = scorer.score((task for _, task, _ in given), (text for _, _, text in given))
+        for (name, task, text), score in zip(given, scores, strict=True):
+            result = _task_result(scorer.domain, name, suite, task, text, score)
+            rates = {} if score.passed is None else _pass_rates(samples * score.passed, samples)
+            yield result.model_copy(update={"metrics": result.metrics | rates})
+    for gap in exam.gaps:
+        yield from (_gap_result(FLOOR, gap, ""), _gap_result(CEILING, gap, gap.line.rstrip("\n")))
 
 
 def _plain(text: str) -> str:
@@ -137,11 +137,11 @@ def _gap_result(model: str, gap: Gap, completion: str) -> Result:
     return Result(model=model, suite=MIDDLE, id=gap.id, origin=gap.origin, metrics=metrics, completion=completion)
 
 
-def _task_result(model: str, suite: str, task: Task, completion: str, score: Score) -> Result:
+def _task_result(domain: Domain, model: str, suite: str, task: Task, completion: str, score: Score) -> Result:
     metrics = {"reward": score.reward, **score.metrics}
     if score.passed is not None:
         metrics[PASS] = float(score.passed)
-    if task.reference is not None:
+    if task.reference is not None and domain.has_corpus:  # elsewhere a reference is only one of many right answers
         answer, reference = _plain(score.answer), _plain(task.reference)
         metrics["bleu"] = round(_BLEU.sentence_score(answer, [reference]).score / 100, 12)
         metrics["edit_distance"] = Levenshtein.normalized_distance(answer, reference)

@@ -1,5 +1,6 @@
 """One model's sitting of the exam."""
 
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -27,15 +28,16 @@ class Sitting:
     saved: Path
     source: ModelSource | None = None
     """None for an endpoint."""
-    context_tokens: int = 0
+    context_tokens: int = sys.maxsize
 
     def sit(self, open_sampler: Callable[[], Sampler]) -> list[Result]:
         settings = self.recipe.eval
         saved = Saved(self.saved, open_sampler, settings.batch_size)
         log.info("eval: scoring %s%s", self.name, f", with {saved.found} answers saved earlier" if saved.found else "")
-        codec = Codec(self.source.tokenizer() if self.source else Characters())
+        codec = Codec(self.source.tokenizer() if self.source else Characters(), self.recipe.model.thinking)
         with Scorer(load_domain(self.recipe)) as scorer:
-            return list(Candidate(self.name, saved, codec, scorer, settings, self.recipe.seed).examine(self.exam))
+            candidate = Candidate(self.name, saved, codec, scorer, settings, self.recipe.seed, self.context_tokens)
+            return list(candidate.examine(self.exam))
 
 
 def sit_here(sitting: Sitting, source: ModelSource) -> list[Result]:

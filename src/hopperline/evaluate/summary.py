@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from hopperline.domain import PERPLEXITY
+from hopperline.domain import FLOOR, PERPLEXITY
 from hopperline.evaluate import intervals, verdicts
-from hopperline.evaluate.verdicts import FLOOR, PASS, POOLED, SECTIONS, TOO_FEW, Comparison
+from hopperline.evaluate.verdicts import PASS, POOLED, SECTIONS, TOO_FEW, Comparison
 from hopperline.records import RECURS, Result
 
 _WORTH_FINDING = 0.01

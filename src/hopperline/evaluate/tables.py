@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from hopperline.domain import PERPLEXITY
+from hopperline.domain import CEILING, FLOOR, PERPLEXITY
 from hopperline.evaluate import verdicts
-from hopperline.evaluate.verdicts import CEILING, FLOOR, PASS, POOLED, SECTIONS, TOO_FEW, Comparison, number
+from hopperline.evaluate.verdicts import PASS, POOLED, SECTIONS, TOO_FEW, Comparison, number
 
 
 @dataclass(frozen=True)

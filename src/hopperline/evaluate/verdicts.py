@@ -8,7 +8,6 @@ from hopperline.domain import PERPLEXITY
 BETTER, WORSE, TOO_FEW = "better", "worse", "too few"
 FEWEST_ORIGINS = 10
 PASS = "pass@1"
-FLOOR, CEILING = "empty", "reference"
 POOLED = "all"
 SECTIONS = ("pools", "suites", "subsets", "checks")
 """The parts of summary.json that hold scores."""
@@ -21,7 +20,8 @@ Comparison = dict[str, Any]
 
 
 def direction(metric: str) -> int:
-    return -1 if metric in _LOWER_IS_BETTER else 1
+    """A domain marks a count of what an attempt spent by ending its name in `_taken`."""
+    return -1 if metric in _LOWER_IS_BETTER or metric.endswith("_taken") else 1
 
 
 def verdict(metric: str, low: float | None, high: float | None, origins: int) -> str:

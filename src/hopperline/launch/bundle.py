@@ -14,7 +14,9 @@ from hopperline.architecture import RANDOM_MODEL
 from hopperline.artifacts.files import atomic_folder, write_json
 from hopperline.console import log
 from hopperline.corpus import sources
+from hopperline.corpus.model_files import copy_model, linked
 from hopperline.domain import Domain
+from hopperline.domains import own_file
 from hopperline.errors import InputError
 from hopperline.launch.checksums import checksums_of, written
 from hopperline.recipe import Recipe
@@ -23,8 +25,6 @@ from hopperline.recipe.corpus import SAMPLE_SOURCE, Source
 RECIPE = "recipe.toml"
 ORIGINS = "hopperline-bundle.json"
 CHECKSUMS = "SHA256SUMS"
-# Weights come as safetensors alone. A repository often holds them again in other formats.
-_MODEL_FILES = ["*.safetensors", "*.json", "*.txt", "*.model", "*.jinja", "*.tiktoken", "LICENSE*", "README.md"]
 
 
 def bundle_of(path: Path) -> Path | None:
@@ -41,8 +41,12 @@ def make_bundle(recipe: Recipe, domain: Domain, out: Path) -> None:
             _gather_benchmarks(domain, folder, values["benchmarks"], origins)
             values["collect"]["sources"] = list(_gather_sources(recipe, domain, folder, origins["sources"]))
             if recipe.model.name != RANDOM_MODEL:
-                origins["model"] = _gather_model(recipe.model.name, recipe.model.revision, folder / "model")
+                origins["model"] = copy_model(recipe.model.name, recipe.model.revision, folder / "model")
                 values["model"] |= {"name": "./model", "revision": "main"}
+            if own := own_file(recipe.domain):
+                (folder / "domain").mkdir()
+                shutil.copyfile(own.path, folder / "domain" / own.path.name)
+                values["domain"] = f"./domain/{own.path.name}{own.suffix}"
             values["eval"]["models"] = list(_gather_other_models(recipe, folder, origins))
         except BaseException:
             shutil.rmtree(folder)
@@ -94,7 +98,7 @@ def _copy_source(source: Source, domain: Domain, max_bytes: int, copy: Path, ori
             (target := copy / entry.path).parent.mkdir(parents=True, exist_ok=True)
             if not os.access(entry.file, os.R_OK):
                 raise sources.SourceError(f"cannot read {entry.path}")
-            if not (root.is_relative_to(scratch) and _linked(entry.file, target)):
+            if not (root.is_relative_to(scratch) and linked(entry.file, target)):
                 shutil.copyfile(entry.file, target)
         location = copy / entries[0].path if root.is_file() else copy
     if "left_out" in origin:
@@ -119,45 +123,5 @@ def _gather_other_models(recipe: Recipe, folder: Path, origins: dict[str, Any]) 
             yield other.model_dump()
         else:
             place = f"models/{other.name}"
-            origins.setdefault("models", {})[other.name] = _gather_model(other.model, other.revision, folder / place)
+            origins.setdefault("models", {})[other.name] = copy_model(other.model, other.revision, folder / place)
             yield other.model_dump() | {"model": f"./{place}", "revision": "main"}
-
-
-def _gather_model(name: str, revision: str, copy: Path) -> dict[str, str]:
-    origin = {"name": name}
-    folder = Path(name).expanduser()
-    if downloaded := not folder.is_dir():
-        folder = _download(name, revision)
-        origin["commit"] = folder.name
-    files = [path for path in folder.iterdir() if path.is_file() and not path.name.startswith(".")]
-    if not (folder / "config.json").is_file() or not any(path.suffix == ".safetensors" for path in files):
-        raise InputError(f"The model {name} needs a config.json and weights as safetensors, and lacks one.")
-    copy.mkdir(parents=True)
-    for file in files:
-        if not (downloaded and file.suffix == ".safetensors" and _linked(file, copy / file.name)):
-            shutil.copyfile(file, copy / file.name)
-    return origin
-
-
-def _linked(file: Path, link: Path) -> bool:
-    """Saves a second copy of a download, where it is on the same disk."""
-    try:
-        os.link(file.resolve(), link)
-    except OSError:
-        return False
-    return True
-
-
-def _download(name: str, revision: str) -> Path:
-    """Through the Hub's cache, so that a download that was cut short goes on."""
-    from huggingface_hub import snapshot_download
-
-    log.info("Downloading %s", name)
-    try:
-        return Path(snapshot_download(name, revision=revision, allow_patterns=_MODEL_FILES, ignore_patterns=["*/*"]))
-    except Exception as error:  # the Hub's client and its HTTP library share no base class
-        cause = str(error).strip().partition("\n")[0]
-        raise InputError(
-            f"Cannot download the model {name}: {cause}\nIt must be a folder, or a model on the Hub. A "
-            "gated model needs HF_TOKEN."
-        ) from None

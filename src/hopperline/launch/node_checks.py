@@ -11,6 +11,7 @@ from pathlib import Path
 
 from hopperline.architecture import RANDOM_MODEL
 from hopperline.artifacts.locks import lock
+from hopperline.domain import CEILING, FLOOR
 from hopperline.domains import load_domain
 from hopperline.errors import HopperlineError, InputError
 from hopperline.launch.doctor import Finding
@@ -97,8 +98,13 @@ class NodeChecks:
     def _scoring(self) -> str:
         domain = load_domain(self.recipe)
         tools = ", ".join(f"{tool} {version}" for tool, version in domain.check_tools().items())
-        task = domain.trial_task()
-        best, empty = (domain.score(task, answer).reward for answer in (task.reference or "", ""))
+        domain.wait_until_ready()
+        if (task := domain.trial_task()) is None:
+            return f"the domain {domain.name} loads. To try its reward, run `hopperline check-domain`"
+        scores = {name: domain.score(task, answer).reward for name, answer in domain.baselines(task).items()}
+        if (best := scores.get(CEILING)) is None:
+            return f"an empty answer scores {scores[FLOOR]:.2f} ({tools})"
+        empty = scores[FLOOR]
         said = f"a task's reference scores {best:.2f}, and an empty answer {empty:.2f} ({tools})"
         if best <= empty:
             raise HopperlineError(said)

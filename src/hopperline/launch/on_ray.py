@@ -5,11 +5,9 @@ import signal
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from threading import Thread
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from hopperline.console import log
@@ -18,6 +16,7 @@ from hopperline.launch.local_ray import RENDEZVOUS, local_ray
 from hopperline.launch.server_process import ServerProcess
 from hopperline.launch.watched_server import watching
 from hopperline.recipe import Cluster
+from hopperline.rollout.background import in_background
 from hopperline.stages.workers import Server
 
 if TYPE_CHECKING:
@@ -132,7 +131,7 @@ class OnRay:
         here = {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
         mailbox = ray.remote(Mailbox).options(num_cpus=0, label_selector=here).remote()
         trainer = self.trainer(lambda: work_on_ray(work, mailbox), workers)
-        fitted = _in_background(trainer.fit)
+        fitted = in_background(trainer.fit)
         outcomes: dict[int, Any] = {}
 
         def relay() -> None:
@@ -200,20 +199,6 @@ class OnRay:
                 failure_config=FailureConfig(max_failures=0, controller_failure_limit=3),
             ),
         )
-
-
-def _in_background(function: Callable[[], T]) -> Future[T]:
-    """In a daemon thread, unlike an executor's, so that it cannot keep the process from ending."""
-    future: Future[T] = Future()
-
-    def call() -> None:
-        try:
-            future.set_result(function())
-        except BaseException as error:
-            future.set_exception(error)
-
-    Thread(target=call, daemon=True).start()
-    return future
 
 
 def _errors(outcomes: dict[int, Any]) -> list[BaseException]:

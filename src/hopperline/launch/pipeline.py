@@ -107,13 +107,17 @@ class Pipeline:
         out = self.workdir / (stage.folder if stage.trains else f".{stage.folder}.partial")
         return Context(self.recipe, self.domain, self.workdir, out, launcher)
 
+    def _settings(self, stage: Stage, context: Context) -> dict[str, Any]:
+        code = self.domain.code_digest() if "domain" in stage.keys else {}
+        return {**self.recipe.settings(*stage.keys), **stage.outside(context), **code}
+
     def _settle(self, stage: Stage, context: Context, tools: dict[str, str], resumed_before: bool) -> None:
         folder = self.workdir / stage.folder
         with ExitStack() as locks:
             locks.enter_context(lock(self.workdir, stage.folder, write=True))
             for earlier in stage.reads:
                 locks.enter_context(lock(self.workdir, earlier, write=False))
-            settings = {**self.recipe.settings(*stage.keys), **stage.outside(context)}
+            settings = self._settings(stage, context)
             self._check_earlier_stages(stage, settings)
             wanted = Receipt(stage=stage.name, settings=settings, inputs=self._inputs(stage))
             finished = read_receipt(folder / RECEIPT)
@@ -215,7 +219,7 @@ class Pipeline:
     def _adopt_unasked(self, stage: Stage, context: Context) -> None:
         """Brings in a stage that was not named, because one that was named needs it."""
         if all((self.workdir / folder / RECEIPT).exists() for folder in stage.reads):
-            settings = {**self.recipe.settings(*stage.keys), **stage.outside(context)}
+            settings = self._settings(stage, context)
             self._adopt(stage, Receipt(stage=stage.name, settings=settings, inputs=self._inputs(stage)))
 
     def _adopt(self, stage: Stage, wanted: Receipt) -> bool:

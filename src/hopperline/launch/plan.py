@@ -10,6 +10,7 @@ from hopperline import sizing
 from hopperline.architecture import Architecture, from_config, without_network
 from hopperline.artifacts.files import read_rows
 from hopperline.artifacts.receipts import RECEIPT, read_receipt
+from hopperline.domain import Domain
 from hopperline.errors import InputError
 from hopperline.recipe import Recipe
 from hopperline.records import Document, Task
@@ -27,7 +28,7 @@ class Plan:
     fits: bool
 
 
-def make_plan(recipe: Recipe, workdir: Path | None) -> Plan:
+def make_plan(recipe: Recipe, domain: Domain, workdir: Path | None) -> Plan:
     model, cluster = _architecture(recipe), recipe.cluster
     if faults := list(recipe.model_faults(model)):
         raise InputError(f"{'. '.join(faults)}.")
@@ -37,12 +38,18 @@ def make_plan(recipe: Recipe, workdir: Path | None) -> Plan:
         f"{machine if cluster.gpus_per_node else 'CPUs'}"
     ]
     fits = True
-    for role in sizing.roles(recipe, model):
+    for role in sizing.roles(recipe, model, pretrains=domain.has_corpus, episodes=domain.has_episodes):
         lines += ["", f"{role.name} x {role.processes}", *_memory(recipe, role)]
         if cluster.gpus_per_node and not _fits(recipe, role):
             fits = False
             lines += ["  DOES NOT FIT. Try:", *(f"    {change}" for change in _changes(recipe, role))]
-    lines += ["", f"disk  {_sum(sizing.disk(recipe, model))}", "", *_steps(recipe, workdir), ""]
+    lines += [
+        "",
+        f"disk  {_sum(sizing.disk(recipe, model, pretrains=domain.has_corpus))}",
+        "",
+        *_steps(recipe, domain, workdir),
+        "",
+    ]
     return Plan([*lines, "Weights, gradients and optimizer are counted. The rest is an estimate."], fits)
 
 
@@ -105,14 +112,16 @@ def _changes(recipe: Recipe, role: sizing.Role) -> Iterator[str]:
     yield "use more GPUs, or a smaller model"
 
 
-def _steps(recipe: Recipe, workdir: Path | None) -> Iterator[str]:
+def _steps(recipe: Recipe, domain: Domain, workdir: Path | None) -> Iterator[str]:
     if workdir is None or not read_receipt(workdir / DATA_PREP / RECEIPT):
         yield "For the number of steps, run collect, data-prep, benchmarks and rl-prompts, and pass their --workdir."
         return
-    characters = sum(len(document.text) for document in read_rows(workdir / DATA_PREP / "train.jsonl", Document))
-    tokens = characters // _CHARS_PER_TOKEN
-    steps = {"cpt": recipe.cpt.steps(math.ceil(tokens / recipe.cpt.block_tokens), recipe.cpt.batch_size)}
-    yield f"cpt   about {steps['cpt']} steps, for about {tokens:,} tokens at {_CHARS_PER_TOKEN} characters each"
+    steps: dict[str, int] = {}
+    if domain.has_corpus:
+        characters = sum(len(document.text) for document in read_rows(workdir / DATA_PREP / "train.jsonl", Document))
+        tokens = characters // _CHARS_PER_TOKEN
+        steps["cpt"] = recipe.cpt.steps(math.ceil(tokens / recipe.cpt.block_tokens), recipe.cpt.batch_size)
+        yield f"cpt   about {steps['cpt']} steps, for about {tokens:,} tokens at {_CHARS_PER_TOKEN} characters each"
     if read_receipt(workdir / RL_PROMPTS / RECEIPT):
         grpo = recipe.grpo
         sides = set_slice_apart(list(read_rows(workdir / RL_PROMPTS / PROMPTS, Task)), grpo.val_tasks, recipe.seed)

@@ -10,6 +10,7 @@ from hopperline import sizing
 from hopperline.architecture import without_network
 from hopperline.artifacts.files import remove
 from hopperline.artifacts.locks import lock
+from hopperline.domains import load_domain
 from hopperline.errors import HopperlineError
 from hopperline.launch.doctor import Finding, require_packages
 from hopperline.launch.in_process import InProcess
@@ -38,7 +39,7 @@ def _free_space(recipe: Recipe, workdir: Path) -> Finding:
     said = f"{free:.0f} GB free in {workdir}"
     if not (model := without_network(recipe.model.name)):
         return Finding("note", "disk", f"{said}. `hopperline plan` estimates what the run needs")
-    needed = sum(sizing.disk(recipe, model).values()) / 1e9
+    needed = sum(sizing.disk(recipe, model, pretrains=load_domain(recipe).has_corpus).values()) / 1e9
     said = f"{said}, and a whole run needs about {needed:.1f}"
     if free >= needed:
         return Finding("ok", "disk", said)

@@ -11,11 +11,12 @@ from threading import Thread
 import tomli_w
 
 from hopperline.artifacts.receipts import RECEIPT, STOP, checkpoints_in
+from hopperline.domains import load_domain
 from hopperline.errors import HopperlineError, Terminated
 from hopperline.launch.doctor import Finding
 from hopperline.recipe import Recipe
 from hopperline.stages import STAGES
-from hopperline.stages.stage import BENCHMARKS, COLLECT, DATA_PREP, RL_PROMPTS
+from hopperline.stages.stage import BENCHMARKS, COLLECT, CPT, DATA_PREP, RL_PROMPTS
 
 _STEPS = 3
 """The first step of a process is slow, so it takes two after the resume to time one."""
@@ -37,6 +38,9 @@ def trial_run(recipe: Recipe, workdir: Path, scratch: Path) -> Iterator[Finding]
     try:
         _run([COLLECT, DATA_PREP, BENCHMARKS, RL_PROMPTS, *options, *reuse])
         for stage in (stage for stage in STAGES if stage.trains):
+            if stage.folder == CPT and not load_domain(recipe).has_corpus:
+                _run([stage.name, *options])
+                continue
             out = scratch / stage.folder
             # The warm start is let through, so that it is GRPO's checkpoint that is saved and resumed.
             warm = stage.name == "grpo" and recipe.grpo.warm.steps

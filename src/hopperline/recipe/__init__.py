@@ -9,7 +9,7 @@ from hopperline.architecture import Architecture, without_network
 from hopperline.recipe.corpus import Collect, Data
 from hopperline.recipe.evaluation import Eval
 from hopperline.recipe.table import OPERATIONAL, Amount, Count, Name, Positive, Rate, Table, flatten
-from hopperline.recipe.tasks import Benchmarks, Mining, RlPrompts, Sandbox
+from hopperline.recipe.tasks import Benchmarks, Environment, Mining, RlPrompts, Sandbox
 from hopperline.recipe.training import Alarms, Cpt, Grpo
 
 
@@ -17,6 +17,7 @@ class Model(Table):
     name: Name = "HuggingFaceTB/SmolLM2-135M"
     revision: Name = "main"
     dtype: Literal["float32", "bfloat16"] = "float32"
+    thinking: bool = True
 
 
 class Cluster(Table):
@@ -30,7 +31,7 @@ class Cluster(Table):
 
 class Recipe(Table):
     description: str = ""
-    domain: str = "cobol"
+    domain: Name = "cobol"
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
     rewards: dict[str, Amount] = {}
     report_to: Annotated[list[Literal["trackio", "tensorboard", "wandb", "mlflow"]], OPERATIONAL] = []
@@ -38,6 +39,7 @@ class Recipe(Table):
     cluster: Cluster = Cluster()
     alarms: Alarms = Alarms()
     sandbox: Sandbox = Sandbox()
+    environment: Environment = Environment()
     collect: Collect = Collect()
     data: Data = Data()
     mining: Mining = Mining()

@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 
 from hopperline.recipe.table import OPERATIONAL, Count, Fraction, Name, Positive, Rate, Table
 
-_TAKEN = ("base", "cpt", "warm", "grpo", "empty", "reference")
+_TAKEN = ("base", "cpt", "warm", "grpo", "empty", "random", "reference")
 
 
 class OtherModel(Table):

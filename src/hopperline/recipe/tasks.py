@@ -1,10 +1,10 @@
-"""The keys of stages 03 and 05, and of scoring."""
+"""The keys of stages 03 and 05, of scoring, and of environments."""
 
 from typing import Annotated, Literal
 
 from pydantic import Field
 
-from hopperline.recipe.table import Count, Positive, Table
+from hopperline.recipe.table import OPERATIONAL, Count, Positive, Table
 
 
 class TaskLimits(Table):
@@ -37,3 +37,13 @@ class Mining(Table):
 
 class Sandbox(Table):
     allow_unconfined: bool = False
+
+
+class Environment(Table):
+    url: Annotated[str, Field(pattern=r"^((https?|wss?)://[^\s@?#/]+(/[^\s?#]*)?)?$"), OPERATIONAL] = ""
+    max_sessions: Annotated[Positive, OPERATIONAL] = 256
+    instructions: str = ""
+    max_turns: Positive = 20
+    seeds: Annotated[int, Field(ge=2)] = 2000
+    action: str = "message"
+    observation: str = ""

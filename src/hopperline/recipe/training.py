@@ -74,6 +74,7 @@ class Grpo(Training):
     tensor_parallel: Positive = 1
     vllm_memory: Annotated[Fraction, OPERATIONAL] = 0.85
     sync_weights: bool = True
+    overlap: bool = False
     sample_every_steps: Annotated[Positive, OPERATIONAL] = 5
     refills: Count = 2
     focus: bool = True
@@ -103,6 +104,8 @@ class Grpo(Training):
             raise ValueError('grpo.tensor_parallel needs vLLM. Set grpo.sampler to "server" or "colocated"')
         if self.sampler == "transformers" and self.sharding == "fsdp2":
             raise ValueError('grpo.sharding "fsdp2" needs vLLM. Set grpo.sampler to "server" or "colocated"')
+        if self.overlap and self.sampler != "server":
+            raise ValueError('grpo.overlap needs a sampler with GPUs of its own. Set grpo.sampler to "server"')
         if self.sampler == "colocated" and self.workers % self.tensor_parallel:
             raise ValueError(
                 f"colocated, grpo.tensor_parallel ({self.tensor_parallel}) must divide grpo.workers ({self.workers})"

@@ -30,7 +30,11 @@ class ModelSource:
 
     def weights(self, dtype: str) -> Any:
         with self._loading():
-            return AutoModelForCausalLM.from_pretrained(self.name, revision=self.revision, dtype=getattr(torch, dtype))
+            options = {"revision": self.revision, "dtype": getattr(torch, dtype)}
+            # gpt-oss's experts come in 4 bits, in which they cannot be trained.
+            if getattr(self.config(), "quantization_config", {}).get("quant_method") == "mxfp4":
+                options["quantization_config"] = transformers.Mxfp4Config(dequantize=True)
+            return AutoModelForCausalLM.from_pretrained(self.name, **options)
 
     def context_tokens(self, wanted: int) -> int:
         """`wanted`, or the model's own context if that is shorter."""

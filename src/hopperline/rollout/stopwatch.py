@@ -16,7 +16,10 @@ class Stopwatch:
         try:
             yield
         finally:
-            self._seconds[part] += time.monotonic() - began
+            self.add(part, time.monotonic() - began)
+
+    def add(self, part: str, seconds: float) -> None:
+        self._seconds[part] += seconds
 
     def lap(self) -> defaultdict[str, float]:
         """The seconds of each part since the last lap."""

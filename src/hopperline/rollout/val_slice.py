@@ -41,4 +41,4 @@ def set_slice_apart(tasks: Sequence[Task], wanted: int, seed: int) -> Sides:
 
 def _tells(other: Task, task: Task) -> bool:
     answer = (task.reference or "").strip()
-    return bool(answer) and (answer == (other.reference or "").strip() or answer in other.prompt)
+    return bool(answer) and (answer == (other.reference or "").strip() or answer in other.prompt_text)

@@ -51,9 +51,8 @@ def run(context: Context) -> Counts:
 
 def _suites(context: Context) -> list[str]:
     domain, named = context.domain, context.recipe.benchmarks.suites
-    suites = [
-        suite for suite in (PERPLEXITY, *domain.suites) if suite in (named or (PERPLEXITY, *domain.usual_suites()))
-    ]
+    wanted = named or (PERPLEXITY, *domain.usual_suites())
+    suites = [suite for suite in (*[PERPLEXITY] * domain.has_corpus, *domain.suites) if suite in wanted]
     if not named and next(context.documents("includes"), None) is None:
         for suite in domain.suites_needing_includes:
             log.warning("Leaving out the suite %s: the sources hold no file that others include.", suite)

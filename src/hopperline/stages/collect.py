@@ -1,5 +1,7 @@
 """Stage 01: sources to raw files, each with its origin and licence."""
 
+import hashlib
+import json
 import tarfile
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -18,8 +20,9 @@ from hopperline.corpus.members import Loaded, load
 from hopperline.corpus.parallel import batches, ordered_map
 from hopperline.domain import Domain, UnusableFile, cores
 from hopperline.errors import InputError
-from hopperline.recipe.corpus import SAMPLE_SOURCE, Source, is_url, without_credentials
+from hopperline.recipe.corpus import SAMPLE_SOURCE, Collect, Source, is_url, without_credentials
 from hopperline.records import RawFile
+from hopperline.stages import problems
 from hopperline.stages.stage import COLLECT, Context, Counts, Stage
 
 DOWNLOADS = ".downloads"
@@ -124,12 +127,22 @@ def _store(files: Iterator[_Judged], archive: IO[bytes], table: IO[bytes]) -> _T
 
 def _judged(context: Context, name: str, source: Source, origin: dict[str, Any]) -> Iterator[_Judged]:
     settings, domain = context.recipe.collect, context.domain
+    if not domain.has_corpus:
+        for file, raw in problems.rows(context, name, source, context.workdir / DOWNLOADS, origin):
+            if not file.skipped and not _is_free(source, settings, file.license):
+                file = file.model_copy(update={"skipped": _UNLICENSED, "detail": file.license})
+            yield file, raw, not file.skipped
+        return
     members, by_folder = sources.contents(source, domain.sample, context.workdir / DOWNLOADS, settings, origin)
     files = load(members, settings, lambda text: bool(domain.members(text)))
     sent, held = tee(batches(files, lambda file: len(file.raw) + BYTES_PER_FILE, BATCH_BYTES))
     for batch, verdicts in zip(held, ordered_map(_Judge(domain, name, source, by_folder), sent, cores()), strict=True):
         for loaded, parts in zip(batch, verdicts, strict=True):
             yield from ((file, raw or loaded.raw, usable) for file, raw, usable in parts)
+
+
+def _is_free(source: Source, settings: Collect, license: str) -> bool:
+    return source.own or source.benchmark or settings.licenses == "all" or licenses.is_permissive(license)
 
 
 @dataclass(frozen=True)
@@ -175,10 +188,10 @@ class _Judge:
         )
         if skipped and not problem and path.lower().endswith(archives.SUFFIXES):
             skipped = "archive that is not a source of its own"
-        stated = source.license or ("Apache-2.0" if source.location == SAMPLE_SOURCE else "")
+        stated = source.license or (self.domain.sample_license if source.location == SAMPLE_SOURCE else "")
         header = None if skipped else licenses.identify(found.text)
         license = header or loaded.license or licenses.of_path(path, self.by_folder, stated)
-        is_free = source.own or source.benchmark or settings.licenses == "all" or licenses.is_permissive(license)
+        is_free = _is_free(source, settings, license)
         return RawFile(
             source=self.name,
             path=path,
@@ -204,7 +217,9 @@ def _source_digests(context: Context) -> dict[str, Any]:
     described = []
     for name, source in sources.name_sources(context.recipe.collect.sources).items():
         content = without_credentials(source.location)
-        if not is_url(source.location):
+        if source.location == SAMPLE_SOURCE and not context.domain.has_corpus:
+            content = hashlib.sha256(json.dumps(list(context.domain.sample_rows()), default=str).encode()).hexdigest()
+        elif not is_url(source.location):
             if Path(source.location).expanduser().resolve() == context.workdir.resolve():
                 raise InputError(f"The source {source.location} is the work folder itself. Choose another --workdir.")
             with suppress(SourceError):  # `run` reports it
@@ -214,4 +229,4 @@ def _source_digests(context: Context) -> dict[str, Any]:
     return {"collect.sources": described}
 
 
-STAGE = Stage(COLLECT, run, keys=("domain", "collect"), outside=_source_digests)
+STAGE = Stage(COLLECT, run, keys=("domain", "collect", "environment.seeds"), outside=_source_digests)

@@ -4,20 +4,36 @@ from functools import partial
 
 from hopperline.architecture import RANDOM_MODEL
 from hopperline.artifacts.files import atomic_folder
-from hopperline.stages.models import RANDOM_BASE, base_digest, check_base, model_source
+from hopperline.console import log
+from hopperline.corpus.model_files import copy_model
+from hopperline.stages.models import PASSED_ON, RANDOM_BASE, base_digest, check_base, model_source
 from hopperline.stages.stage import CPT, DATA_PREP, Context, Counts, Stage
 from hopperline.stages.workers import restarting, stopping_gently
 
 
 def run(context: Context) -> Counts:
-    from hopperline.train import cpt
-    from hopperline.train.job import Job
-    from hopperline.train.random_model import build_random_model
-
-    recipe, data = context.recipe, context.workdir / DATA_PREP
+    recipe = context.recipe
     if recipe.model.name == RANDOM_MODEL and not (context.out / RANDOM_BASE).exists():
+        from hopperline.train.random_model import build_random_model
+
         with atomic_folder(context.out / RANDOM_BASE) as folder:
             build_random_model(folder, (document.text for document in context.documents("train")), recipe.seed)
+    return _train(context) if context.domain.has_corpus else _pass_on(context)
+
+
+def _pass_on(context: Context) -> Counts:
+    log.info("cpt: the domain %s has no text to pretrain on, so the base model is passed on", context.domain.name)
+    base = model_source(context, "base")
+    with atomic_folder(context.out / "model") as folder:
+        copy_model(base.name, base.revision, folder)
+    return {PASSED_ON: True}
+
+
+def _train(context: Context) -> Counts:
+    from hopperline.train import cpt
+    from hopperline.train.job import Job
+
+    recipe, data = context.recipe, context.workdir / DATA_PREP
     job = Job("cpt", recipe, recipe.cpt, model_source(context, "base"), context.out)
     work = partial(cpt.train, job, data / "train.jsonl", data / "val.jsonl")
     with stopping_gently(context.out):

@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import IO
+from typing import IO, cast
 
-from hopperline.artifacts.files import as_line, read_rows
+from hopperline.artifacts.files import as_line, read_rows, write_rows
 from hopperline.console import log, progress
 from hopperline.corpus.decode import UndecodableError, decode
 from hopperline.corpus.duplicates import fingerprint
@@ -16,8 +16,8 @@ from hopperline.corpus.parallel import batches, ordered_map
 from hopperline.corpus.split import Candidate, Split, split
 from hopperline.domain import Domain, Role, UnusableFile, cores
 from hopperline.errors import InputError
-from hopperline.records import Document, Dropped, RawFile
-from hopperline.stages import collect
+from hopperline.records import Document, Dropped, Problem, RawFile
+from hopperline.stages import collect, problems
 from hopperline.stages.stage import COLLECT, DATA_PREP, Context, Counts, Stage
 
 
@@ -31,6 +31,33 @@ class _Prepared:
 
 
 def run(context: Context) -> Counts:
+    return _prepare_corpus(context) if context.domain.has_corpus else _prepare_problems(context)
+
+
+def _prepare_problems(context: Context) -> Counts:
+    read: list[Problem] = []
+    dropped: list[Dropped] = []
+    faults: list[str] = []
+    for file, raw in _collected(context):
+        try:
+            if file.skipped:
+                dropped.append(_drop(file, file.skipped, file.detail))
+            else:
+                read.append(cast(Problem, context.domain.read(file, raw.decode())))
+        except UnusableFile as reason:
+            dropped.append(_drop(file, *reason.args))
+            faults.append(f"{file.source}/{file.path}: {': '.join(reason.args)}")
+    if faults and not read:
+        raise InputError(f"None of the {len(faults)} rows is a problem. The first is {faults[0]}.")
+    if faults:
+        log.warning("%d rows are left out. The first is %s.", len(faults), faults[0])
+    train, val, repeats = problems.sides(context, read)
+    for name, rows in (("train", train), ("val", val), ("includes", []), ("dropped", dropped + repeats)):
+        write_rows(context.out / f"{name}.jsonl", rows)
+    return {"train": len(train), "val": len(val), "dropped": Counter(row.reason for row in dropped + repeats)}
+
+
+def _prepare_corpus(context: Context) -> Counts:
     out = context.out
     reasons: Counter[str] = Counter()
     masked: Counter[str] = Counter()
@@ -78,11 +105,9 @@ def run(context: Context) -> Counts:
     }
 
 
-def _prepared(context: Context) -> Iterator[_Prepared]:
+def _collected(context: Context) -> Iterator[tuple[RawFile, bytes]]:
     folder = context.workdir / COLLECT
-    with (folder / "files.jsonl").open("rb") as table:
-        total = sum(1 for _ in table)
-    with tarfile.open(folder / "files.tar") as archive, progress("files", total) as advance:
+    with tarfile.open(folder / "files.tar") as archive:
 
         def content() -> bytes:
             member = archive.next()
@@ -91,8 +116,14 @@ def _prepared(context: Context) -> Iterator[_Prepared]:
             assert stream
             return stream.read()
 
-        files = ((file, b"" if file.skipped else content()) for file in read_rows(folder / "files.jsonl", RawFile))
-        work = batches(files, lambda file: len(file[1]) + collect.BYTES_PER_FILE, collect.BATCH_BYTES)
+        yield from ((file, b"" if file.skipped else content()) for file in read_rows(folder / "files.jsonl", RawFile))
+
+
+def _prepared(context: Context) -> Iterator[_Prepared]:
+    with (context.workdir / COLLECT / "files.jsonl").open("rb") as table:
+        total = sum(1 for _ in table)
+    with progress("files", total) as advance:
+        work = batches(_collected(context), lambda file: len(file[1]) + collect.BYTES_PER_FILE, collect.BATCH_BYTES)
         for batch in ordered_map(partial(_prepare_all, context.domain), work, cores()):
             yield from batch
             advance(len(batch))
@@ -167,4 +198,4 @@ def _tally(counts: Counter[str]) -> str:
     return ", ".join(f"{count} {name}" for name, count in counts.most_common()) or "nothing"
 
 
-STAGE = Stage(DATA_PREP, run, keys=("domain", "seed", "data"), reads={COLLECT: ("files.",)})
+STAGE = Stage(DATA_PREP, run, keys=("domain", "seed", "data", "environment.instructions"), reads={COLLECT: ("files.",)})

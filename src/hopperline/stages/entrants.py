@@ -64,7 +64,7 @@ def sit(context: Context, sitting: Sitting) -> list[Result]:
 def _with_own_tokenizer(context: Context, other: OtherModel, exam: Exam, room: int) -> Sitting:
     source = ModelSource(str(Path(other.model).expanduser()), other.revision)
     try:
-        codec, identity = Codec(source.tokenizer()), _identity(context, source)
+        codec, identity = Codec(source.tokenizer(), context.recipe.model.thinking), _identity(context, source)
     except InputError as error:
         raise InputError(str(error).replace("model.name", f"eval.models, {other.name}: model")) from None
     if codec.tokenizer.get_vocab() != model_source(context, "base").tokenizer().get_vocab():
@@ -74,6 +74,7 @@ def _with_own_tokenizer(context: Context, other: OtherModel, exam: Exam, room: i
     prompts += [gap.prompt(codec) for gap in exam.gaps]
     lengths = [len(ids) + context.recipe.eval.max_new_tokens for ids in prompts]
     needed = max([*lengths, *(len(window.ids) + 1 for window in exam.windows)], default=1)
+    needed = room if context.domain.has_episodes else needed
     if (own := source.context_tokens(needed)) < needed:
         raise InputError(
             f"The context of {other.name} is {own} tokens, and it needs {needed} to sit the same tasks as the others. "

@@ -34,6 +34,7 @@ def run(context: Context) -> Counts:
     entered = list(sittings(context, exam, room))
     if set_aside:
         log.warning("%d tasks do not fit the context, and are listed in %s/set_aside.jsonl", len(set_aside), EVAL)
+    context.domain.wait_until_ready()
     with Scorer(context.domain) as scorer:
         results: list[Result] = list(baselines(exam, scorer, recipe.eval.samples))
     by_model = {
@@ -57,11 +58,11 @@ def _exam(context: Context, room: int) -> tuple["Exam", list[Rejected]]:
     from hopperline.rollout.tokens import Codec
 
     settings, seed = context.recipe.eval, context.recipe.seed
-    codec = Codec(model_source(context, "base").tokenizer())
+    codec = Codec(model_source(context, "base").tokenizer(), context.recipe.model.thinking)
 
     def tokens_needed(task: Task) -> int:
-        answer = max(settings.max_new_tokens, len(codec.encode(task.reference or "")))
-        return len(codec.prompt(task.prompt).ids) + answer
+        reference = len(codec.encode(task.reference or "")) if context.domain.has_corpus else 0
+        return len(codec.prompt(task.prompt).ids) + max(settings.max_new_tokens, reference)
 
     tasks: dict[str, list[Task]] = {}
     documents: list[Document] = []
@@ -102,7 +103,7 @@ def _outside(context: Context) -> dict[str, Any]:
 STAGE = Stage(
     EVAL,
     run,
-    keys=("domain", "seed", "rewards", "model", "eval"),
+    keys=("domain", "seed", "rewards", "environment", "model", "eval"),
     reads={BENCHMARKS: ("",), CPT: ("model/", "base/"), GRPO: ("model/", "warm/")},
     outside=_outside,
     scores=True,

@@ -24,7 +24,7 @@ def _tasks(context: Context) -> tuple[list[Task], list[Rejected]]:
     """The tasks that fit, and those set aside. A prompt is never truncated."""
     from hopperline.rollout.tokens import Codec
 
-    codec = Codec(model_source(context, "cpt").tokenizer())
+    codec = Codec(model_source(context, "cpt").tokenizer(), context.recipe.model.thinking)
     room = _context_tokens(context) - context.recipe.grpo.max_new_tokens
     tasks, set_aside = [], []
     for task in read_rows(context.workdir / RL_PROMPTS / PROMPTS, Task):
@@ -65,6 +65,7 @@ def run(context: Context) -> Counts:
     write_rows(context.out / "set_aside.jsonl", set_aside + withheld)
     if set_aside:
         log.warning("%d prompts are too long, and are listed in %s/set_aside.jsonl", len(set_aside), GRPO)
+    context.domain.wait_until_ready()
     with stopping_gently(context.out):
         if warm_steps := context.recipe.grpo.warm.steps:
             _warm_start(context, sides.train)
@@ -115,7 +116,7 @@ def _grpo(context: Context, sides: Sides, start_name: str) -> Counts:
 STAGE = Stage(
     GRPO,
     run,
-    keys=("domain", "seed", "rewards", "model.dtype", "grpo"),
+    keys=("domain", "seed", "rewards", "environment", "model.dtype", "model.thinking", "grpo"),
     reads={CPT: ("model/",), RL_PROMPTS: (PROMPTS,)},
     check=check,
     scores=True,

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from hopperline.architecture import RANDOM_MODEL, from_config
+from hopperline.artifacts.receipts import RECEIPT, read_receipt
 from hopperline.errors import InputError
 from hopperline.stages.stage import CPT, GRPO, Context
 
@@ -12,13 +13,17 @@ if TYPE_CHECKING:
     from hopperline.rollout.models import ModelSource
 
 RANDOM_BASE = "base"
+PASSED_ON = "passed_on"
+"""In the counts of stage 04, where its model is the base model."""
 _FOLDERS = {"base": f"{CPT}/{RANDOM_BASE}", "cpt": f"{CPT}/model", "warm": f"{GRPO}/warm", "grpo": f"{GRPO}/model"}
 _SAMPLED_BYTES = 2**22
 
 
 def model_names(workdir: Path) -> list[str]:
-    """A run's models in order, each trained from the one before. Only a run with a warm start has `warm`."""
-    return [name for name in _FOLDERS if name != "warm" or (workdir / _FOLDERS[name]).is_dir()]
+    """A run's models in order, each trained from the one before. A step that the run did not take has none."""
+    pretraining = read_receipt(workdir / CPT / RECEIPT)
+    taken = {"cpt": not (pretraining and pretraining.counts.get(PASSED_ON)), "warm": (workdir / GRPO / "warm").is_dir()}
+    return [name for name in _FOLDERS if taken.get(name, True)]
 
 
 def model_source(context: Context, name: str) -> "ModelSource":

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from hopperline.artifacts.files import read_rows, write_rows
 from hopperline.corpus.leakage import Answers, squeezed
-from hopperline.domain import PERPLEXITY
+from hopperline.domain import PERPLEXITY, Domain
 from hopperline.errors import HopperlineError, InputError
 from hopperline.records import Task
 from hopperline.stages.selection import Pool, leaking
@@ -18,7 +18,7 @@ def run(context: Context) -> Counts:
     settings = context.recipe.rl_prompts
     kinds = settings.kinds or context.domain.training_kinds
     with Pool(context, "train", kinds, settings) as pool:
-        pool.drop(set(_repeated(pool.tasks())), "same prompt as another task")
+        pool.drop(set(_repeated(context.domain, pool.tasks())), "same prompt as another task")
         pool.clear_of("val")
         pool.drop(_giving_away(context, pool.tasks()), "holds a benchmark's answer or prompt")
         tasks, _ = pool.choose(pool.candidates, flawed_too=False)
@@ -42,11 +42,11 @@ def run(context: Context) -> Counts:
     }
 
 
-def _repeated(tasks: Iterable[Task]) -> Iterator[str]:
+def _repeated(domain: Domain, tasks: Iterable[Task]) -> Iterator[str]:
     """One gap can serve several suites, and a grammar can repeat itself. To train on, each counts once."""
     seen = set()
     for task in tasks:
-        if (key := squeezed(task.prompt)) in seen:
+        if (key := squeezed(domain.question(task))) in seen:
             yield task.id
         seen.add(key)
 
@@ -56,13 +56,13 @@ def _giving_away(context: Context, tasks: Iterable[Task]) -> set[str]:
     domain, prompts, answers = context.domain, set(), Answers()
     for path in sorted((context.workdir / BENCHMARKS).glob("*.jsonl")):
         for task in read_rows(path, Task) if path.stem != PERPLEXITY else ():
-            prompts.add(squeezed(task.prompt))
+            prompts.add(squeezed(domain.question(task)))
             for lines in domain.answer_readings(task):
                 answers.add(task.id, lines)
     return {
         task.id
         for task in tasks
-        if squeezed(task.prompt) in prompts or any(map(answers.found_in, domain.task_readings(task)))
+        if squeezed(domain.question(task)) in prompts or any(map(answers.found_in, domain.task_readings(task)))
     }
 
 

@@ -6,6 +6,7 @@ import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import groupby
 from typing import IO, Any, Self
 
@@ -43,7 +44,8 @@ class Pool:
         self.counts: dict[str, Any] = {}
         includes, cache = list(context.documents("includes")), context.workdir / CACHE
         best: dict[str, list[tuple[float, Candidate]]] = defaultdict(list)
-        for batch in context.domain.tasks(Side(side, lambda: context.documents(side), includes, kinds, limits, cache)):
+        own, training = (partial(context.documents, table) for table in (side, "train"))
+        for batch in context.domain.tasks(Side(side, own, includes, kinds, limits, cache, training)):
             self.unused += batch.rejected
             self.counts |= batch.counts
             for task in (task for task in batch.tasks if task.kind in kinds):
@@ -60,7 +62,7 @@ class Pool:
         lot = lottery(self._context.recipe.seed, "task", task.id)
         capped = task.kind not in self._context.domain.whole_suites
         full = capped and len(heap) >= _SPARE * max(self._limits.max_tasks, 500)
-        if task.reference and holds(task.prompt, task.reference):
+        if self._context.domain.has_corpus and task.reference and holds(task.prompt_text, task.reference):
             self.reject(task, "prompt holds its answer")
         elif full and lot > -heap[0][0]:
             self.reject(task, "over max_tasks")

@@ -9,7 +9,6 @@ from transformers import TrainingArguments
 from hopperline.artifacts.files import read_rows
 from hopperline.console import log
 from hopperline.records import Document
-from hopperline.rollout.tokens import Codec
 from hopperline.train.alarms import not_finite
 from hopperline.train.block_trainer import BlockTrainer
 from hopperline.train.fit import fit, training_process
@@ -38,7 +37,7 @@ def cpt_arguments(job: Job, steps: int) -> dict[str, Any]:
 def train(job: Job, train_file: Path, val_file: Path) -> dict[str, Any]:
     """Runs on every worker."""
     settings, seed = job.recipe.cpt, job.recipe.seed
-    codec = Codec(job.start.tokenizer())
+    codec = job.codec()
     packed = pack(read_rows(train_file, Document), codec, settings.block_tokens, settings.fim_share, seed)
     held_out = pack(read_rows(val_file, Document), codec, settings.block_tokens, 0, seed).blocks
     steps = settings.steps(len(packed.blocks), settings.batch_size)

@@ -85,6 +85,7 @@ def save_model(job: Job, model: Any, path: Path) -> None:
         # Training changes the configuration's cache, padding and dtype. The start's is the one to hand on.
         config = job.start.config()
         config.dtype = dtype
+        vars(config).pop("quantization_config", None)  # the weights are plain now
         config.save_pretrained(folder)
         job.start.tokenizer().save_pretrained(folder)
 

@@ -1,34 +1,31 @@
 """GRPO: joins a rollout to the trainer."""
 
-import json
 import textwrap
-from pathlib import Path
+from contextlib import closing
 from statistics import fmean
 from typing import Any
 
 from trl import GRPOConfig
 
-from hopperline.artifacts.files import write_json
 from hopperline.console import log
 from hopperline.domain import Scorer
 from hopperline.domains import load_domain
 from hopperline.rollout.groups import Group, Player
-from hopperline.rollout.rollout import Batch, Rollout
+from hopperline.rollout.rollout import Batch
 from hopperline.rollout.stopwatch import Stopwatch
-from hopperline.rollout.tokens import Codec
 from hopperline.rollout.val_slice import Sides
 from hopperline.train import ranks
 from hopperline.train.alarms import grpo_alarms
+from hopperline.train.feed import ROLLOUT_STATE, Feed
 from hopperline.train.fit import fit, training_process
 from hopperline.train.group_trainer import GroupTrainer, micro_batches
 from hopperline.train.job import Job
 from hopperline.train.metrics import Metrics
-from hopperline.train.policy import OwnPolicy, Policy, SharedScorer, VllmPolicy
+from hopperline.train.policy import OwnPolicy, Policy, VllmPolicy
 from hopperline.train.step_metrics import speed, summarise
 from hopperline.train.supervisor import Supervisor
 from hopperline.train.validation import Validation
 
-_ROLLOUT_STATE = "rollout.json"
 _PROBE_TOKENS = 128
 
 
@@ -44,7 +41,8 @@ def grpo_arguments(job: Job, steps: int) -> dict[str, Any]:
         "beta": settings.kl,
         "loss_type": "dapo",  # the mean over the step's tokens, which neither padding nor the number of ranks changes
         "disable_dropout": True,
-        # For vLLM's rounding. TRL's default weighs a whole sequence, which silences long answers in bfloat16.
+        # For vLLM's rounding, and for a batch that is a step old. TRL's default weighs a whole sequence, which
+        # silences long answers in bfloat16.
         "vllm_importance_sampling_mode": "token_truncate",
         # For the reference model, which TRL would otherwise spread over the node's GPUs before sharding it.
         "model_init_kwargs": {"device_map": None} if settings.sharding == "fsdp2" else None,
@@ -58,15 +56,16 @@ def train(job: Job, sides: Sides, context_tokens: int, server_url: str | None) -
     log.info("grpo: %d tasks; %d steps of %d groups of %d", tasks, steps, settings.groups_per_step, settings.group_size)
     if settings.shuffle_rewards:
         log.warning("grpo.shuffle_rewards is on: this run is a control, and should learn nothing")
-    with training_process(job), SharedScorer(load_domain(job.recipe)) as scorer:
+    with training_process(job), Scorer(load_domain(job.recipe)) as scorer:
         loop = _Loop(job, sides, steps, scorer, context_tokens, server_url)
-        fit(job, loop.trainer, loop.supervisor, loop.validation.save_chosen)
+        with closing(loop.feed):
+            fit(job, loop.trainer, loop.supervisor, loop.validation.save_chosen)
     return ranks.on_first(lambda: _counts(job.metrics.read(), loop.validation.chosen_step))
 
 
 def has_begun(job: Job) -> bool:
     """Whether the stage's checkpoints are GRPO's. Until then they are the warm start's."""
-    return (latest := job.checkpoints.latest()) is not None and (latest / _ROLLOUT_STATE).exists()
+    return (latest := job.checkpoints.latest()) is not None and (latest / ROLLOUT_STATE).exists()
 
 
 class _Loop:
@@ -77,7 +76,7 @@ class _Loop:
     ) -> None:
         recipe = job.recipe
         self._settings = settings = recipe.grpo
-        arguments, codec = GRPOConfig(**grpo_arguments(job, steps)), Codec(job.start.tokenizer())
+        arguments, codec = GRPOConfig(**grpo_arguments(job, steps)), job.codec()
         self.trainer = GroupTrainer(
             self._next_groups,
             corrects_sampler=settings.sampler != "transformers",
@@ -89,22 +88,13 @@ class _Loop:
         )
         self._policy: Policy = OwnPolicy(self.trainer, settings.batch_size)
         if settings.sampler != "transformers":
-            probe = codec.prompt(sides.train[0].prompt).ids[:_PROBE_TOKENS]
+            probe = (*codec.prompt(sides.train[0].prompt).ids, codec.end)[:_PROBE_TOKENS]
             self._policy = VllmPolicy(job, self.trainer, probe, context_tokens, server_url)
         self._synced, self._stopwatch = -1, Stopwatch()
-        playing = (self._policy.sample, codec, scorer, settings.max_new_tokens)
-        self._rollout = Rollout(
-            sides.train,
-            Player(*playing, settings.temperature, settings.group_size, self._stopwatch),
-            recipe.seed,
-            refills=settings.refills,
-            focus=settings.focus,
-            shuffle_rewards=settings.shuffle_rewards,
-        )
-        if checkpoint := job.checkpoints.latest():
-            self._rollout.restore(json.loads((checkpoint / _ROLLOUT_STATE).read_text()))
-        self.validation = Validation(job, sides.val, Player(*playing), steps)
-        self.supervisor = Supervisor(job, grpo_alarms(recipe.alarms), self._measure, self._save_state)
+        player = Player(self._policy.sample, codec, scorer, settings.max_new_tokens, context_tokens=context_tokens)
+        self.feed = Feed(job, sides.train, player, steps, self._stopwatch)
+        self.validation = Validation(job, sides.val, self.feed.greedy, steps)
+        self.supervisor = Supervisor(job, grpo_alarms(recipe.alarms), self._measure, self.feed.save)
         self._batch = Batch([], [])
         self._at_start: Metrics = {}
 
@@ -113,10 +103,10 @@ class _Loop:
         self._sync(step)
         if step == 0 and self.validation.is_due(step):
             with self._stopwatch.timing("validation"):
-                self._at_start = {f"start_{key}": value for key, value in self.validation.measure(step).items()}
+                self._at_start = {f"start_{key}": value for key, value in self.validation.measure().items()}
             log.info("grpo before training  val_reward %.3f", self._at_start["start_val_reward"])
             self.supervisor.allow_time()
-        self._batch = self._rollout.next_batch(self._settings.groups_per_step, weights_version=step)
+        self._batch = self.feed.batch(step)
         self.trainer.model.train()
         if step % self._settings.sample_every_steps == 0:
             _show_sample(self._batch.played[0])
@@ -124,6 +114,7 @@ class _Loop:
 
     def _sync(self, step: int) -> None:
         if self._synced != step:
+            self.feed.idle()
             with self._stopwatch.timing("sync"):
                 if fault := self._policy.sync(step):
                     raise self.supervisor.alarm(step + 1, fault)
@@ -133,10 +124,14 @@ class _Loop:
         trainer, step = self.trainer, self.trainer.state.global_step
         with self._stopwatch.timing("waiting"):  # for the slowest rank
             gaps, tokens = zip(*ranks.gather((trainer.gap_sum, trainer.gap_tokens)), strict=True)
+        gap, staleness = sum(gaps) / sum(tokens), step - 1 - self._batch.kept[0].weights_version
         row = {
             **summarise(self._batch),
             "kl": logs.get("kl"),
-            "logprob_gap": sum(gaps) / sum(tokens),
+            # A batch that is a step old differs by that step's update too, so only the probe has the same weights.
+            "logprob_gap": self._policy.probe_gap if staleness else gap,
+            **({"staleness": staleness, "stale_gap": gap} if self._settings.overlap else {}),
+            **({"overlapped": self.feed.overlapped} if self.feed.overlapped else {}),
             **speed(self._batch, self._stopwatch.lap(), self.supervisor.step_seconds()),
             "val_reward": None,
             "val_pass_rate": None,
@@ -149,15 +144,12 @@ class _Loop:
         self.supervisor.allow_time()
         self.trainer.model.eval()
         self._sync(step)
-        scores = self.validation.measure(step)
+        scores = self.validation.measure()
         self.supervisor.allow_time()
         self.validation.offer(step, scores["val_reward"], self.trainer.model)
         self.trainer.model.train()
         self._stopwatch.lap()  # none of this belongs to the next step
         return scores
-
-    def _save_state(self, checkpoint: Path) -> None:
-        write_json(checkpoint / _ROLLOUT_STATE, self._rollout.state())
 
 
 def _counts(rows: list[Metrics], chosen_step: int) -> dict[str, Any]:

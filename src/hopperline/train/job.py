@@ -11,6 +11,7 @@ from peft import LoraConfig
 from hopperline.recipe import Recipe
 from hopperline.recipe.training import Training
 from hopperline.rollout.models import ModelSource
+from hopperline.rollout.tokens import Codec
 from hopperline.train.checkpoints import Checkpoints
 from hopperline.train.metrics import METRICS, WARM_METRICS, MetricsFile
 from hopperline.train.sharding import prepare_process, sharding_arguments
@@ -76,6 +77,9 @@ class Job:
         transformers.set_seed(self.recipe.seed)
         has_master_copy = self.settings.lora_rank or self.settings.sharding != "none"
         return self.start.weights(self.recipe.model.dtype if has_master_copy else "float32")
+
+    def codec(self) -> Codec:
+        return Codec(self.start.tokenizer(), self.recipe.model.thinking)
 
     def lora(self) -> Any:
         if not (rank := self.settings.lora_rank):

@@ -17,6 +17,7 @@ _SHOWN = {
     "length": ".0f",
     "zero_variance": ".2f",
     "logprob_gap": ".1e",
+    "stale_gap": ".1e",
     "loss": ".4f",
     "val_loss": ".4f",
     "val_reward": ".3f",
@@ -61,4 +62,7 @@ def log_line(name: str, row: Metrics, steps: int) -> str:
     if "reward" in row:
         words += [f"{part} {value:.3f}" for part, value in {"reward": row["reward"], **row["rewards"]}.items()]
     words += [f"{key} {row[key]:{style}}" for key, style in _SHOWN.items() if row.get(key) is not None]
-    return "  ".join([*words, f"peak_memory {row['peak_memory_gb']:.1f}GB", f"time {row['seconds']:.1f}s"])
+    words += [f"peak_memory {row['peak_memory_gb']:.1f}GB", f"time {row['seconds']:.1f}s"]
+    if times := row.get("times"):
+        words.append(f"({', '.join(f'{seconds:.1f} {part}' for part, seconds in times.items())})")
+    return "  ".join(words)

@@ -1,9 +1,10 @@
 """The model in training, as a sampler.
 
-Every rank runs the same rollout, so every rank calls these methods, and each gets the whole result.
+Every rank must call `sync`. With a server, the first rank samples alone. Otherwise every rank runs the same rollout,
+and each gets the whole result.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from statistics import fmean
 from typing import Any, Protocol
@@ -11,8 +12,6 @@ from typing import Any, Protocol
 import torch
 from trl.models.utils import unwrap_model_for_generation
 
-from hopperline.domain import Scorer
-from hopperline.records import Score, Task
 from hopperline.rollout.local_sampler import LocalSampler
 from hopperline.rollout.sampler import Request, Sample, Sampler
 from hopperline.train import ranks
@@ -21,17 +20,13 @@ from hopperline.train.sharding import whole_weights
 
 
 class Policy(Protocol):
+    probe_gap: float | None
+    """Between the sampler's log-probabilities and the trainer's, at the last sync. The first rank has it."""
+
     def sync(self, version: int) -> str | None:
         """Brings the sampler up to the trainer's weights, and says what is wrong if it cannot prove that it has."""
 
     def sample(self, requests: Sequence[Request]) -> list[Sample]: ...
-
-
-class SharedScorer(Scorer):
-    """One pool, on the first rank, scores for all."""
-
-    def score(self, tasks: Iterable[Task], completions: Iterable[str]) -> list[Score]:
-        return ranks.on_first(partial(super().score, tasks, completions))
 
 
 def _shared(sampler: Sampler, requests: Sequence[Request], team_size: int) -> list[Sample]:
@@ -44,6 +39,8 @@ def _shared(sampler: Sampler, requests: Sequence[Request], team_size: int) -> li
 
 class OwnPolicy:
     """The trainer's own model generates, so there is nothing to bring up to date."""
+
+    probe_gap: float | None = None
 
     def __init__(self, trainer: Any, batch_size: int) -> None:
         self._trainer, self._batch_size = trainer, batch_size
@@ -71,6 +68,7 @@ class VllmPolicy:
 
         self._recipe, self._trainer, self._probe, self._served = job.recipe, trainer, list(probe), url is not None
         self._pushed = False
+        self.probe_gap: float | None = None
         cluster, weights = job.recipe.cluster, partial(whole_weights, trainer.model)
         options = {
             "model": trainer.model, "accelerator": trainer.accelerator, "processing_class": trainer.processing_class,
@@ -100,10 +98,8 @@ class VllmPolicy:
 
         def fault() -> str | None:
             theirs, held = self.engine.logprobs([self._probe])[0], self.engine.version()
-            gap, limit = (
-                fmean(abs(a - b) for a, b in zip(ours, theirs, strict=True)),
-                self._recipe.alarms.sync_tolerance,
-            )
+            self.probe_gap = gap = fmean(abs(a - b) for a, b in zip(ours, theirs, strict=True))
+            limit = self._recipe.alarms.sync_tolerance
             if held == str(version) and gap <= limit:
                 return None
             return (
@@ -117,5 +113,5 @@ class VllmPolicy:
 
     def sample(self, requests: Sequence[Request]) -> list[Sample]:
         if self._served:
-            return ranks.on_first(lambda: self.engine.sample(requests))
+            return self.engine.sample(requests)
         return _shared(self.engine, requests, self._recipe.grpo.tensor_parallel)

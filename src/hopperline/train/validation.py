@@ -1,7 +1,7 @@
 """Evaluation during GRPO, on a slice of the training side, and the best model that it has found."""
 
 import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -10,7 +10,7 @@ from hopperline.artifacts.files import atomic_folder, remove
 from hopperline.artifacts.receipts import CHECKPOINTS, checkpoints_in
 from hopperline.console import log
 from hopperline.records import Task
-from hopperline.rollout.groups import Player, pass_rate
+from hopperline.rollout.groups import Group, pass_rate
 from hopperline.train import ranks
 from hopperline.train.fit import save_model
 from hopperline.train.job import Job
@@ -24,10 +24,11 @@ class Validation:
     last one saved by then, whichever checkpoint the run goes on from.
     """
 
-    def __init__(self, job: Job, tasks: Sequence[Task], player: Player, steps: int) -> None:
-        """`player` is greedy, as stage 07 is."""
-        self._job, self._player, self._steps = job, player, steps
-        self._tasks = sorted(tasks, key=lambda task: len(task.prompt))
+    def __init__(
+        self, job: Job, tasks: Sequence[Task], play: Callable[[Sequence[Task]], list[Group]], steps: int
+    ) -> None:
+        self._job, self._play, self._steps = job, play, steps
+        self._tasks = sorted(tasks, key=lambda task: len(task.prompt_text))
         self._best_step, self._best_reward = ranks.on_first(self._rewind)
 
     def _saved(self) -> dict[int, Path]:
@@ -45,8 +46,8 @@ class Validation:
     def is_due(self, step: int) -> bool:
         return bool(self._tasks) and (step % self._job.recipe.grpo.val_every_steps == 0 or step == self._steps)
 
-    def measure(self, step: int) -> Metrics:
-        groups = self._player.play(self._tasks, weights_version=step)
+    def measure(self) -> Metrics:
+        groups = self._play(self._tasks)
         return {"val_reward": fmean(group.rewards[0] for group in groups), "val_pass_rate": pass_rate(groups)}
 
     def offer(self, step: int, reward: float, model: Any) -> None:

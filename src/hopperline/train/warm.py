@@ -26,8 +26,9 @@ from hopperline.train.supervisor import Supervisor
 
 @dataclass(frozen=True)
 class Example:
-    prompt: Sequence[int]
-    answer: Sequence[int]
+    ids: Sequence[int]
+    written: Sequence[int]
+    """1 for each token that is to be learnt."""
 
 
 class _Trainer(ShardsOnly, Trainer):
@@ -38,20 +39,21 @@ def examples(
     tasks: Sequence[Task], codec: Codec, domain: Domain, context: int, wanted: int, seed: int
 ) -> list[Example]:
     """In a new seeded order each epoch, in which the origins take turns: a short warm start sees as many as it can."""
-    usable = {
-        task.id: example
-        for task in tasks
-        if task.reference is not None
-        and len((example := Example(*demonstration(task, codec, domain))).prompt) + len(example.answer) <= context
-    }
-    if not usable:
+    known: dict[str, Example] = {}
+
+    def fitting(task: Task) -> bool:
+        if task.id not in known:
+            known[task.id] = Example(*demonstration(task, codec, domain))
+        return len(known[task.id].ids) <= context
+
+    shown = [task for task in tasks if task.reference is not None]
+    if not any(map(fitting, shown)):
         raise InputError(
             f"The warm start has nothing to show: none of the {len(tasks)} training tasks has a reference that fits in "
             f"{context} tokens with its prompt. Raise grpo.max_new_tokens, or set grpo.warm.steps to 0."
         )
-    shown = [task for task in tasks if task.id in usable]
-    order = (task for epoch in count() for task in _in_turns(shown, seed, epoch))
-    return [usable[task.id] for task in islice(order, wanted)]
+    order = (task for epoch in count() for task in _in_turns(shown, seed, epoch) if fitting(task))
+    return [known[task.id] for task in islice(order, wanted)]
 
 
 def _in_turns(tasks: Sequence[Task], seed: int, epoch: int) -> list[Task]:
@@ -66,12 +68,12 @@ def _in_turns(tasks: Sequence[Task], seed: int, epoch: int) -> list[Task]:
 
 def collate(batch: Sequence[Example]) -> dict[str, Any]:
     """Padding comes last, so no real token sees it. Logits are computed only where some row has an answer."""
-    width = max(len(each.prompt) + len(each.answer) for each in batch) - 1
+    width = max(len(each.ids) for each in batch) - 1
     ids, targets = torch.zeros(len(batch), width, dtype=torch.long), torch.full((len(batch), width), IGNORED)
     for row, each in enumerate(batch):
-        read = [*each.prompt, *each.answer[:-1]]
-        ids[row, : len(read)] = torch.tensor(read)
-        targets[row, len(each.prompt) - 1 : len(read)] = torch.tensor(each.answer)
+        tokens, length = torch.tensor(each.ids), len(each.ids) - 1
+        ids[row, :length] = tokens[:-1]
+        targets[row, :length] = tokens[1:].masked_fill(torch.tensor(each.written[1:]) == 0, IGNORED)
     columns = (targets != IGNORED).any(0).nonzero()[:, 0]
     targets = targets[:, columns].contiguous()
     return {"input_ids": ids, "logits_to_keep": columns, "labels": targets, "shift_labels": targets, "use_cache": False}
@@ -90,13 +92,13 @@ def warm_arguments(job: Job) -> dict[str, Any]:
 
 def train(job: Job, tasks: Sequence[Task], context_tokens: int) -> None:
     """Runs on every worker."""
-    settings, codec = job.settings, Codec(job.start.tokenizer())
+    settings, codec = job.settings, job.codec()
     steps, size = settings.max_steps, settings.batch_size
     shown = examples(tasks, codec, load_domain(job.recipe), context_tokens, steps * size, job.recipe.seed)
     log.info("warm: %d tasks; %d steps of %d", len(tasks), steps, size)
     # Within a step, like lengths go together, which saves padding.
     batches = (shown[start : start + size] for start in range(0, len(shown), size))
-    rows = [row for batch in batches for row in sorted(batch, key=lambda each: len(each.prompt) + len(each.answer))]
+    rows = [row for batch in batches for row in sorted(batch, key=lambda each: len(each.ids))]
     with training_process(job):
         arguments = TrainingArguments(**warm_arguments(job))
         model = job.load_model()

@@ -93,7 +93,7 @@ class Cobol(Domain):
         return readings(task.reference or "", _format(task)) if task.kind in _FROM_PARAGRAPHS else ()
 
     def task_readings(self, task: Task) -> Iterable[list[str]]:
-        return [*readings(task.prompt, _format(task)), *readings(task.reference or "", _format(task))]
+        return [*readings(task.prompt_text, _format(task)), *readings(task.reference or "", _format(task))]
 
     def outline(self, task: Task) -> Hashable | None:
         if task.kind == PREDICT:

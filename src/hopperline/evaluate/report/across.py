@@ -59,7 +59,7 @@ def _results(run: Run, evaluation: Evaluation, model: str) -> dict[Hashable, Res
 
     def given(result: Result) -> Hashable:
         task = evaluation.tasks.get((result.suite, result.id))
-        return result.suite, result.id, (str(task.prompt), task.reference) if task else (frozenset(texts), window)
+        return result.suite, result.id, (task.prompt_text, task.reference) if task else (frozenset(texts), window)
 
     return {given(result): result for result in evaluation.results if result.model == model}
 

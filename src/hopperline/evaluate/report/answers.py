@@ -4,8 +4,9 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 from hopperline.console import printable
+from hopperline.domain import CEILING
 from hopperline.evaluate.run import Evaluation
-from hopperline.evaluate.verdicts import CEILING, PASS, number
+from hopperline.evaluate.verdicts import PASS, number
 from hopperline.records import Result
 
 MOST_TASKS = 1000
@@ -76,7 +77,7 @@ def _shown(evaluation: Evaluation, suite: str, id: str, results: dict[str, Resul
     before, last = (results[model] for model in models[-2:])
     gain = _main_score(last) - _main_score(before)
     change = "gained" if gain > 0 else "lost" if gain < 0 else "failed" if last.passed is False else "same"
-    prompt = printable(str(task.prompt)) if task else ""
+    prompt = printable(task.prompt_text) if task else ""
     if len(prompt) > _PROMPT_CHARACTERS:
         prompt = f"[… {len(prompt) - _PROMPT_CHARACTERS:,} characters before]\n{prompt[-_PROMPT_CHARACTERS:]}"
     answers = [_answer(results[model]) for model in (*models, *evaluation.summary["others"]) if model in results]

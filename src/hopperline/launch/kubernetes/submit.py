@@ -6,6 +6,7 @@ import tomllib
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import reduce
+from urllib.parse import urlsplit
 
 from hopperline.console import log
 from hopperline.errors import HopperlineError, InputError
@@ -13,7 +14,7 @@ from hopperline.launch.kubernetes import volume
 from hopperline.launch.kubernetes.api import Api, Refused
 from hopperline.launch.kubernetes.diagnosis import State
 from hopperline.launch.kubernetes.jobs import StageJob
-from hopperline.launch.kubernetes.manifests import FILES, Object, pods_of, render
+from hopperline.launch.kubernetes.manifests import FILES, PREFLIGHT, Object, pods_of, render
 from hopperline.launch.kubernetes.variables import Variables
 from hopperline.stages import STAGES
 
@@ -29,6 +30,7 @@ class StageFailed(HopperlineError):
 def submit(jobs: Sequence[StageJob], variables: Variables, wait_minutes: float, *, dry_run: bool) -> None:
     # What the last stage would be refused for is found now, and not after a day of training.
     require_shared_objects(jobs[0].api, variables)
+    _require_environment(jobs, tomllib.loads(render(FILES["grpo"], variables)[0]["data"]["recipe.toml"]))
     manifests = [_stamped(render(FILES[job.stage_name], variables)) for job in jobs]
     for job, objects in zip(jobs, manifests, strict=True):
         _ask_server(job, objects)
@@ -50,19 +52,27 @@ def submit(jobs: Sequence[StageJob], variables: Variables, wait_minutes: float, 
             _require_finished(job, job.follow(wait_minutes))
 
 
-def require_shared_objects(api: Api, variables: Variables) -> None:
-    def how(file: str) -> str:
-        return f'envsubst "$ENVSUBST_VARS" < kubernetes/{file}.yaml | kubectl apply -f -'
+def _how(file: str) -> str:
+    return f'envsubst "$ENVSUBST_VARS" < kubernetes/{file}.yaml | kubectl apply -f -'
 
+
+def _require_environment(jobs: Sequence[StageJob], recipe: Object) -> None:
+    api, service = jobs[0].api, volume.service_of(recipe["domain"])
+    plays = any(job.stage_name in (PREFLIGHT, "grpo", "eval") for job in jobs)
+    if plays and urlsplit(recipe["environment"]["url"]).hostname == service and not api.get("Service", service):
+        raise InputError(f"The namespace {api.namespace} has no Service {service}. Create it: {_how(recipe['domain'])}")
+
+
+def require_shared_objects(api: Api, variables: Variables) -> None:
     for kind, name, file in (
         ("ServiceAccount", "hopperline", "service-account"),
         ("PersistentVolumeClaim", variables["PVC"], "volume"),
     ):
         if not api.get(kind, name):
-            raise InputError(f"The namespace {api.namespace} has no {kind} {name}. Create it: {how(file)}")
+            raise InputError(f"The namespace {api.namespace} has no {kind} {name}. Create it: {_how(file)}")
     with suppress(Refused):  # policies are often the administrators' alone to read
         if not api.get("NetworkPolicy", "hopperline-closed"):
-            log.warning("No network policy keeps other pods from Ray and vLLM. Create it: %s", how("network-policy"))
+            log.warning("No network policy keeps other pods from Ray and vLLM. Create it: %s", _how("network-policy"))
 
 
 def _stamped(objects: list[Object]) -> list[Object]:

@@ -5,6 +5,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from hopperline.corpus.sources import is_url, name_sources, without_credentials
+from hopperline.domains import ENVIRONMENT_PORT, SERVED, own_file
 from hopperline.errors import InputError
 from hopperline.launch.bundle import bundle_of
 from hopperline.recipe import Recipe
@@ -20,6 +21,11 @@ def workdir(run: str) -> PurePosixPath:
 
 def log_file(run: str, stage: str) -> PurePosixPath:
     return workdir(run) / "logs" / f"{stage}.log"
+
+
+def service_of(domain: str) -> str:
+    """As kubernetes/DOMAIN.yaml names it."""
+    return f"hopperline-{domain}"
 
 
 def local_path(location: str | Path) -> Path:
@@ -69,6 +75,8 @@ def as_pods_see(recipe: Recipe) -> Recipe:
         "benchmarks": {"coboleval": benchmark if benchmark in ("", "download") else moved(benchmark)},
         "eval": {"models": others},
     }
-    return recipe.model_copy(
-        update={table: getattr(recipe, table).model_copy(update=keys) for table, keys in changes.items()}
-    )
+    if recipe.domain in SERVED and not recipe.environment.url:
+        changes["environment"] = {"url": f"http://{service_of(recipe.domain)}:{ENVIRONMENT_PORT}"}
+    tables = {table: getattr(recipe, table).model_copy(update=keys) for table, keys in changes.items()}
+    own = own_file(recipe.domain)
+    return recipe.model_copy(update=tables | ({"domain": moved(str(own.path)) + own.suffix} if own else {}))

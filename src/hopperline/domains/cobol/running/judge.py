@@ -75,7 +75,7 @@ def _objection(names: list[str]) -> str | None:
 
 def _given(task: RunTask, test: Test) -> str:
     slots = task.harness.slots
-    names = [name for name in slots if name in test.given and name.partition("(")[0] in task.prompt]
+    names = [name for name in slots if name in test.given and name.partition("(")[0] in task.prompt_text]
     shown = [f"{name} = {slots[name].show(test.given[name].encode('latin-1'))[:40]}" for name in names[:_SHOWN_FIELDS]]
     return f"with {', '.join(shown)}{', ...' * (len(names) > _SHOWN_FIELDS)}, " if shown else ""
 

@@ -1,0 +1,51 @@
+"""Copies a model's files from a folder or the Hub, without loading it."""
+
+import os
+import shutil
+from pathlib import Path
+
+from hopperline.console import log
+from hopperline.errors import InputError
+
+# Weights come as safetensors alone. A repository often holds them again in other formats.
+_MODEL_FILES = ["*.safetensors", "*.json", "*.txt", "*.model", "*.jinja", "*.tiktoken", "LICENSE*", "README.md"]
+
+
+def copy_model(name: str, revision: str, copy: Path) -> dict[str, str]:
+    origin = {"name": name}
+    folder = Path(name).expanduser()
+    if downloaded := not folder.is_dir():
+        folder = _download(name, revision)
+        origin["commit"] = folder.name
+    files = [path for path in folder.iterdir() if path.is_file() and not path.name.startswith(".")]
+    if not (folder / "config.json").is_file() or not any(path.suffix == ".safetensors" for path in files):
+        raise InputError(f"The model {name} needs a config.json and weights as safetensors, and lacks one.")
+    copy.mkdir(parents=True, exist_ok=True)
+    for file in files:
+        if not (downloaded and file.suffix == ".safetensors" and linked(file, copy / file.name)):
+            shutil.copyfile(file, copy / file.name)
+    return origin
+
+
+def linked(file: Path, link: Path) -> bool:
+    """Saves a second copy of a download, where it is on the same disk."""
+    try:
+        os.link(file.resolve(), link)
+    except OSError:
+        return False
+    return True
+
+
+def _download(name: str, revision: str) -> Path:
+    """Through the Hub's cache, so that a download that was cut short goes on."""
+    from huggingface_hub import snapshot_download
+
+    log.info("Downloading %s", name)
+    try:
+        return Path(snapshot_download(name, revision=revision, allow_patterns=_MODEL_FILES, ignore_patterns=["*/*"]))
+    except Exception as error:  # the Hub's client and its HTTP library share no base class
+        cause = str(error).strip().partition("\n")[0]
+        raise InputError(
+            f"Cannot download the model {name}: {cause}\nIt must be a folder, or a model on the Hub. A "
+            "gated model needs HF_TOKEN."
+        ) from None

@@ -1,0 +1,183 @@
+"""A user's own domain: a Python file, or a class, that has a `reward`. docs/domains.md is its contract."""
+
+import hashlib
+import importlib
+import importlib.util
+import inspect
+import math
+import re
+import sys
+import traceback
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from types import ModuleType
+from typing import Any, SupportsFloat
+
+from hopperline.domain import Episode, UnusableFile
+from hopperline.domains.problems import Fields, ProblemDomain, typed
+from hopperline.errors import InputError
+from hopperline.recipe import Recipe
+from hopperline.records import RawFile, Score, Task, written
+
+_WHOLE = "reward"
+
+
+@dataclass(frozen=True)
+class OwnFile:
+    path: Path
+    suffix: str
+    """`:Class`, or nothing."""
+
+
+def own_file(domain: str) -> OwnFile | None:
+    found = re.fullmatch(r"(.+\.py)(:\w+)?", domain)
+    return OwnFile(Path(found[1]), found[2] or "") if found else None
+
+
+@contextmanager
+def _users_code(doing: str) -> Iterator[None]:
+    """Its faults stop the run, and never become a low score."""
+    try:
+        yield
+    except (InputError, UnusableFile):
+        raise
+    except Exception as error:
+        theirs = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename != __file__]
+        frame = next((each for each in theirs if "importlib" not in each.filename), None)
+        where = f", at {frame.filename}, line {frame.lineno}" if frame else ""
+        raise InputError(f"Your domain raised {type(error).__name__} while {doing}{where}: {error}") from None
+
+
+@cache
+def _module_of(path: Path, source: bytes) -> ModuleType:
+    """Compiled here, since cached bytecode misses an edit that keeps the size and the second."""
+    module = ModuleType(f"hopperline_domain_{hashlib.sha256(source).hexdigest()[:12]}")
+    module.__file__, sys.modules[module.__name__] = str(path), module
+    exec(compile(source, path, "exec", dont_inherit=True), vars(module))
+    return module
+
+
+def load_own(recipe: Recipe) -> "Own":
+    file = own_file(recipe.domain)
+    location, _, class_name = (f"{file.path}", "", file.suffix[1:]) if file else recipe.domain.partition(":")
+    if file and not file.path.expanduser().is_file():
+        raise InputError(f"The domain {file.path} is not a file. On a cluster, send it first: hopperline upload FILE")
+    with _users_code(f"importing {location}"):
+        if file:
+            module = _module_of(path := file.path.expanduser(), path.read_bytes())
+        elif location.partition(".")[0].isidentifier() and importlib.util.find_spec(location.partition(".")[0]):
+            module = importlib.import_module(location)
+        else:
+            raise InputError(
+                f"There is no module {location!r}. Install it, add it to PYTHONPATH, or name its .py file."
+            )
+        if class_name and not inspect.isclass(getattr(module, class_name, None)):
+            raise InputError(f"{location} has no class {class_name}.")
+        theirs = getattr(module, class_name)() if class_name else module
+    if not callable(getattr(theirs, "reward", None)):
+        raise InputError(
+            f"The domain {recipe.domain} has no function reward(problem, completion)."
+            + f" If it is a method, name the class: {location}:Class" * (not class_name)
+        )
+    return Own(recipe, theirs, class_name or Path(location).stem, module.__file__)
+
+
+class Own(ProblemDomain):
+    suites = training_kinds = ("problems",)
+    sample_license = "unknown"
+
+    def __init__(self, recipe: Recipe, theirs: Any, name: str, file: str | None) -> None:
+        self.name, self._theirs, self._file = name, theirs, file
+        self.has_episodes = hasattr(theirs, "respond")
+        declared = getattr(theirs, "weights", {_WHOLE: 1.0})
+        if not isinstance(declared, Mapping) or not all(
+            isinstance(part, str) and isinstance(weight, int | float) and 0 <= weight < math.inf
+            for part, weight in declared.items()
+        ):
+            raise InputError(f"The `weights` of {name} must map each part's name to a number, 0 or more.")
+        self.default_weights = {part: float(weight) for part, weight in declared.items()}
+        self.headline_metrics = tuple(part for part in declared if part != _WHOLE)
+        super().__init__(recipe)
+
+    def code_digest(self) -> dict[str, str]:
+        return {"domain.code": hashlib.sha256(Path(self._file).read_bytes()).hexdigest()} if self._file else {}
+
+    def sample_rows(self) -> Iterable[Mapping[str, Any]]:
+        with _users_code("listing its problems"):
+            for row in self._theirs.problems() if hasattr(self._theirs, "problems") else ():
+                if not isinstance(row, Mapping):
+                    raise InputError(f"problems() of {self.name} must yield dictionaries, and gave {row!r:.60}.")
+                yield dict(row)
+
+    def problem(self, row: Fields, file: RawFile) -> Mapping[str, Any]:
+        if not hasattr(self._theirs, "read"):
+            return row
+        with _users_code(f"reading {file.source}/{file.path}"):
+            if (problem := self._theirs.read(row)) is None:
+                raise UnusableFile("left out by the domain")
+        return problem
+
+    def episode(self, task: Task) -> Episode:
+        return _Conversation(self, task)
+
+    def respond(self, task: Task, replies: list[str]) -> str | None:
+        with _users_code(f"responding in {task.id}"):
+            response = self._theirs.respond(_problem(task), list(replies))
+        if not isinstance(response, str | None):
+            raise InputError(f"respond() of {self.name} must return text or None, and gave {response!r:.60}.")
+        return response
+
+    def score(self, task: Task, completion: str) -> Score:
+        return super().score(task, completion) if self.has_episodes else self.judge(task, completion)
+
+    def judge(self, task: Task, said: str | list[str]) -> Score:
+        with _users_code(f"scoring {task.id}"):
+            given = self._theirs.reward(_problem(task), said)
+        values = given if isinstance(given, Mapping) else {_WHOLE: given}
+        if not values or not all(isinstance(each, SupportsFloat) and math.isfinite(each) for each in values.values()):
+            raise InputError(
+                f"The reward of {task.id} is {given!r:.80}. It must be a finite number, or a dict of them."
+            )
+        parts = {part: float(value) for part, value in values.items()}
+        if isinstance(given, Mapping) and (strangers := parts.keys() - self.weights.keys()):
+            raise InputError(f"The reward has a part {min(map(repr, strangers))}. Add it to the domain's `weights`.")
+        reward = self.weigh(parts) if isinstance(given, Mapping) else parts[_WHOLE]
+        parts.pop(_WHOLE, None)
+        return Score(
+            reward=reward,
+            reason=", ".join(f"{part} {value:.2f}" for part, value in parts.items()),
+            idle=not "".join(said).strip(),
+            answer=said if isinstance(said, str) else written(said),
+            parts=parts,
+            metrics=parts,
+        )
+
+
+def _problem(task: Task) -> Fields:
+    """A copy, so that the user's code cannot change the task."""
+    row = typed(task).model_dump()
+    return {**row["fields"], "prompt": row["prompt"], "reference": row["reference"], "marks": row["marks"]}
+
+
+class _Conversation:
+    def __init__(self, domain: Own, task: Task) -> None:
+        self._domain, self._task = domain, task
+        self._replies: list[str] = []
+
+    def begin(self) -> str:
+        return ""
+
+    def step(self, reply: str) -> str | None:
+        self._replies.append(reply)
+        if len(self._replies) >= self._domain.recipe.environment.max_turns:
+            return None
+        return self._domain.respond(self._task, self._replies)
+
+    def score(self) -> Score:
+        return self._domain.judge(self._task, list(self._replies))
+
+    def close(self) -> None:
+        pass

@@ -1,0 +1,138 @@
+"""Wordle, played over OpenEnv. A task is a secret."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache, partial
+from pathlib import Path
+from types import MappingProxyType
+from typing import Any
+
+from rich.text import Text
+
+from hopperline.domain import CEILING, FLOOR, Candidates, Episode, Side, UnusableFile
+from hopperline.domains.openenv import ServedDomain
+from hopperline.domains.openenv.client import Session
+from hopperline.domains.openenv.server import Server
+from hopperline.domains.problems import Fields, ProblemTask, as_problem, typed
+from hopperline.domains.wordle import game
+from hopperline.domains.wordle.game import GREEN, GREY, LETTERS, TURNS, WON, YELLOW
+from hopperline.domains.wordle.solver import Solver, random_game
+from hopperline.errors import InputError
+from hopperline.records import RawFile, Score, Task, lottery, written
+
+_TILES = {GREEN: ("bold white on green", "🟩"), YELLOW: ("bold black on yellow", "🟨"), GREY: ("white on grey35", "⬛")}
+_OWN_SESSIONS = 100_000
+
+
+def serve(host: str, port: int, max_sessions: int, words: Path | None = None) -> str:
+    """In a thread. Returns the URL."""
+    schemas = {"action": game.Action.model_json_schema(), "observation": game.Seen.model_json_schema()}
+    pages = {
+        "/metadata": {"name": "wordle", "description": game.RULES},
+        "/schema": {**schemas, "state": {"type": "object"}},
+    }
+    return Server(partial(game.Game, game.read_words(words or game.WORDS)), pages, max_sessions).start(host, port)
+
+
+@cache
+def _own_server() -> str:
+    return serve("127.0.0.1", 0, _OWN_SESSIONS)
+
+
+class Wordle(ServedDomain):
+    name = "wordle"
+    suites = training_kinds = ("wordle",)
+    default_weights = MappingProxyType({"win": 0.5, "greens": 0.15, "yellows": 0.15, "repetition": 0.1, "format": 0.1})
+    headline_metrics = ("win_rate", "guesses_taken", "greens", "yellows", "repetition", "format")
+
+    @property
+    def url(self) -> str:
+        return self.recipe.environment.url or _own_server()
+
+    def sample_rows(self) -> Iterable[Mapping[str, Any]]:
+        return ({"secret": word} for word in game.read_words(game.WORDS))
+
+    def problem(self, row: Fields, file: RawFile) -> Mapping[str, Any]:
+        secret = str(row.get("secret", row.get("line", ""))).strip()
+        if not game.WORD.fullmatch(secret):
+            raise UnusableFile("not a word of five lower-case letters", secret[:40])
+        rules = self.recipe.environment.instructions or game.RULES
+        prompt = [{"role": "system", "content": rules}, {"role": "user", "content": "Your first guess?"}]
+        return {"prompt": prompt, "group": secret, "secret": secret}
+
+    def setting(self, task: ProblemTask) -> Fields:
+        return {"secret": task.fields["secret"]}
+
+    def tasks(self, side: Side) -> Iterator[Candidates]:
+        """The training side's solver knows no held-out word, so that the warm start shows none."""
+        words = sorted({as_problem(each).fields["secret"] for each in (*side.documents(), *side.training())})
+        solver = Solver(words)
+        for task in (typed(task) for batch in super().tasks(side) for task in batch.tasks):
+            secret = task.fields["secret"]
+            fields = {"secret": secret, "random": random_game(words, secret)}
+            yield Candidates([task.model_copy(update={"reference": _said(solver.game(secret)), "fields": fields})])
+
+    def baselines(self, task: Task) -> dict[str, str]:
+        return {FLOOR: "", "random": _said(typed(task).fields["random"]), CEILING: task.reference or ""}
+
+    def episode(self, task: Task) -> Episode:
+        if not game.WORD.fullmatch(secret := str(typed(task).fields.get("secret"))):
+            raise InputError(f"{task.id} is not a whole Wordle task: fields.secret must be five lower-case letters.")
+        seed = int(lottery(self.recipe.seed, "game", secret) * 2**31)
+        return _Game(self, self.session({"seed": seed, "secret": secret}, "prompt"), secret)
+
+    def draw(self, reply: str, response: str | None, score: Score) -> Text:
+        guess, found = dict(score)["board"][-1]
+        if not guess:
+            return Text(f"no guess in: {' '.join(reply.split())[:60]}", style="dim")
+        letters = (Text(f" {letter.upper()} ", _TILES[mark][0]) for letter, mark in zip(guess, found, strict=True))
+        return Text.assemble(*letters, "  ", "".join(_TILES[mark][1] for mark in found))
+
+
+def _said(guesses: Sequence[str]) -> str:
+    return written([f"[{guess}]" for guess in guesses])
+
+
+class _Game:
+    def __init__(self, domain: Wordle, session: Session, secret: str) -> None:
+        self._domain, self._session, self._secret, self.close = domain, session, secret, session.close
+        self._replies: list[str] = []
+        self._board: list[tuple[str, str]] = []
+
+    def begin(self) -> str:
+        """The prompt has the rules already."""
+        self._session.reset()
+        return ""
+
+    def step(self, reply: str) -> str | None:
+        outcome, guess = self._session.step({"message": reply}), game.guess_in(reply)[0]
+        if (found := outcome.observation.get("marks", "")) != (game.marks(guess, self._secret) if guess else None):
+            raise InputError(
+                f"The server at {self._domain.url} is not playing the secret that it was given. The domain wordle "
+                'needs `hopperline serve-env wordle`. For any other server, set domain = "openenv".'
+            )
+        self._replies.append(reply)
+        self._board.append((guess or "", found or ""))
+        return None if outcome.done else str(outcome.shown)
+
+    def score(self) -> Score:
+        """Greens and yellows are those of the best guess, and a green counts as found, so a win earns both in full."""
+        found, turns = [marks for _, marks in self._board], max(len(self._board), 1)
+        won = WON in found
+        parts = {
+            "win": float(won),
+            "greens": max((each.count(GREEN) for each in found), default=0) / LETTERS,
+            "yellows": max((each.count(GREEN) + each.count(YELLOW) for each in found), default=0) / LETTERS,
+            "repetition": len({guess for guess, _ in self._board if guess}) / turns,
+            "format": sum(game.guess_in(reply)[1] for reply in self._replies) / turns,
+        }
+        board = ", ".join(f"{guess} {marks}" if guess else "no guess" for guess, marks in self._board)
+        others = {part: value for part, value in parts.items() if part != "win"}
+        return Score(
+            reward=self._domain.weigh(parts),
+            reason=f"{'won' if won else 'missed'} {self._secret}: {board}",
+            idle=not any(found),
+            answer=written(self._replies),
+            parts=parts,
+            metrics={"win_rate": float(won), "guesses_taken": turns if won else TURNS, **others},
+            board=self._board,
+        )

@@ -1,0 +1,96 @@
+"""Where each step's groups come from: the rollout, played now or during the step before."""
+
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import TypeAdapter
+
+from hopperline.artifacts.files import atomic_file, write_json
+from hopperline.records import Task
+from hopperline.rollout.ahead import Ahead
+from hopperline.rollout.groups import Group, Player
+from hopperline.rollout.rollout import Batch, Rollout
+from hopperline.rollout.stopwatch import Stopwatch
+from hopperline.train import ranks
+from hopperline.train.job import Job
+
+T = TypeVar("T")
+
+ROLLOUT_STATE = "rollout.json"
+_BATCH_AHEAD = "ahead.json"
+_BATCH = TypeAdapter(Batch)
+
+
+class Feed:
+    """Every rank must make each call but `save`. With a server, the first rank plays alone and hands the result on."""
+
+    def __init__(self, job: Job, tasks: Sequence[Task], player: Player, steps: int, stopwatch: Stopwatch) -> None:
+        """`player` makes one greedy attempt. `stopwatch` gets the seconds that a step spends here."""
+        self._settings = settings = job.recipe.grpo
+        self._steps, self._served = steps, settings.sampler == "server"
+        self._stopwatch, self._own = stopwatch, Stopwatch()
+        self._greedy = player if self._served else replace(player, once=ranks.on_first)
+        self.overlapped: dict[str, float] = {}
+        """The seconds that the last batch took, if they passed during the step before."""
+        checkpoint = job.checkpoints.latest()
+        saved = checkpoint and checkpoint / _BATCH_AHEAD
+        self._ahead = Ahead(_BATCH.validate_json(saved.read_bytes()) if saved and saved.exists() else None)
+        self._rollout = Rollout(
+            tasks,
+            replace(
+                self._greedy,
+                sample=self._ahead.interruptible(player.sample),
+                temperature=settings.temperature,
+                attempts=settings.group_size,
+                stopwatch=self._own,
+            ),
+            job.recipe.seed,
+            refills=settings.refills,
+            focus=settings.focus,
+            shuffle_rewards=settings.shuffle_rewards,
+        )
+        if checkpoint:
+            self._rollout.restore(json.loads((checkpoint / ROLLOUT_STATE).read_text()))
+
+    def _everywhere(self, work: Callable[[], T]) -> T:
+        return ranks.on_first(work) if self._served else work()
+
+    def idle(self) -> None:
+        """Call before the sampler is given new weights, so that no answer has tokens of two versions."""
+        if self._settings.overlap:
+            with self._stopwatch.timing("waiting"):
+                ranks.on_first(lambda: bool(self._ahead.wait()))
+
+    def batch(self, step: int) -> Batch:
+        """The sampler must be idle, and have the weights of `step`."""
+        batch, lap, was_ahead = self._everywhere(partial(self._batch, step))
+        self.overlapped = lap if was_ahead else {}
+        for part, seconds in {} if was_ahead else lap.items():
+            self._stopwatch.add(part, seconds)
+        return batch
+
+    def _batch(self, step: int) -> tuple[Batch, dict[str, float], bool]:
+        play = partial(self._rollout.next_batch, self._settings.groups_per_step, weights_version=step)
+        ready = self._ahead.take()
+        batch, lap = ready or play(), dict(self._own.lap())
+        if self._settings.overlap and step + 1 < self._steps:
+            self._ahead.start(play)
+        return batch, lap, ready is not None
+
+    def greedy(self, tasks: Sequence[Task]) -> list[Group]:
+        """One attempt at each, as stage 07 makes it. The sampler must be idle."""
+        return self._everywhere(lambda: self._greedy.play(tasks))
+
+    def save(self, checkpoint: Path) -> None:
+        """On the first rank. The batch ahead is saved too, so a resumed run trains on what an unbroken one would."""
+        if batch := self._ahead.wait():
+            with atomic_file(checkpoint / _BATCH_AHEAD) as file:
+                file.write(_BATCH.dump_json(batch))
+        write_json(checkpoint / ROLLOUT_STATE, self._rollout.state())
+
+    def close(self) -> None:
+        self._ahead.close()
