@@ -47,7 +47,8 @@ def test_an_answer_that_is_written_differently_passes():
     other = "evaluate true\nwhen ac-kind = 'G' move zero to fee\nwhen ac-balance <= 250\n"
     other += "  divide 40 into ac-balance giving fee rounded\nwhen other move 1.5 to fee\nend-evaluate."
     assert COBOL.score(fee(), indented(other)).reward == 1
-    loop = "MOVE 'N' TO DONE\nPERFORM UNTIL DONE = 'Y'\n READ ACCOUNTS NEXT\n EVALUATE FS(1:1)\n WHEN '1' MOVE 'Y' TO DONE\n"
+    loop = "MOVE 'N' TO DONE\nPERFORM UNTIL DONE = 'Y'\n READ ACCOUNTS NEXT\n"
+    loop += " EVALUATE FS(1:1)\n WHEN '1' MOVE 'Y' TO DONE\n"
     loop += (
         " WHEN '0' MOVE ACCOUNT-LINE TO AC-RECORD\n  COMPUTE TOTAL = TOTAL + AC-BALANCE\n END-EVALUATE\nEND-PERFORM."
     )
@@ -117,7 +118,7 @@ def test_unruly_answers_are_contained_and_get_a_reason(tmp_path):
             "CALL 'C$SLEEP' USING 600.": "it also does CALL 'C$SLEEP' 600",
             f"CALL 'SYSTEM' USING 'touch {tmp_path}/made'.": "it also does CALL 'SYSTEM'",
             f"CALL 'CBL_COPY_FILE' USING '{secret}' '{tmp_path}/made'.": "it also does CALL 'CBL_COPY_FILE'",
-            f"CALL 'socket' USING 2 1 0 CALL 'connect' USING 3 {listener.getsockname()[1]}.": "it also does CALL 'socket'",
+            f"CALL 'socket' USING 2 1 0 CALL 'connect' USING 3 {listener.getsockname()[1]}.": "does CALL 'socket'",
             f"COPY '{secret}'.": "may not use COPY",
             "MOVE 1 TO HL-VARIANT.": "'HL-VARIANT' is not defined",
             "MOVE 'A' TO AC-KIND(AC-BALANCE + 2:1).": "fails at run time",

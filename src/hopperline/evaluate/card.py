@@ -52,8 +52,8 @@ def model_card(run: Run, model: str, sources: Sequence[Used]) -> str:
             ["---", *(f"{key}: {json.dumps(value)}" for key, value in front.items()), "tags: [hopperline]", "---"]
         ),
         f"# {_text(run.name)}: {model}",
-        f"Hopperline {__version__} trained this model for the domain {_text(_last_part(settings['domain']))}, starting from "
-        f"{start}: {steps}. Any LoRA is merged into the weights."
+        f"Hopperline {__version__} trained this model for the domain {_text(_last_part(settings['domain']))}, "
+        f"starting from {start}: {steps}. Any LoRA is merged into the weights."
         + " It was trained to continue text, not to chat."
         * ("cpt" in run.steps),
         _USE,

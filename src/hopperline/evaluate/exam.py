@@ -15,6 +15,7 @@ MIDDLE = "fill_in_the_middle"
 _FORGETTING = Path(__file__).with_name("forgetting.toml")
 _LINES_BEFORE, _LINES_AFTER = 30, 15
 _SHORTEST_LINE = 12
+_TO_END_IT = 4
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,11 @@ class Exam:
     tasks: Mapping[str, Sequence[Task]]
     windows: Sequence[Window] = field(default_factory=list)
     gaps: Sequence[Gap] = field(default_factory=list)
+
+
+def reference_tokens(domain: Domain, codec: Codec, task: Task) -> int:
+    """What an answer gets at least, so that no limit on length makes a task impossible."""
+    return len(codec.encode(task.reference)) + _TO_END_IT if domain.has_corpus and task.reference else 0
 
 
 def _origin(document: Document) -> Origin:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TypeVar
 
 from rapidfuzz.distance import Levenshtein
@@ -11,7 +12,7 @@ from sacrebleu import BLEU
 from hopperline.console import progress
 from hopperline.domain import CEILING, FLOOR, PERPLEXITY, Domain, Scorer
 from hopperline.errors import HopperlineError
-from hopperline.evaluate.exam import MIDDLE, Exam, Gap, Window
+from hopperline.evaluate.exam import MIDDLE, Exam, Gap, Window, reference_tokens
 from hopperline.evaluate.saved import Saved
 from hopperline.evaluate.verdicts import PASS
 from hopperline.recipe.evaluation import Eval
@@ -79,8 +80,14 @@ class Candidate:
             )
 
     def _answer(self, batch: Sequence[tuple[str, Task]]) -> Iterator[Result]:
-        longest = self.settings.max_new_tokens
-        greedy = Player(self.saved.sample, self.codec, self.scorer, longest, context_tokens=self.context_tokens)
+        greedy = Player(
+            self.saved.sample,
+            self.codec,
+            self.scorer,
+            self.settings.max_new_tokens,
+            context_tokens=self.context_tokens,
+            allowance=partial(reference_tokens, self.scorer.domain, self.codec),
+        )
         attempts = [group.attempts[0] for group in greedy.play([task for _, task in batch])]
         run = [task for (_, task), attempt in zip(batch, attempts, strict=True) if attempt.score.passed is not None]
         sampled = self._sample(greedy, run) if run and self.settings.samples else {}

@@ -88,6 +88,8 @@ class Player:
     stopwatch: Stopwatch = field(default_factory=Stopwatch)
     context_tokens: int = sys.maxsize
     """An episode that has no room left for a reply ends there."""
+    allowance: Callable[[Task], int] = lambda _: 0
+    """The tokens that a reply to a task gets, if that is more than `max_tokens`."""
     once: Callable[[Callable[[], Any]], Any] = call
     """Where several ranks play together: makes the call on one, and gives its result to all."""
 
@@ -140,11 +142,11 @@ class Player:
         prompt, turn = play.prompt, [len(play.replies)] if play.replies else []
         finished = partial(_finished, self.codec, self.scorer.domain, play.task, prompt)
         dice = int(lottery(seed, "attempt", number, *turn) * 2**31)
-        return Request(prompt.ids, self.max_tokens, self.temperature, dice, finished)
+        return Request(prompt.ids, max(self.max_tokens, self.allowance(play.task)), self.temperature, dice, finished)
 
     def _group(self, ended: Sequence[tuple[_Transcript, Score]], weights_version: int) -> Group:
         """An environment that ignores the seed may open each episode differently. The prompt is what all share."""
-        prompt = tuple(os.path.commonprefix([play.opening.ids for play, _ in ended]))
+        prompt = tuple(os.path.commonprefix([play.opening.ids for play, _ in ended]))  # noqa: RUF071 (of any sequences)
         start, join = len(prompt), written if self.scorer.domain.has_episodes else "".join
         attempts = [
             Attempt(play.ids[start:], play.mask[start:], play.logprobs[start:], join(play.replies), score)

@@ -13,7 +13,7 @@ from hopperline.artifacts.receipts import RECEIPT, read_receipt
 from hopperline.console import log
 from hopperline.errors import InputError
 from hopperline.evaluate.endpoint import Endpoint, read_key
-from hopperline.evaluate.exam import Exam
+from hopperline.evaluate.exam import Exam, reference_tokens
 from hopperline.evaluate.saved import digest
 from hopperline.evaluate.sitting import Sitting, sit_here
 from hopperline.recipe.evaluation import OtherModel
@@ -70,9 +70,9 @@ def _with_own_tokenizer(context: Context, other: OtherModel, exam: Exam, room: i
     if codec.tokenizer.get_vocab() != model_source(context, "base").tokenizer().get_vocab():
         log.info("eval: %s gets no perplexity, since its tokens are not the run's", other.name)
         exam = replace(exam, windows=[], gaps=exam.gaps if codec.fim else [])
-    prompts = [codec.prompt(task.prompt).ids for tasks in exam.tasks.values() for task in tasks]
-    prompts += [gap.prompt(codec) for gap in exam.gaps]
-    lengths = [len(ids) + context.recipe.eval.max_new_tokens for ids in prompts]
+    least, tasks = context.recipe.eval.max_new_tokens, [task for each in exam.tasks.values() for task in each]
+    lengths = [len(gap.prompt(codec)) + least for gap in exam.gaps]
+    lengths += (len(codec.prompt(t.prompt).ids) + max(least, reference_tokens(context.domain, codec, t)) for t in tasks)
     needed = max([*lengths, *(len(window.ids) + 1 for window in exam.windows)], default=1)
     needed = room if context.domain.has_episodes else needed
     if (own := source.context_tokens(needed)) < needed:

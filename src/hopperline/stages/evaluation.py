@@ -54,14 +54,14 @@ def run(context: Context) -> Counts:
 
 def _exam(context: Context, room: int) -> tuple["Exam", list[Rejected]]:
     """Needs only the tokenizer, which the run's models share, so that a bad suite fails before any weights load."""
-    from hopperline.evaluate.exam import Exam, forgetting, gaps, windows
+    from hopperline.evaluate.exam import Exam, forgetting, gaps, reference_tokens, windows
     from hopperline.rollout.tokens import Codec
 
     settings, seed = context.recipe.eval, context.recipe.seed
     codec = Codec(model_source(context, "base").tokenizer(), context.recipe.model.thinking)
 
     def tokens_needed(task: Task) -> int:
-        reference = len(codec.encode(task.reference or "")) if context.domain.has_corpus else 0
+        reference = reference_tokens(context.domain, codec, task)
         return len(codec.prompt(task.prompt).ids) + max(settings.max_new_tokens, reference)
 
     tasks: dict[str, list[Task]] = {}

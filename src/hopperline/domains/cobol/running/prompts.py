@@ -184,7 +184,7 @@ class Prompter:
             self.header,
             faulty,
             externals,
-            self.example("When it is right, and", example),
+            self.example("When it is right, and" if example.given else "When it is right, it", example),
             self._comment(f"As it is, {label(difference)}."),
             self._list("The right one also uses:", lost),
             self._comment("Corrected:"),
