@@ -17,8 +17,18 @@ SETTINGS = {
 }  # fmt: skip
 
 
-@pytest.mark.slow
-def test_reward_rises(tmp_path):
-    run(tmp_path, "collect", "data-prep", "benchmarks", "cpt", "rl-prompts", "grpo", settings=SETTINGS)
+OVERLAP = {"grpo.sampler": "server", "grpo.overlap": "true"}
+
+
+@pytest.mark.parametrize(
+    "mode",
+    [
+        pytest.param({}, marks=pytest.mark.slow, id="plain"),
+        pytest.param(OVERLAP, marks=pytest.mark.rehearsal, id="overlap"),
+    ],
+)
+def test_reward_rises(tmp_path, mode):
+    run(tmp_path, "collect", "data-prep", "benchmarks", "cpt", "rl-prompts", "grpo", settings=SETTINGS | mode)
     rewards = [row["reward"] for row in rows(tmp_path / "06-grpo/metrics.jsonl")]
+    print(f"mean reward of the first 10 steps {fmean(rewards[:10]):.2f}, and of the last 10 {fmean(rewards[-10:]):.2f}")
     assert fmean(rewards[-10:]) > fmean(rewards[:10]) + 0.1, rewards

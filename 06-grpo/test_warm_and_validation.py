@@ -46,7 +46,8 @@ def stop_at(monkeypatch, *moments):
 
 def test_a_demonstration_is_an_attempt_that_earns_the_full_reward_and_stops(codec):
     task = task_for(FIXED, "200-TAX")
-    prompt, ids = demonstration(task, codec, COBOL)
+    tokens, written = demonstration(task, codec, COBOL)
+    prompt, ids = tuple(tokens[: written.index(1)]), tokens[written.index(1) :]
     babble = [*ids, *codec.encode("           DISPLAY 'MORE'.\n")]
     with Scorer(COBOL) as scorer:
         [group] = Player(lambda _: [Sample(babble, [0.0] * len(babble))], codec, scorer, 200).play([task])
@@ -56,14 +57,13 @@ def test_a_demonstration_is_an_attempt_that_earns_the_full_reward_and_stops(code
 def test_the_warm_starts_loss_is_on_the_answers_alone(finished, codec):
     model = AutoModelForCausalLM.from_pretrained(finished / "04-cpt/model")
     batch = warm.examples(tasks_of(FIXED), codec, COBOL, 2048, 3, seed=0)
-    assert len({len(each.prompt) for each in batch}) > 1
+    starts = [each.written.index(1) for each in batch]
+    assert len(set(starts)) > 1
     losses = [
         torch.nn.functional.cross_entropy(
-            model(torch.tensor([[*each.prompt, *each.answer]])).logits[0, len(each.prompt) - 1 : -1],
-            torch.tensor(each.answer),
-            reduction="none",
+            model(torch.tensor([each.ids])).logits[0, start - 1 : -1], torch.tensor(each.ids[start:]), reduction="none"
         )
-        for each in batch
+        for each, start in zip(batch, starts, strict=True)
     ]
     torch.testing.assert_close(model(**warm.collate(batch)).loss, torch.cat(losses).mean())
 

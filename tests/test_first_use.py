@@ -9,7 +9,7 @@ import pytest
 
 from driving import CPU_STAGES, ROOT, hopperline, run_arguments
 
-HEAVY = ("torch", "transformers", "trl", "ray", "numpy")
+HEAVY = ("torch", "transformers", "trl", "ray")
 
 
 def without_heavy_packages(*arguments):
@@ -21,6 +21,12 @@ def test_help_recipes_plan_and_the_cpu_stages_need_no_torch(tmp_path):
     for arguments in (["--help"], ["recipes"], ["plan", "--recipe", "cobol-32b"], run_arguments(tmp_path, *CPU_STAGES)):
         done = without_heavy_packages(*arguments)
         assert done.returncode == 0, done.stderr
+
+
+def test_no_stage_trainer_or_launcher_knows_of_a_domain():
+    files = [path for part in ("train", "stages", "launch") for path in (ROOT / "src/hopperline" / part).rglob("*.py")]
+    assert len(files) > 50
+    assert [path.name for path in files if re.search(r"(?i)wordle|openenv|mgsm|\bcobol\b", path.read_text())] == []
 
 
 def test_a_run_that_will_need_torch_says_so_before_it_starts(tmp_path):

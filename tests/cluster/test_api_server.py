@@ -1,6 +1,7 @@
 """The manifests, before a real API server and scheduler."""
 
 import json
+import re
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -40,7 +41,7 @@ def test_every_manifest_and_pod_is_accepted_for_every_recipe(cluster, namespace,
         assert (len(applied.out.splitlines()), applied.err) == (len(objects), "")
         count, admitted = admit(cluster, namespace, objects)
         assert (admitted.stdout.count("created"), admitted.stderr) == (count, "")
-        assert count == 4 + 4 * 3 + 1  # the Jobs, each RayJob's submitter, head and worker, and the server
+        assert count == 4 + 4 * 3 + 2  # the Jobs, each RayJob's submitter, head and worker, and the two servers
 
     with ThreadPoolExecutor(3) as pool:
         list(pool.map(accepted, shipped_recipes()))
@@ -99,7 +100,7 @@ def test_applying_another_recipe_over_a_stage_is_an_error_and_replace_does_it(cl
 
 
 def test_two_runs_share_no_object_but_the_shared_ones(user):
-    files = [file for file in MANIFESTS if file not in SHARED and "network" not in file and "internet" not in file]
+    files = [file for file in MANIFESTS if file not in SHARED and not re.search("network|internet|wordle", file)]
     for run in ("first", "second"):
         assert all(line.endswith(" created") for line in user.but(RUN=run).apply(*files).out.splitlines())
 

@@ -167,3 +167,18 @@ def test_the_log_file_gets_the_progress_and_the_error_and_is_appended_to(tmp_pat
     second = run(tmp_path / "work", "collect", "--log-file", log, settings={"sede": 1}, expect=2)
     assert "01-collect: finished" in first.err
     assert re.sub(r"(?m)^--- .* ---\n", "", log.read_text()) == first.err + second.err
+
+
+def test_wordle_runs_play_on_the_service_which_only_rays_pods_reach(example):
+    deployment, service = render("kubernetes/wordle.yaml", example)
+    pod, port = deployment["spec"]["template"], service["spec"]["ports"][0]["port"]
+    (container,) = pod["spec"]["containers"]
+    assert RecipeRequest("wordle-1gpu").resolve().environment.url == f"http://{service['metadata']['name']}:{port}"
+    assert RecipeRequest("wordle-1gpu", ("environment.url=http://mine",)).resolve().environment.url == "http://mine"
+    assert f"--port={container['ports'][0]['containerPort']}" in container["command"]
+    assert {container[f"{probe}Probe"]["httpGet"]["path"] for probe in ("startup", "readiness", "liveness")} == {
+        "/health"
+    }
+    policy = render("kubernetes/network-policy.yaml", example)[-1]["spec"]
+    assert policy["podSelector"]["matchLabels"] == service["spec"]["selector"] == pod["metadata"]["labels"]
+    assert policy["ingress"][0]["from"][0]["podSelector"]["matchLabels"]["hopperline/role"] == "ray"

@@ -59,7 +59,7 @@ def server(recipe, source, training):
 
 
 def build(recipe, folder):
-    config = Qwen2Config(**KNOWN[recipe.model.name].model_dump(exclude_none=True))
+    config = Qwen2Config(**KNOWN[recipe.model.name].model_dump(exclude_none=True))  # DeepSpeed reads only its width
     source = ModelSource(str(folder))
     url = "http://127.0.0.1:1" if recipe.grpo.sampler == "server" else None
     inspect.signature(VLLMGeneration).bind(None, None, None, **generation_options(recipe, 4096, url))

@@ -1,0 +1,72 @@
+"""Playing a step ahead. tests/distributed has the same with a real vLLM server."""
+
+import threading
+from concurrent.futures import CancelledError
+
+import pytest
+from transformers import AutoModelForCausalLM, AutoTokenizer
+
+from hopperline.artifacts.files import read_rows
+from hopperline.domain import Scorer
+from hopperline.errors import RestartableError
+from hopperline.recipe_file import load_recipe
+from hopperline.records import Task
+from hopperline.rollout.ahead import Ahead
+from hopperline.rollout.groups import Player
+from hopperline.rollout.local_sampler import LocalSampler
+from hopperline.rollout.models import ModelSource
+from hopperline.rollout.sampler import Request
+from hopperline.rollout.stopwatch import Stopwatch
+from hopperline.rollout.tokens import Codec
+from hopperline.train.feed import Feed
+from hopperline.train.job import Job
+
+from programs import COBOL
+
+
+@pytest.fixture
+def feed(finished, tmp_path):
+    recipe = load_recipe("smoke", ["grpo.sampler=server", "grpo.overlap=true", "grpo.batch_size=4"])
+    path, job = finished / "04-cpt/model", Job("grpo", recipe, recipe.grpo, ModelSource(""), tmp_path)
+    tasks = list(read_rows(finished / "05-rl-prompts/prompts.jsonl", Task))
+    codec, sampler = (
+        Codec(AutoTokenizer.from_pretrained(path)),
+        LocalSampler(AutoModelForCausalLM.from_pretrained(path), 8),
+    )
+    with Scorer(COBOL) as scorer:
+        yield lambda sample=sampler.sample: Feed(job, tasks, Player(sample, codec, scorer, 8), 4, Stopwatch())
+
+
+def test_a_batch_is_at_most_a_step_old_and_a_resumed_run_gets_the_same_ones(feed, tmp_path):
+    unbroken = feed()
+    batches = [unbroken.batch(0), unbroken.batch(1)]
+    (checkpoint := tmp_path / "checkpoints/checkpoint-2").mkdir(parents=True)
+    unbroken.save(checkpoint)
+    batches += [unbroken.batch(2), unbroken.batch(3)]
+    assert [batch.kept[0].weights_version for batch in batches] == [0, 0, 1, 2]
+    assert unbroken.overlapped.keys() == {"generation", "reward"}
+    resumed = feed()
+    assert [resumed.batch(2), resumed.batch(3)] == batches[2:]
+
+
+def test_a_failure_ahead_is_raised_in_the_trainer():
+    def lost(requests):
+        raise RestartableError("the server has gone")
+
+    (ahead := Ahead()).start(lambda: lost([]))
+    with pytest.raises(RestartableError, match="has gone"):
+        ahead.wait()
+
+
+def test_closing_ends_a_generation_that_is_under_way():
+    ahead, began = Ahead(), threading.Event()
+
+    def for_ever(requests):
+        while not requests[0].finished([0]):
+            began.set()
+
+    ahead.start(lambda: ahead.interruptible(for_ever)([Request((0,), 1, 0, 0, lambda _: False)]))
+    began.wait()
+    ahead.close()
+    with pytest.raises(CancelledError):
+        ahead.wait()
