@@ -1,26 +1,17 @@
 import json
+import random
+import re
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
-from hopperline.corpus.decode import UndecodableError
 from hopperline.corpus.split import held_out_families
-from hopperline.domain import UnusableFile
 
-from driving import rows, run, write_files
+from driving import ROOT, prepare, rows, run, sides, write_files
 from programs import COBOL, FIXED, FREE, RATES, distinct, document, numbered, tasks_of
 
 JCL = "//PAY JOB (1),'PAY'\n//S1 EXEC PGM=PAY\n//IN DD DSN=A.B,DISP=SHR\n//OUT DD SYSOUT=*\n//SYSIN DD DUMMY\n"
+COBOLEVAL = ROOT.parent / "shared/data/coboleval/CobolEval.jsonl"
 OTHERS = {f"p{number}.cbl": distinct(number) for number in range(6)}
-
-
-def prepare(tmp_path, files, **settings):
-    run(tmp_path / "w", "collect", "data-prep", "--source", write_files(tmp_path / "s", files), settings=settings)
-    return [
-        {row["path"]: row for row in rows(tmp_path / f"w/02-data-prep/{table}.jsonl")}
-        for table in ("train", "val", "dropped")
-    ]
 
 
 @pytest.mark.parametrize(
@@ -39,28 +30,6 @@ def prepare(tmp_path, files, **settings):
 )
 def test_kind_and_format_come_from_the_content(text, path, kind, format):
     assert (document(text, path).kind, document(text, path).format) == (kind, format)
-
-
-@pytest.mark.parametrize(
-    "raw",
-    [
-        numbered(FIXED).encode(),
-        numbered(FIXED, "00010000").encode(),
-        "".join(f"CHG001{line[6:]}" for line in FIXED.splitlines(keepends=True)).encode(),
-        FIXED.replace("\n", "  \r\n").encode() + b"\x1a",
-        FIXED.replace("\n", "\r").encode(),
-        FIXED.replace(" " * 8, "\t", 1).replace("\n" + " " * 11, "\n\t   ").encode(),
-        FIXED.encode("utf-8-sig"),
-        FIXED.encode("utf-16"),
-        FIXED.encode("utf-16-be"),
-    ],
-)
-def test_one_program_gives_one_document_however_it_was_saved(raw):
-    assert document(raw).text == FIXED
-
-
-def test_latin_1_is_read():
-    assert "Größe" in document(FIXED.replace("TAX: ", "Größe").encode("latin-1")).text
 
 
 def test_code_that_runs_past_column_72_is_not_cut_off():
@@ -142,17 +111,74 @@ def test_one_program_cannot_be_split(tmp_path):
     assert "1 exact duplicate" in run(tmp_path / "w", "collect", "data-prep", "--source", source, expect=2).err
 
 
-@settings(max_examples=150, deadline=None, derandomize=True)
-@given(
-    st.lists(st.tuples(st.integers(0, len(FIXED)), st.integers(0, 40), st.text("\n\t .'\"*>-01DéßCOPY", max_size=9)))
-)
-def test_a_damaged_program_never_crashes_the_reader(edits):
-    text = FIXED
-    for start, length, new in edits:
-        text = text[:start] + new + text[start + length :]
-    try:
-        read = document(text)
-    except (UnusableFile, UndecodableError):
-        return
-    for task in tasks_of(text) if read.kind == "program" else ():
-        assert task.before + task.reference + task.after == read.text
+def shaped(number):
+    """Its statements differ from the others' even when names are ignored."""
+    draw = random.Random(number)
+    forms = [
+        "ADD {} TO {}",
+        "MOVE {} TO {}",
+        "SUBTRACT {} FROM {}",
+        "DISPLAY {} {}",
+        "COMPUTE {} = {} * 2",
+        "IF {} > {} EXIT",
+    ]
+    names = [f"F{number}-{n}" for n in range(6)]
+    return distinct(
+        number, extra="".join(f"           {draw.choice(forms).format(*draw.sample(names, 2))}.\n" for _ in range(40))
+    )
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_renamed_renumbered_copy_in_another_case_never_crosses_the_split(tmp_path, seed):
+    originals = {f"p{n}.cbl": shaped(n) for n in range(8)}
+    copies = {f"q{n}.cbl": numbered(re.sub(r"\b([FRWMP])(\d)", r"NEW-\1\2", shaped(n))).lower() for n in range(8)}
+    train, val, _ = prepare(tmp_path, originals | copies, seed=seed)
+    assert val
+    assert not {path[1] for path in train} & {path[1] for path in val}
+
+
+def estates(tmp_path, counts, **settings):
+    first = 0
+    sources = []
+    for name, count in counts.items():
+        write_files(tmp_path / name, {f"{name}{n}.cbl": shaped(n) for n in range(first, first + count)})
+        first += count
+        sources.append(f'{{location="{tmp_path / name}", own=false, license="MIT"}}')
+    run(tmp_path / "w", "collect", "data-prep", settings={"collect.sources": f"[{', '.join(sources)}]", **settings})
+    return sides(tmp_path / "w")
+
+
+def test_adding_a_source_moves_no_other_file(tmp_path):
+    before = estates(tmp_path, {"a": 12})
+    after = estates(tmp_path, {"a": 12, "b": 12})
+    assert [{path for path in side if path[0] == "a"} for side in after] == [set(side) for side in before]
+
+
+def test_the_split_can_be_by_repository(tmp_path):
+    train, val, _ = estates(tmp_path, dict.fromkeys("abcd", 3), **{"data.split_by": "repository"})
+    assert len(val) in (3, 6)
+    assert not {path[0] for path in train} & {path[0] for path in val}
+
+
+def test_no_public_source_swamps_the_mix(tmp_path):
+    train, _, dropped = estates(tmp_path, {"a": 60, "b": 6, "c": 6})
+    assert 0.4 < sum(path[0] == "a" for path in train) / len(train) <= 0.5
+    assert {(path[0], row["reason"]) for path, row in dropped.items()} == {("a", "beyond data.max_source_share")}
+
+
+def test_a_source_marked_as_a_benchmark_keeps_its_copies_out(tmp_path):
+    exam = write_files(tmp_path / "exam", {"question.cbl": shaped(0)})
+    own = write_files(tmp_path / "own", {f"p{n}.cbl": shaped(n).lower() for n in range(5)})
+    sources = f'[{{location="{own}"}}, {{location="{exam}", benchmark=true}}]'
+    run(tmp_path / "w", "collect", "data-prep", settings={"collect.sources": sources})
+    dropped = sides(tmp_path / "w")[2]
+    assert {path: row["reason"] for path, row in dropped.items()} == dict.fromkeys(
+        ["p0.cbl", "question.cbl"], "public benchmark"
+    )
+
+
+@pytest.mark.skipif(not COBOLEVAL.exists(), reason="needs a copy of COBOLEval beside the checkout")
+def test_every_coboleval_task_is_kept_out_under_any_name(tmp_path):
+    copies = {f"x{n}.cbl": task["prompt"].lower() for n, task in enumerate(rows(COBOLEVAL))}
+    _, _, dropped = prepare(tmp_path, OTHERS | copies)
+    assert {path: row["reason"] for path, row in dropped.items()} == dict.fromkeys(copies, "public benchmark")

@@ -11,6 +11,7 @@ import race
 MODULES = {
     "grpo_step": "training",
     "grpo_short": "training",
+    "overlap": "overlap",
     "cpt": "training",
     "data_prep": "data_prep",
     "reward": "reward",

@@ -95,6 +95,17 @@ def write_files(folder, files):
     return folder
 
 
+def prepare(folder, files, **settings):
+    """The rows of training, validation and dropped.jsonl, each by path."""
+    run(folder / "w", "collect", "data-prep", "--source", write_files(folder / "s", files), settings=settings)
+    return sides(folder / "w")
+
+
+def sides(workdir):
+    tables = (rows(workdir / f"02-data-prep/{table}.jsonl") for table in ("train", "val", "dropped"))
+    return [{row["path"]: row for row in table} for table in tables]
+
+
 def weight_gap(first, second):
     """The largest difference between two saved models."""
     from safetensors.torch import load_file

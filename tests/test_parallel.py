@@ -9,6 +9,9 @@ import pytest
 
 from hopperline.corpus.parallel import batches, ordered_map
 from hopperline.errors import HopperlineError
+from hopperline.stages import collect
+
+from driving import CPU_STAGES, receipt, run
 
 
 def test_results_come_in_order_from_other_processes_and_the_input_is_read_only_a_little_ahead():
@@ -33,3 +36,25 @@ def test_a_killed_worker_is_an_error_and_not_a_hang():
 
 def test_batches_keep_every_item_in_order():
     assert list(batches([1, 2, 9, 1, 1], int, 3)) == [[1, 2], [9], [1, 1]]
+
+
+@pytest.mark.slow
+def test_the_cpu_stages_write_the_same_files_on_one_core_on_two_and_on_ray(tmp_path, monkeypatch):
+    from hopperline.launch.local_ray import local_ray
+
+    def written(name):
+        run(tmp_path / name, *CPU_STAGES)
+        return [receipt(tmp_path / name, path.name)["outputs"] for path in sorted((tmp_path / name).glob("0*"))]
+
+    monkeypatch.setattr(collect, "BATCH_BYTES", 20_000)
+    on_all = written("all")
+    with local_ray() as ray, monkeypatch.context() as patch:
+        patch.setenv("RAY_ADDRESS", ray.address)
+        assert os.getpid() not in set(ordered_map(operator.call, [os.getpid] * 4, cores=1))
+        assert written("ray") == on_all
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, [min(allowed)])
+    try:
+        assert written("one") == on_all
+    finally:
+        os.sched_setaffinity(0, allowed)

@@ -1,10 +1,8 @@
-import asyncio
 import json
 import os
 import re
 import socket
 import subprocess
-import sys
 import threading
 from contextlib import closing
 from pathlib import Path
@@ -20,7 +18,7 @@ from hopperline.errors import HopperlineError, InputError
 from hopperline.launch.setup import resolve
 from hopperline.rollout.tokens import Codec
 
-from driving import hopperline, rows, run, write_files
+from driving import ROOT, hopperline, rows, run, write_files
 from tiny import TINY, scripted
 
 SECRETS = read_words(WORDS)[:64]
@@ -114,39 +112,26 @@ def test_a_server_that_is_absent_or_full_is_named_with_the_fix(serve_wordle, cod
     assert len(scripted(domain, codec, [task], lambda _: "crane", attempts=3)[0][0].attempts) == 3
 
 
-@pytest.fixture
-def no_telemetry(monkeypatch):
-    monkeypatch.setenv("GRADIO_ANALYTICS_ENABLED", "False")
-    monkeypatch.setenv("FASTMCP_CHECK_FOR_UPDATES", "off")
+def on_openenv(script, *arguments, **options):
+    """`make setup-slow` gives OpenEnv an environment of its own."""
+    command = [ROOT / ".venv/openenv/bin/python", Path(__file__).with_name(script), *map(str, arguments)]
+    quiet = {"GRADIO_ANALYTICS_ENABLED": "False", "FASTMCP_CHECK_FOR_UPDATES": "off"}
+    return subprocess.Popen(command, env=os.environ | quiet, **options)
 
 
 @pytest.mark.slow
-def test_openenvs_own_client_plays_64_games_at_once(serve_wordle, no_telemetry):
-    from openenv import GenericEnvClient
-
-    _, url = serve_wordle()
-
-    async def play(secret):
-        async with GenericEnvClient(base_url=url) as game:
-            await game.reset(seed=1, secret=secret)
-            await everyone.wait()
-            miss, state = await game.step({"message": "[tiger]"}), await game.state()
-            win = await game.step({"message": f"[{secret}]"})
-        return miss.observation["marks"], miss.done, state["step_count"], win.reward, win.done
-
-    async def all_games():
-        return await asyncio.gather(*map(play, SECRETS))
-
-    everyone = asyncio.Barrier(64)
-    assert asyncio.run(all_games()) == [(marks("tiger", secret), False, 1, 1, True) for secret in SECRETS]
+def test_openenvs_own_client_plays_64_games_at_once(serve_wordle):
+    with on_openenv("openenv_player.py", serve_wordle()[1], *SECRETS, stdout=subprocess.PIPE) as players:
+        games = json.loads(players.communicate(timeout=300)[0])
+    assert len(games) == 64
+    assert games == [[marks("tiger", secret), False, 1, 1, True] for secret in SECRETS]
 
 
 @pytest.mark.slow
-def test_our_rollout_drives_and_trains_on_another_environment(codec, tmp_path, no_telemetry):
+def test_our_rollout_drives_and_trains_on_another_environment(codec, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as listener:
-        url, script = f"http://127.0.0.1:{listener.getsockname()[1]}", Path(__file__).with_name("counting_server.py")
-        command = [sys.executable, script, str(listener.fileno()), "64"]
-        server = subprocess.Popen(command, pass_fds=[listener.fileno()], env=os.environ)
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        server = on_openenv("counting_server.py", listener.fileno(), 64, pass_fds=[listener.fileno()])
     try:
         domain, task = any_environment(url, 'environment.action=""')
         domain.wait_until_ready()
