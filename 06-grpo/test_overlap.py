@@ -1,5 +1,6 @@
 """Playing a step ahead. tests/distributed has the same with a real vLLM server."""
 
+import math
 import threading
 from concurrent.futures import CancelledError
 
@@ -22,6 +23,7 @@ from hopperline.train.feed import Feed
 from hopperline.train.job import Job
 
 from programs import COBOL
+from shapes import group_trainer, tiny_model, uneven_groups
 
 
 @pytest.fixture
@@ -70,3 +72,24 @@ def test_closing_ends_a_generation_that_is_under_way():
     ahead.close()
     with pytest.raises(CancelledError):
         ahead.wait()
+
+
+def test_a_token_that_the_older_weights_found_twice_as_likely_counts_half(tmp_path):
+    tiny_model().save_pretrained(tmp_path / "model")
+
+    def update(logprob):
+        def groups(step):
+            drawn = uneven_groups(step)
+            for attempt in (attempt for group in drawn for attempt in group.attempts):
+                attempt.logprobs[:] = [logprob] * len(attempt.ids)
+            return drawn
+
+        settings = {"max_steps": 1, "beta": 0, "vllm_importance_sampling_mode": "token_truncate"}
+        trainer = group_trainer(tmp_path, tmp_path / "model", "sdpa", groups=groups, corrects_sampler=True, **settings)
+        before = trainer.model.lm_head.weight.detach().clone()
+        trainer.train()
+        return trainer.model.lm_head.weight.detach() - before
+
+    once, twice = update(math.log(0.5)), update(0.0)
+    assert once.abs().max() > 1e-5
+    assert (once - 2 * twice).abs().max() < once.abs().max() / 100

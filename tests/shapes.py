@@ -74,7 +74,7 @@ def _options(folder, model, lora, config, changes):
     return {"model": model, "args": arguments}, adapter
 
 
-def group_trainer(folder, model, attention, lora=False, **changes):
+def group_trainer(folder, model, attention, lora=False, groups=uneven_groups, corrects_sampler=False, **changes):
     """Three groups in passes of two, so the second pass has padding, and the third has nothing else."""
     settings = {
         "per_device_train_batch_size": 8, "gradient_accumulation_steps": 3, "num_generations": 4, "beta": 0.5,
@@ -82,7 +82,7 @@ def group_trainer(folder, model, attention, lora=False, **changes):
     }  # fmt: skip
     options, adapter = _options(folder, model, lora, GRPOConfig, settings | changes)
     return GroupTrainer(
-        uneven_groups, attention=attention, processing_class=tiny_tokenizer(), peft_config=adapter, **options
+        groups, corrects_sampler, attention, processing_class=tiny_tokenizer(), peft_config=adapter, **options
     )
 
 
