@@ -35,7 +35,7 @@ $(VENV)/.installed: pyproject.toml
 	touch $@
 
 test: setup
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 setup-slow: setup chromium $(VENV)/.installed-slow $(VENV)/cluster/bin/kube-apiserver $(VENV)/openenv/.installed
 

@@ -5,6 +5,8 @@ import shutil
 
 import pytest
 
+from hopperline.stages import evaluation
+
 from driving import CPU_STAGES, run
 
 # The models are tiny, so more threads gain nothing, and on a busy machine they spend their time waiting for each other.
@@ -41,3 +43,19 @@ def finished_copy(finished, tmp_path):
 def before_grpo(finished_copy):
     shutil.rmtree(finished_copy / "06-grpo")
     return finished_copy
+
+
+@pytest.fixture
+def only_suites(monkeypatch):
+    """Narrows evaluation to these suites, since scoring takes most of its time."""
+
+    def narrow(*names):
+        whole = evaluation._exam
+
+        def exam(context, room):
+            context.domain.suites = names
+            return whole(context, room)
+
+        monkeypatch.setattr(evaluation, "_exam", exam)
+
+    return narrow

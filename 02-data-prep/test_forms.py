@@ -113,7 +113,7 @@ def test_the_setting_does_not_override_unicode():
 
 def output(folder, text, format):
     (folder / "p.cob").write_text(text)
-    (folder / "RATES.cpy").write_text(RATES)
+    write_files(folder, dict.fromkeys(["RATES.cpy", "rates.cpy"], RATES))
     subprocess.run(["cobc", "-x", f"-{format}", "-fdebugging-line", "p.cob"], cwd=folder, check=True)
     return subprocess.check_output([folder / "p"])
 

@@ -51,12 +51,12 @@ def test_one_line_a_step_gives_each_reward_kl_length_and_time_with_a_sample_now_
 
 def test_a_prompt_that_is_too_long_is_set_aside_and_never_cut(finished_copy):
     assert (
-        "None of the 48" in run(finished_copy, "grpo", "--force", settings={"grpo.max_prompt_tokens": 9}, expect=2).err
+        "None of the 52" in run(finished_copy, "grpo", "--force", settings={"grpo.max_prompt_tokens": 9}, expect=2).err
     )
     assert (finished_copy / "06-grpo/model/model.safetensors").exists()
     run(finished_copy, "grpo", "--force", settings={"grpo.max_prompt_tokens": 230, "grpo.max_steps": 1, "grpo.kl": 0})
     counts = receipt(finished_copy, "06-grpo")["counts"]
-    assert 0 < counts["set_aside"] == len(rows(finished_copy / "06-grpo/set_aside.jsonl")) == 48 - counts["tasks"]
+    assert 0 < counts["set_aside"] == len(rows(finished_copy / "06-grpo/set_aside.jsonl")) == 52 - counts["tasks"]
     assert rows(finished_copy / "06-grpo/metrics.jsonl")[0]["kl"] is None
 
 

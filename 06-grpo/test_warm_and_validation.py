@@ -110,7 +110,8 @@ def test_stops_in_the_warm_start_at_its_end_and_in_grpo_lead_to_the_same_models(
 
 def test_the_best_step_is_the_model_even_after_going_back_to_an_earlier_checkpoint(before_grpo, monkeypatch, tmp_path):
     rewards = {0: 0.1, 1: 0.5, 2: 0.4, 3: 0.9, 4: 0.2}
-    monkeypatch.setattr(validation.Validation, "measure", lambda _, step: {"val_reward": rewards[step]})
+    steps = iter([0, 1, 2, 3, 3, 4])
+    monkeypatch.setattr(validation.Validation, "measure", lambda _: {"val_reward": rewards[next(steps)]})
     settings, stage = {**SETTINGS, "grpo.warm.steps": 0}, before_grpo / "06-grpo"
     stop_at(monkeypatch, ("grpo", 3))
     run(before_grpo, "grpo", settings=settings, expect=143)

@@ -34,12 +34,6 @@ def no_weights(monkeypatch):
     monkeypatch.setattr(ModelSource, "weights", lambda *_: pytest.fail("a model was loaded"))
 
 
-@pytest.fixture
-def only_suites(monkeypatch):
-    """Scoring takes most of an evaluation's time."""
-    return lambda *names: monkeypatch.setattr(type(COBOL), "suites", names)
-
-
 def test_every_suite_that_was_built_is_scored_for_every_model_beside_the_baselines(finished):
     suites = summary_of(finished)["suites"]
     assert set(suites) == {path.stem for path in (finished / "03-benchmarks").glob("*.jsonl")}

@@ -10,7 +10,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 from hopperline.evaluate.card import Used, model_card
 from hopperline.recipe_file import load_recipe
 from hopperline.stages.reading import read_run
-from hopperline.train import fit
+from hopperline.train import validation
 
 from driving import hopperline, rows, run
 
@@ -22,13 +22,13 @@ def export(workdir, out, *options, expect=0):
 def test_an_exported_model_stands_alone_and_gives_its_lora_checkpoints_greedy_output(
     before_grpo, tmp_path, monkeypatch
 ):
-    save_model = fit.save_model
+    save_model = validation.save_model
 
     def with_checkpoint(job, model, path):  # a run keeps none of its last step
         model.save_pretrained(tmp_path / "checkpoint")
         save_model(job, model, path)
 
-    monkeypatch.setattr(fit, "save_model", with_checkpoint)
+    monkeypatch.setattr(validation, "save_model", with_checkpoint)
     settings = {"lora_rank": 4, "max_steps": 2, "learning_rate": 0.03, "val_tasks": 0, "warm.steps": 0}
     run(before_grpo, "grpo", settings={f"grpo.{key}": value for key, value in settings.items()})
     assert "no scores" in export(before_grpo, tmp_path / "out").err  # those in the folder are of other weights

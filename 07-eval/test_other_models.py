@@ -8,7 +8,6 @@ from hopperline.evaluate import endpoint
 from hopperline.train.random_model import build_random_model
 
 from driving import hopperline, rows, run
-from programs import COBOL
 
 KEY = "sk-test-0123456789abcdef"
 
@@ -47,10 +46,10 @@ class Handler(BaseHTTPRequestHandler):
 
 
 @pytest.fixture
-def provider(finished, monkeypatch):
+def provider(finished, monkeypatch, only_suites):
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
     monkeypatch.setenv("PROVIDER_KEY", KEY)
-    monkeypatch.setattr(type(COBOL), "suites", ("predict", "paragraph_completion"))  # the quickest to score
+    only_suites("predict", "paragraph_completion")  # the quickest to score
     monkeypatch.setattr(endpoint, "_PAUSES", (0, 0))
     with Provider(finished) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()

@@ -19,7 +19,8 @@ def size(tensors):
 @pytest.mark.parametrize("name", shipped_recipes())
 def test_every_shipped_recipe_fits_its_own_machines(name):
     printed = hopperline("plan", "--recipe", name).out
-    assert all(word in printed for word in ("cpt worker", "grpo worker", "eval", "each host", "disk", "estimate"))
+    assert all(word in printed for word in ("grpo worker", "eval", "each host", "disk", "estimate"))
+    assert ("cpt worker" in printed) == name.startswith(("cobol", "smoke"))
 
 
 def test_a_recipe_that_does_not_fit_says_what_to_change():

@@ -10,7 +10,7 @@ import pytest
 import torch
 
 from hopperline.recipe.training import Alarms
-from hopperline.train import cpt
+from hopperline.train import block_trainer
 from hopperline.train.alarms import grpo_alarms
 
 from driving import log_of, receipt, rows, run, started, wait_for
@@ -60,7 +60,7 @@ def test_an_alarm_keeps_the_last_healthy_checkpoint_and_the_user_goes_on_from_it
     run(before_grpo, "grpo", "--resume-from", 1, settings=calmer)
     metrics = rows(stage / "metrics.jsonl")
     assert [row["learning_rate"] for row in metrics] == [1e-3, *[1e-5] * 5]
-    assert [row["tasks"] for row in metrics] == [row["tasks"] for row in rows(finished / "06-grpo/metrics.jsonl")]
+    assert metrics[1]["tasks"] == rows(finished / "06-grpo/metrics.jsonl")[1]["tasks"]  # later draws follow the weights
     [resumed] = receipt(before_grpo, "06-grpo")["resumes"]
     assert resumed["step"] == 1
     assert resumed["changed"]["grpo.micro_batch"] == {"from": 4, "to": 2}
@@ -93,12 +93,12 @@ def test_out_of_memory_names_the_fix_and_a_smaller_micro_batch_goes_on_with_the_
 ):
     batches = iter(range(1000))
 
-    def collate_until_full(blocks, collate=cpt.collate):
+    def collate_until_full(blocks, collate=block_trainer.collate):
         if len(blocks) == 8 and next(batches) == 14:
             raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2 GiB")
         return collate(blocks)
 
-    monkeypatch.setattr(cpt, "collate", collate_until_full)
+    monkeypatch.setattr(block_trainer, "collate", collate_until_full)
     assert "Lower cpt.micro_batch and add --resume-from 10" in run(prepared_copy, "cpt", expect=1).err
     run(prepared_copy, "cpt", "--resume-from", 10, settings={"cpt.micro_batch": 4})
     ours, unbroken = (rows(folder / "04-cpt/metrics.jsonl") for folder in (prepared_copy, finished))

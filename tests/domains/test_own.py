@@ -93,7 +93,8 @@ def test_a_domain_without_problems_asks_for_a_source(tmp_path):
 def test_groups_that_share_a_problem_stay_on_one_side(tmp_path):
     problems = [{"prompt": f"{n} {m}", "group": f"{n}-{g}"} for n in range(30) for g, m in ["aa", "ab", "bb", "bc"]]
     write_files(tmp_path, {"mine.py": EXACT, "p.jsonl": "\n".join(map(json.dumps, problems))})
-    run(tmp_path / "w", *CPU_STAGES, "--source", tmp_path / "p.jsonl", settings={"domain": tmp_path / "mine.py"})
+    settings = {"domain": tmp_path / "mine.py"}
+    run(tmp_path / "w", *CPU_STAGES, "--source", tmp_path / "p.jsonl", recipe="language-cpu", settings=settings)
     train, val = (
         {row["text"].split()[0] for row in rows(tmp_path / f"w/02-data-prep/{side}.jsonl")} for side in ("train", "val")
     )

@@ -1,4 +1,5 @@
 import json
+import re
 from collections import Counter
 from itertools import product
 
@@ -73,7 +74,7 @@ def test_no_training_game_holds_a_held_out_word_even_as_a_guess(wordle_run):
 
 def test_play_shows_the_runs_model_with_tiles(wordle_run):
     shown = hopperline("play", "--workdir", wordle_run, "--games", 3).out
-    assert shown.count("grpo plays ") == shown.count("Reward ") == 3
+    assert shown.count("grpo plays ") == len(re.findall(r"Reward\s+\d", shown)) == 3
     assert "⬛" in shown
     assert "no finished model 'cpt'" in hopperline("play", "--workdir", wordle_run, "--model", "cpt", expect=2).err
     assert "no game" in hopperline("play", "--recipe", "smoke", expect=2).err

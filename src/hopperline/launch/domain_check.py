@@ -2,6 +2,7 @@
 
 import random
 import string
+import sys
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -24,6 +25,10 @@ _TURNS = 6
 
 
 def check_domain(recipe: Recipe, domain: Domain, most: int) -> Iterator[Finding]:
+    if not domain.has_corpus:  # a small recipe's caps would leave most of the problems unchecked
+        tables = {name: getattr(recipe, name) for name in ("benchmarks", "rl_prompts")}
+        uncapped = {name: table.model_copy(update={"max_tasks": sys.maxsize}) for name, table in tables.items()}
+        recipe = recipe.model_copy(update=uncapped)
     with tempfile.TemporaryDirectory(prefix="hopperline-") as name:
         workdir = Path(name)
         Pipeline(recipe, domain, workdir).run(choose_stages(["collect", "data-prep", "benchmarks", "rl-prompts"]))

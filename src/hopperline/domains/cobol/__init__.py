@@ -12,7 +12,7 @@ from hopperline.artifacts.files import describe, read_rows, sha256
 from hopperline.domain import Candidates, Domain, Role, Side
 from hopperline.domains.cobol import coboleval, copybooks, documents, private_data, scoring, tasks
 from hopperline.domains.cobol.answers import find_answer
-from hopperline.domains.cobol.compiler import check_compiler
+from hopperline.domains.cobol.compiler import check_compiler, cobc
 from hopperline.domains.cobol.copybooks import Library
 from hopperline.domains.cobol.making import DOWNLOAD, coboleval_file, make_tasks
 from hopperline.domains.cobol.readings import readings, skeleton, skeletons
@@ -52,6 +52,7 @@ class Cobol(Domain):
         return Sandbox(self.recipe.sandbox.allow_unconfined)
 
     def check_tools(self) -> dict[str, str]:
+        cobc()  # first, since installing it brings the C compiler that the sandbox needs
         tools = {"sandbox": self._sandbox.check(), "cobc": check_compiler(self._sandbox)}
         check_host(self._sandbox)
         return tools

@@ -8,7 +8,7 @@ import json
 import re
 import time
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -72,6 +72,7 @@ class Session:
     def __init__(self, url: str, reset: Mapping[str, Any], shown_field: str, wait_seconds: float) -> None:
         self._url, self._reset, self._shown_field, self._wait_seconds = url, reset, shown_field, wait_seconds
         self._socket: ClientConnection | None = None
+        self._open = ExitStack()
         self._history: list[tuple[str, Mapping[str, Any], Outcome]] = []
 
     def reset(self) -> Outcome:
@@ -85,7 +86,7 @@ class Session:
             self._socket = None
             with suppress(*_BROKEN):
                 socket.send(json.dumps({"type": "close"}))
-            socket.close()
+            self._open.close()
 
     def _send(self, kind: str, data: Mapping[str, Any]) -> Outcome:
         breaks, full_since = 0, None
@@ -113,7 +114,8 @@ class Session:
 
     def _replayed(self) -> ClientConnection:
         address = f"{re.sub('^http', 'ws', _base(self._url))}/ws"
-        self._socket = socket = connect(address, proxy=None, ping_interval=None, compression=None, max_size=2**26)
+        opening = connect(address, proxy=None, ping_interval=None, compression=None, max_size=2**26)
+        self._socket = socket = self._open.enter_context(opening)
         for kind, data, before in self._history:
             with suppress(ActionRefused):
                 if self._exchange(socket, kind, data) == before:
