@@ -4,6 +4,7 @@ BIN := $(VENV)/bin
 COBC_INSTALL := apt-get update && apt-get install -y --no-install-recommends gnucobol3
 APT_INSTALL := env DEBIAN_FRONTEND=noninteractive sh -c 'apt-get update && apt-get install -y --no-remove --no-install-recommends "$$@"' sh
 AS_ROOT = $$([ "$$(id -u)" = 0 ] || echo sudo -n)
+IN_PARALLEL := --numprocesses 2 --dist loadgroup --no-loadscope-reorder
 NODE_PACKAGES := buildah catatonit containerd containernetworking-plugins debootstrap iproute2 runc
 
 .PHONY: quickstart setup cobc tcc test setup-slow chromium test-slow rehearse perf lint image-requirements
@@ -35,7 +36,7 @@ $(VENV)/.installed: pyproject.toml
 	touch $@
 
 test: setup
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+	$(BIN)/pytest $(IN_PARALLEL)
 
 setup-slow: setup chromium $(VENV)/.installed-slow $(VENV)/cluster/bin/kube-apiserver $(VENV)/openenv/.installed
 
@@ -61,7 +62,7 @@ $(VENV)/.installed-slow: $(VENV)/.installed
 	touch $@
 
 test-slow: setup-slow
-	$(BIN)/pytest -m slow
+	$(BIN)/pytest $(IN_PARALLEL) -m slow
 
 # The kubelet's drill also needs root, and these from Debian.
 rehearse: setup-slow

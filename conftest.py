@@ -12,6 +12,16 @@ from driving import CPU_STAGES, run
 # The models are tiny, so more threads gain nothing, and on a busy machine they spend their time waiting for each other.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
+STARTS_RAY = {"test_topology.py", "test_ray_jobs.py", "test_parallel.py"}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A file's tests share a process, for their fixtures. Two Rays would contend for a port, and take longest."""
+    items.sort(key=lambda item: item.path.name not in STARTS_RAY)
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group("ray" if item.path.name in STARTS_RAY else item.path.stem))
+
 
 @pytest.fixture(scope="session")
 def prepared(tmp_path_factory):

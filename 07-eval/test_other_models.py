@@ -8,6 +8,7 @@ from hopperline.evaluate import endpoint
 from hopperline.train.random_model import build_random_model
 
 from driving import hopperline, rows, run
+from tiny import TINY
 
 KEY = "sk-test-0123456789abcdef"
 
@@ -32,6 +33,9 @@ class Handler(BaseHTTPRequestHandler):
         elif self.path == "/v1/completions":
             self.server.answered.append(body["prompt"])
             reply = {"choices": [{"text": self.server.references[body["prompt"]]}]}
+        elif self.path == "/v1/chat/completions" and "five-letter" in body["messages"][0]["content"]:
+            self.server.answered.append(body["messages"])
+            reply = {"choices": [{"message": {"content": "[tiger]"}}]}
         elif self.path == "/v1/chat/completions":
             code = self.server.references[body["messages"][-1]["content"]]
             reply = {"choices": [{"message": {"content": f"Certainly!\n```cobol\n{code}```\nAnything else?"}}]}
@@ -130,3 +134,15 @@ def test_a_bad_entry_is_refused_without_repeating_a_key(fields, message):
     failed = hopperline("recipes", "smoke", "--set", f"eval.models=[{entry}]", expect=2)
     assert message in failed.err
     assert KEY not in failed.err
+
+
+def test_an_endpoint_plays_an_episode_as_a_conversation(provider, only_suites, tmp_path):
+    only_suites("wordle")
+    others = f"[{table(name='api', model='m', url=provider.url, chat=True)}]"
+    short = {"benchmarks.max_tasks": 2, "grpo.max_steps": 1, "grpo.warm.steps": 0, "eval.models": others}
+    run(tmp_path, recipe="wordle-cpu", settings=TINY | short)
+    last = max(provider.answered, key=len)
+    assert [each["role"] for each in last] == ["system", "user", *["assistant", "user"] * 5]
+    assert (last[2]["content"], last[3]["content"][:9]) == ("[tiger]", "T I G E R")
+    played = [row for row in rows(tmp_path / "07-eval/results.jsonl") if row["model"] == "api"]
+    assert [json.loads(row["completion"]) for row in played] == [["[tiger]"] * 6] * 2
