@@ -96,7 +96,7 @@ class Domain(ABC):
     pools: ClassVar[Mapping[str, tuple[str, ...]]] = {}
     """Suites that are also compared as one, beside the pool of all. The first pool gets the headline verdict."""
     default_weights: Mapping[str, float]
-    headline_metrics: ClassVar[tuple[str, ...]] = ()
+    headline_metrics: tuple[str, ...] = ()
     """Which of its metrics the table of results shows."""
     sample: ClassVar[Path]
     """A small corpus that ships with the package."""

@@ -15,7 +15,7 @@ import torch
 from accelerate import FullyShardedDataParallelPlugin
 from deepspeed.runtime.config import DeepSpeedConfig
 from peft import get_peft_model
-from torch.distributed.fsdp import fully_shard
+from torch.distributed.fsdp import CPUOffloadPolicy, fully_shard
 from transformers import AutoModelForCausalLM, Qwen2Config, TrainingArguments
 from trl import GRPOConfig
 from trl.generation.vllm_generation import VLLMGeneration
@@ -45,7 +45,7 @@ def trainer(job, config, kind, arguments):
         read["bf16"] &= zero.bfloat16_config.enabled
     if job.settings.sharding == "fsdp2":
         plugin = FullyShardedDataParallelPlugin(**built.fsdp_plugin_args)
-        read |= {"fsdp": plugin.fsdp_version, "offload": bool(plugin.cpu_offload)}
+        read |= {"fsdp": plugin.fsdp_version, "offload": isinstance(plugin.cpu_offload, CPUOffloadPolicy)}
     return read
 
 

@@ -82,7 +82,7 @@ def _characters(raw: bytes, encoding: str) -> Decoded:
 
 def _strictly(raw: bytes, encoding: str) -> str:
     try:
-        return codecs.charmap_decode(raw, "strict", _CP1047)[0] if encoding == "cp1047" else raw.decode(encoding)  # type: ignore[arg-type]
+        return codecs.charmap_decode(raw, "strict", _CP1047)[0] if encoding == "cp1047" else raw.decode(encoding)
     except UnicodeDecodeError as error:
         raise UndecodableError("broken encoding", f"byte {error.start} is not {encoding}") from None
 

@@ -4,7 +4,6 @@ import hashlib
 import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import IO
 
@@ -48,7 +47,7 @@ class Entry:
 
     @property
     def member(self) -> Member:
-        return Member(self.path, self.size, partial(self.file.open, "rb"), self.problem)
+        return Member(self.path, self.size, lambda: self.file.open("rb"), self.problem)
 
 
 def printable_name(name: str) -> str:

@@ -87,7 +87,7 @@ class Grpo(Training):
     def warm_training(self) -> Training:
         """The warm start has its own steps, batch and rate. Its workers, sharding and LoRA are GRPO's."""
         own = self.warm.model_dump(exclude={"steps"}) | {"max_steps": self.warm.steps}
-        return Training(**self.model_dump(include=set(Training.model_fields)) | own)
+        return Training.model_validate(self.model_dump(include=set(Training.model_fields)) | own)
 
     @property
     def groups_per_step(self) -> int:

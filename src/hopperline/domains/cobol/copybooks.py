@@ -89,7 +89,7 @@ def refused(books: Iterable[Document]) -> dict[str, tuple[str, str]]:
         stubs[book.id] = book.model_copy(update={"text": ""})
         names[book.id] = sorted({copy.name for copy in copies(book.text, cast(Format, book.format))})
     library = Library(list(stubs.values()))
-    inner = {id: [book.id for name in names[id] if (book := library.find(name, stubs[id]))] for id in stubs}
+    inner = {id: [used.id for name in names[id] if (used := library.find(name, stubs[id]))] for id in stubs}
     deep = set(inner)
     for _ in range(MAX_DEPTH):
         deep = {id for id in deep if not deep.isdisjoint(inner[id])}

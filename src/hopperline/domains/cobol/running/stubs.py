@@ -169,7 +169,9 @@ def _sql(stub: Stub, tokens: Sequence[Token], blocks: Sequence[str]) -> None:
     if command in ("DECLARE", "WHENEVER", "BEGIN", "END"):
         stub.add("CONTINUE")
         return
-    label, sent, received = ["SQL"], [], []
+    label = ["SQL"]
+    sent: list[list[Token]] = []
+    received: list[list[Token]] = []
     receiving, at = command == "SET", 0
     while at < len(tokens):
         name = tokens[at].text
@@ -208,7 +210,8 @@ def _dli(stub: Stub, tokens: Sequence[Token], blocks: Sequence[str]) -> None:
 
 
 def _call(stub: Stub, tokens: Sequence[Token]) -> None:
-    sent, changed, by_reference = [], [], True
+    sent: list[list[Token]] = []
+    changed, by_reference = [], True
     parts = list(operands(tokens))
     for at, part in enumerate(parts):
         if (name := part[0].text) in ("RETURNING", "GIVING"):
