@@ -47,7 +47,7 @@ def workdir(terminal):
     return terminal.folder / "volume/runs/cobol"
 
 
-@pytest.mark.slow
+@pytest.mark.rehearsal
 def test_the_three_stages_run_and_the_drivers_output_has_the_reward_lines(terminal, workdir):
     run(workdir, *CPU_STAGES, recipe=RECIPE)
     outputs = {}
