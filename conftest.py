@@ -58,10 +58,9 @@ def before_grpo(finished_copy):
 @pytest.fixture
 def only_suites(monkeypatch):
     """Narrows evaluation to these suites, since scoring takes most of its time."""
+    whole = evaluation._exam
 
     def narrow(*names):
-        whole = evaluation._exam
-
         def exam(context, room):
             context.domain.suites = names
             return whole(context, room)

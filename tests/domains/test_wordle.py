@@ -5,7 +5,11 @@ from itertools import product
 
 import pytest
 
+from hopperline.artifacts.files import read_rows
 from hopperline.domains.wordle.game import WORDS, Game, guess_in, marks, read_words
+from hopperline.launch import playing
+from hopperline.launch.setup import resolve
+from hopperline.records import Task
 
 from driving import CPU_STAGES, hopperline, receipt, rows, run, weight_gap, write_files
 from tiny import TINY
@@ -72,10 +76,17 @@ def test_no_training_game_holds_a_held_out_word_even_as_a_guess(wordle_run):
     assert not held_out & {guess.strip("[]") for game in games for guess in game}
 
 
-def test_play_shows_the_runs_model_with_tiles(wordle_run):
+def test_a_guess_is_drawn_as_coloured_tiles(wordle_run):
+    domain = resolve("wordle-cpu")[1]
+    task = next(read_rows(wordle_run / "03-benchmarks/wordle.jsonl", Task))
+    secret = dict(task)["fields"]["secret"]
+    miss, win, ending = (line.plain for line in playing._turns(domain, task, ["[zzzzz]", f"[{secret}]"]))
+    assert ("⬛" in miss, win.endswith("🟩" * 5), ending.startswith(f"won {secret}")) == (True, True, True)
+
+
+def test_play_shows_the_runs_model(wordle_run):
     shown = hopperline("play", "--workdir", wordle_run, "--games", 3).out
     assert shown.count("grpo plays ") == len(re.findall(r"Reward\s+\d", shown)) == 3
-    assert "⬛" in shown
     assert "no finished model 'cpt'" in hopperline("play", "--workdir", wordle_run, "--model", "cpt", expect=2).err
     assert "no game" in hopperline("play", "--recipe", "smoke", expect=2).err
 
