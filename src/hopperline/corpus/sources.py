@@ -10,11 +10,10 @@ from urllib.parse import unquote
 
 from hopperline.console import log
 from hopperline.corpus import archives, downloads, licenses, tables
-from hopperline.corpus.downloads import clone
 from hopperline.corpus.folders import TABLE_SUFFIXES, Entry, Member, SourceError, entries
 from hopperline.recipe.corpus import SAMPLE_SOURCE, Collect, Source, is_url, without_credentials
 
-__all__ = ["SourceError", "clone", "entries", "is_url", "without_credentials"]
+__all__ = ["SourceError", "entries", "is_url", "without_credentials"]
 
 _FILE_SUFFIXES = (*archives.SUFFIXES, *TABLE_SUFFIXES)
 _ABOUT_A_DATA_SET = re.compile(r"(?i)(?:.*/)?(?:\..*|readme.*|licen[cs]e.*|.*\.md|dataset_infos?\.json)")
