@@ -24,9 +24,9 @@ def test_an_exported_model_stands_alone_and_gives_its_lora_checkpoints_greedy_ou
 ):
     save_model = validation.save_model
 
-    def with_checkpoint(job, model, path):  # a run keeps none of its last step
-        model.save_pretrained(tmp_path / "checkpoint")
-        save_model(job, model, path)
+    def with_checkpoint(job, trainer, path):  # a run keeps none of its last step
+        trainer.model.save_pretrained(tmp_path / "checkpoint")
+        save_model(job, trainer, path)
 
     monkeypatch.setattr(validation, "save_model", with_checkpoint)
     settings = {"lora_rank": 4, "max_steps": 2, "learning_rate": 0.03, "val_tasks": 0, "warm.steps": 0}

@@ -93,6 +93,7 @@ def block_trainer(folder, model, attention, lora=False, **changes):
     blocks = [{"input_ids": draw.choices(range(VOCABULARY), k=sum(each)), "seq_lengths": each} for each in lengths]
     settings = {
         "per_device_train_batch_size": 2, "gradient_accumulation_steps": 2, "train_sampling_strategy": "sequential",
+        "prediction_loss_only": True, "label_names": ["labels"],
     }  # fmt: skip
     options, adapter = _options(folder, model, lora, transformers.TrainingArguments, settings | changes)
     if adapter:

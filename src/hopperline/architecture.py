@@ -45,7 +45,7 @@ def _known(*dimensions: int, tied: bool = False, **more: int) -> Architecture:
 
 # The models of the shipped recipes. Vocabulary, width, MLP width, layers, heads, key-value heads, context.
 KNOWN = {
-    RANDOM_MODEL: _known(1024, 64, 192, 2, 2, 2, 2048, tied=True),
+    RANDOM_MODEL: _known(1024, 64, 192, 2, 2, 2, 2048),  # untied, like the large models that it stands in for
     "HuggingFaceTB/SmolLM2-135M": _known(49152, 576, 1536, 30, 9, 3, 8192, tied=True),
     "HuggingFaceTB/SmolLM2-135M-Instruct": _known(49152, 576, 1536, 30, 9, 3, 8192, tied=True),
     "Qwen/Qwen3-1.7B": _known(151936, 2048, 6144, 28, 16, 8, 40960, tied=True, head_dim=128),

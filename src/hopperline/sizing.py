@@ -110,7 +110,8 @@ def _trainer(recipe: Recipe, model: Architecture, table: str, settings: Training
         with_gradients = 1 if settings.lora_rank else 2
         device["gathered layers"] = with_gradients * largest * value_bytes(recipe)
     if settings.sharding == "fsdp2":
-        host["loading"] = whole
+        # Every worker loads it all, and what is trained becomes float32 before it is sharded.
+        host["loading"] = max(whole, trained_parameters(model, settings) * FLOAT32)
     device["activations"] = _activations(recipe, model, settings, tokens)
     return Role(f"{table} worker", table, settings.workers, device, host, first_only=whole)  # it gathers the model
 

@@ -56,7 +56,7 @@ def test_the_cpu_stages_pass_files_through_the_volume_as_a_user_who_is_not_root(
         assert (workdir / folder / "receipt.json").stat().st_uid == 10001
         assert receipt(workdir, folder)["outputs"] == receipt(prepared, folder)["outputs"]
     assert "cobc" in receipt(workdir, "05-rl-prompts")["versions"]
-    assert {"complete", "exercise"} <= {row["kind"] for row in rows(workdir / "05-rl-prompts/prompts.jsonl")}
+    assert {"repair", "exercise"} <= {row["kind"] for row in rows(workdir / "05-rl-prompts/prompts.jsonl")}
     assert user.run("hopperline status").out.count("finished") == 4
     assert user.run(f"hopperline submit {' '.join(CPU_STAGES)}").err.count("skipped") == 4
 

@@ -8,10 +8,12 @@ from accelerate.state import AcceleratorState
 
 from hopperline.recipe.training import Training
 from hopperline.train import ranks
-from hopperline.train.sharding import check_trainer, prepare_process, sharding_arguments, whole_weights
+from hopperline.train.fast_path import FUSED_HEAD_DEVICES
+from hopperline.train.sharding import check_trainer, prepare_process, sharding_arguments
 
-from shapes import block_trainer, group_trainer
+from shapes import block_trainer, group_trainer, uneven_groups
 
+# The llama has its output layer tied to its embeddings, and the qwen2 has not.
 CASES = {
     "grpo-llama": (group_trainer, "llama", {}),
     "grpo-qwen2-lora": (group_trainer, "qwen2", {"lora": True, "gradient_checkpointing": True}),
@@ -19,23 +21,44 @@ CASES = {
     "cpt-llama": (block_trainer, "llama", {}),
     "cpt-qwen2": (block_trainer, "qwen2", {"gradient_checkpointing": True}),
 }
+SIZES = ("small", "large")
 
 
-def trained(trainer):
+@torch.no_grad()
+def probe(trainer):
+    """A pass with no backward pass, like the one that checks vLLM's weights."""
+    with trainer.accelerator.autocast():
+        trainer.model(input_ids=torch.arange(8, device=trainer.accelerator.device)[None], use_cache=False)
+
+
+def trained(build, *arguments, **options):
+    def after_a_sync(step):
+        list(trainer.whole_weights())
+        probe(trainer)
+        return uneven_groups(step)
+
+    trainer = build(*arguments, **options | ({"groups": after_a_sync} if build is group_trainer else {}))
     trainer.train()
-    return {name: weight.cpu() for name, weight in whole_weights(trainer.model)}
+    if build is group_trainer:
+        probe(trainer)
+    else:
+        trainer.evaluate(trainer.train_dataset)
+    return trainer, {name: weight.cpu() for name, weight in trainer.whole_weights()}
 
 
 if __name__ == "__main__":
     folder, settings = Path(sys.argv[1]), Training(sharding=sys.argv[2])
-    for name, (build, architecture, options) in CASES.items():
-        AcceleratorState._reset_state()  # or accelerate refuses a second DeepSpeed trainer in this process
-        options |= sharding_arguments(settings, bf16=False) | {"use_cpu": False} | prepare_process(settings)
-        if build is block_trainer:
-            options["gradient_accumulation_steps"] = 2 // ranks.count()
-        trainer = build(folder, folder / architecture, "sdpa", **options)
-        check_trainer(trainer, settings)
-        weights = trained(trainer)
-        assert trainer.fast_path.kernel == "sdpa"
-        if ranks.rank() == 0:
-            torch.save(weights, folder / f"{name}.pt")
+    for size in SIZES:
+        if size == "large":  # and so with the head that a GPU would use
+            FUSED_HEAD_DEVICES.add("cpu")
+        for name, (build, architecture, changes) in CASES.items():
+            AcceleratorState._reset_state()  # or accelerate refuses a second DeepSpeed trainer in this process
+            options = changes | sharding_arguments(settings, bf16=False, as_if_large=size == "large")
+            options |= {"use_cpu": False} | prepare_process(settings)
+            if build is block_trainer:
+                options["gradient_accumulation_steps"] = 2 // ranks.count()
+            trainer, weights = trained(build, folder, folder / architecture, "sdpa", **options)
+            check_trainer(trainer, settings)
+            assert trainer.fast_path.kernel == "sdpa"
+            if ranks.rank() == 0:
+                torch.save(weights, folder / f"{name}-{size}.pt")

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import pytest
 import torch
-from distributed.sharded_steps import CASES, trained
+from distributed.sharded_steps import CASES, SIZES, trained
 
 from driving import ROOT
 from shapes import RATE, tiny_model
 
-pytestmark = pytest.mark.rehearsal
+pytestmark = pytest.mark.slow
 GPUS = torch.cuda.device_count()
 
 
@@ -35,7 +35,8 @@ def test_sharded_fast_paths_have_the_gradients_of_the_plain_path_in_one_process(
     )
     for name, (build, architecture, options) in CASES.items():
         start = tiny_model(architecture, tie_word_embeddings=architecture == "llama").state_dict()
-        expected = trained(build(tmp_path, tmp_path / architecture, "plain", **options))
+        _, expected = trained(build, tmp_path, tmp_path / architecture, "plain", **options)
         assert max((weight - start[key]).abs().max() for key, weight in expected.items()) > 1e-3 * RATE
-        actual = torch.load(tmp_path / f"{name}.pt")
-        torch.testing.assert_close(actual, expected, atol=1e-4 * RATE, rtol=0, msg=lambda m, name=name: f"{name}: {m}")
+        for file in (f"{name}-{size}.pt" for size in SIZES):
+            actual = torch.load(tmp_path / file)
+            torch.testing.assert_close(actual, expected, atol=1e-4 * RATE, rtol=0, msg=lambda m, f=file: f"{f}: {m}")

@@ -55,7 +55,8 @@ def _stall_report(out: Path) -> str | None:
     if not any(stacks.values()):
         return None
     report = (f"--- {rank}\n{stack or 'no stack: the process is frozen or gone'}" for rank, stack in stacks.items())
-    return "\n".join([*report, "A step stalled for longer than cluster.stall_minutes. Each rank's stack is above."])
+    cause = "A step stalled for longer than cluster.stall_minutes, or the start for longer than cluster.wait_minutes"
+    return "\n".join([*report, f"{cause}. Each rank's stack is above."])
 
 
 @contextmanager

@@ -11,10 +11,10 @@ from trl.trainer.utils import add_fused_lm_head
 from hopperline.rollout.prefix_tree import PrefixTree, prefix_tree
 from hopperline.rollout.tree_attention import tree_inputs
 from hopperline.train import ranks
-from hopperline.train.fast_path import FastPath, tree_logprobs
+from hopperline.train.fast_path import FUSED_HEAD_DEVICES, FastPath, tree_logprobs
 from hopperline.train.flops import FlopMeter
 from hopperline.train.packing import collate
-from hopperline.train.sharding import ShardsOnly, plain_model
+from hopperline.train.sharding import Sharded, plain_model
 
 _PROBE_TOKENS = 24
 
@@ -32,12 +32,12 @@ def _for_both_paths(blocks: Sequence[dict[str, list[int]]]) -> dict[str, Any]:
     return {**collate(blocks), "tree": _tree(blocks)}
 
 
-class BlockTrainer(ShardsOnly, Trainer):
+class BlockTrainer(Sharded, Trainer):
     def __init__(self, block_tokens: int, attention: str = "sdpa", **options: Any) -> None:
         super().__init__(data_collator=_for_both_paths, **options)
         self.fast_path = FastPath(attention, "CPT pads its blocks and masks them whole, which is slower")
         self._block_tokens = block_tokens
-        self._fused = self.accelerator.device.type == "cuda" and attention != "plain"
+        self._fused = self.accelerator.device.type in FUSED_HEAD_DEVICES and attention != "plain"
         if self._fused:
             add_fused_lm_head(plain_model(self.model))
         self.meter = FlopMeter(self.model, self.args.bf16)

@@ -13,7 +13,7 @@ from hopperline.train.alarms import not_finite
 from hopperline.train.block_trainer import BlockTrainer
 from hopperline.train.fit import fit, training_process
 from hopperline.train.job import Job
-from hopperline.train.metrics import MetricsFile
+from hopperline.train.metrics import Metrics, MetricsFile
 from hopperline.train.packing import pack, shuffled
 from hopperline.train.supervisor import Supervisor
 
@@ -49,7 +49,7 @@ def train(job: Job, train_file: Path, val_file: Path) -> dict[str, Any]:
         steps,
         settings.batch_size,
     )
-    with training_process(job):
+    with training_process(job) as watchdog:
         arguments = TrainingArguments(**cpt_arguments(job, steps))
         model = job.load_model()
         if lora := job.lora():
@@ -63,9 +63,11 @@ def train(job: Job, train_file: Path, val_file: Path) -> dict[str, Any]:
             train_dataset=shuffled(packed.blocks, steps * settings.batch_size, seed),
             eval_dataset=shuffled(held_out, min(len(held_out), settings.val_blocks), seed),
         )
-        supervisor: Supervisor = Supervisor(
-            job, [not_finite("cpt")], lambda _: {"val_loss": None, **trainer.speed(supervisor.step_seconds())}
-        )
+
+        def measure(_: Metrics) -> Metrics:
+            return {"val_loss": None, **trainer.speed(supervisor.step_seconds())}
+
+        supervisor = Supervisor(job, watchdog, [not_finite("cpt")], measure)
         fit(job, trainer, supervisor)
     return {
         "tokens": packed.tokens,

@@ -12,6 +12,9 @@ from hopperline.rollout.tree_attention import tree_inputs
 from hopperline.train import ranks
 from hopperline.train.packing import IGNORED
 
+# TRL's fused head holds only a tile of logits at a time. On a CPU it would compute every node's.
+FUSED_HEAD_DEVICES = {"cuda"}
+
 
 class FastPath:
     def __init__(self, kernel: str, slower: str) -> None:
@@ -60,8 +63,7 @@ def tree_logprobs(
     """The log-probability of the target of each node in `scored`, and the entropy there. No other logits are made."""
     inputs, nodes = tree_inputs(tree, device, kernel), torch.tensor(scored, device=device)
     targets = torch.tensor(tree.targets, device=device)[nodes]
-    if device.type == "cuda":
-        # TRL's fused head, which holds only a tile of logits at a time. On a CPU it would compute every node's.
+    if device.type in FUSED_HEAD_DEVICES:
         labels = torch.full_like(inputs["input_ids"], IGNORED)
         labels[0, nodes] = targets
         output = model(**inputs, shift_labels=labels, fused_lm_head=True)

@@ -5,7 +5,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -14,14 +14,15 @@ import transformers
 from safetensors import SafetensorError
 
 from hopperline.artifacts.files import atomic_folder
-from hopperline.artifacts.receipts import checkpoints_in
+from hopperline.artifacts.receipts import STALLS, checkpoints_in
 from hopperline.console import log
 from hopperline.errors import HopperlineError
 from hopperline.sizing import CHECKPOINT_BYTES
 from hopperline.train import ranks
 from hopperline.train.job import Job
-from hopperline.train.sharding import check_trainer, plain_model, size_of, whole_weights
+from hopperline.train.sharding import check_trainer, plain_model, size_of
 from hopperline.train.supervisor import Supervisor
+from hopperline.train.watchdog import Watchdog
 
 
 def fit(job: Job, trainer: Any, supervisor: Supervisor, save: Callable[[Any], None] | None = None) -> None:
@@ -39,19 +40,25 @@ def fit(job: Job, trainer: Any, supervisor: Supervisor, save: Callable[[Any], No
         trainer.train(resume_from_checkpoint=checkpoint and str(checkpoint))
         supervisor.raise_if_stopped()
         if save:
-            save(trainer.model)
+            save(trainer)
         else:
-            save_model(job, trainer.model, job.model_path)
+            save_model(job, trainer, job.model_path)
 
 
 @contextmanager
-def training_process(job: Job) -> Iterator[None]:
+def training_process(job: Job) -> Iterator[Watchdog]:
     """Wraps all that a worker does."""
+    cluster, stacks = job.recipe.cluster, job.out / STALLS / f"rank-{ranks.rank()}.txt"
     ours = {"TENSORBOARD_LOGGING_DIR": str(job.out / "tensorboard")}
     ours = {name: value for name, value in ours.items() if name not in os.environ}
     os.environ.update(ours)
     try:
-        yield
+        with closing(Watchdog(stacks, cluster.stall_minutes * 60, ranks.count() == 1)) as watchdog:
+            if ranks.count() > 1:
+                # Loading is the first traffic between nodes. This ends after the wait for vLLM, and before the process
+                # group's own timeout, which would show no stack.
+                watchdog.reset((cluster.wait_minutes + cluster.stall_minutes / 2) * 60)
+            yield watchdog
     except (torch.OutOfMemoryError, MemoryError) as error:
         step = max(checkpoints_in(job.out), default=None)
         raise HopperlineError(
@@ -74,13 +81,13 @@ def _require_room(job: Job, model: Any, steps: int, checkpoint_bytes: int) -> No
     job.checkpoints.require_room(more * checkpoint_bytes + model_bytes, f"{more} checkpoints and the model")
 
 
-def save_model(job: Job, model: Any, path: Path) -> None:
+def save_model(job: Job, trainer: Any, path: Path) -> None:
     """As plain safetensors with LoRA merged, so that the model loads by its path alone."""
     dtype = getattr(torch, job.recipe.model.dtype)
-    weights = {name: weight.to("cpu", dtype) for name, weight in whole_weights(model) if ranks.rank() == 0}
+    weights = {name: weight.to("cpu", dtype) for name, weight in trainer.whole_weights() if ranks.rank() == 0}
 
     def write(folder: Path) -> None:
-        plain = plain_model(model)
+        plain = plain_model(trainer.model)
         plain.save_pretrained(folder, state_dict=dict(weights), max_shard_size="5GB")
         # Training changes the configuration's cache, padding and dtype. The start's is the one to hand on.
         config = job.start.config()

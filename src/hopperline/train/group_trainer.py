@@ -23,7 +23,7 @@ from hopperline.rollout.groups import Group
 from hopperline.rollout.prefix_tree import prefix_tree
 from hopperline.train.fast_path import FastPath, tree_logprobs
 from hopperline.train.flops import FlopMeter
-from hopperline.train.sharding import ShardsOnly
+from hopperline.train.sharding import Sharded
 
 _STD_FLOOR = 1e-4  # as in TRL
 
@@ -64,7 +64,7 @@ def _scored_by_rollout(**_: Any) -> list[float]:
     raise AssertionError("TRL insists on a reward function, but groups arrive with their rewards.")
 
 
-class GroupTrainer(ShardsOnly, GRPOTrainer):
+class GroupTrainer(Sharded, GRPOTrainer):
     def __init__(
         self,
         next_groups: Callable[[int], list[Group]],

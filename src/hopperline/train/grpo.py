@@ -25,6 +25,7 @@ from hopperline.train.policy import OwnPolicy, Policy, VllmPolicy
 from hopperline.train.step_metrics import speed, summarise
 from hopperline.train.supervisor import Supervisor
 from hopperline.train.validation import Validation
+from hopperline.train.watchdog import Watchdog
 
 _PROBE_TOKENS = 128
 
@@ -56,8 +57,8 @@ def train(job: Job, sides: Sides, context_tokens: int, server_url: str | None) -
     log.info("grpo: %d tasks; %d steps of %d groups of %d", tasks, steps, settings.groups_per_step, settings.group_size)
     if settings.shuffle_rewards:
         log.warning("grpo.shuffle_rewards is on: this run is a control, and should learn nothing")
-    with training_process(job), Scorer(load_domain(job.recipe)) as scorer:
-        loop = _Loop(job, sides, steps, scorer, context_tokens, server_url)
+    with training_process(job) as watchdog, Scorer(load_domain(job.recipe)) as scorer:
+        loop = _Loop(job, watchdog, sides, steps, scorer, context_tokens, server_url)
         with closing(loop.feed):
             fit(job, loop.trainer, loop.supervisor, loop.validation.save_chosen)
     return ranks.on_first(lambda: _counts(job.metrics.read(), loop.validation.chosen_step))
@@ -72,7 +73,14 @@ class _Loop:
     """What happens around each of the trainer's steps."""
 
     def __init__(
-        self, job: Job, sides: Sides, steps: int, scorer: Scorer, context_tokens: int, server_url: str | None
+        self,
+        job: Job,
+        watchdog: Watchdog,
+        sides: Sides,
+        steps: int,
+        scorer: Scorer,
+        context_tokens: int,
+        server_url: str | None,
     ) -> None:
         recipe = job.recipe
         self._settings = settings = recipe.grpo
@@ -94,7 +102,7 @@ class _Loop:
         player = Player(self._policy.sample, codec, scorer, settings.max_new_tokens, context_tokens=context_tokens)
         self.feed = Feed(job, sides.train, player, steps, self._stopwatch)
         self.validation = Validation(job, sides.val, self.feed.greedy, steps)
-        self.supervisor = Supervisor(job, grpo_alarms(recipe.alarms), self._measure, self.feed.save)
+        self.supervisor = Supervisor(job, watchdog, grpo_alarms(recipe.alarms), self._measure, self.feed.save)
         self._batch = Batch([], [])
         self._at_start: Metrics = {}
 
@@ -146,7 +154,7 @@ class _Loop:
         self._sync(step)
         scores = self.validation.measure()
         self.supervisor.allow_time()
-        self.validation.offer(step, scores["val_reward"], self.trainer.model)
+        self.validation.offer(step, scores["val_reward"], self.trainer)
         self.trainer.model.train()
         self._stopwatch.lap()  # none of this belongs to the next step
         return scores

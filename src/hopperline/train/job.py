@@ -8,6 +8,7 @@ import torch
 import transformers
 from peft import LoraConfig
 
+from hopperline.architecture import RANDOM_MODEL
 from hopperline.recipe import Recipe
 from hopperline.recipe.training import Training
 from hopperline.rollout.models import ModelSource
@@ -64,7 +65,7 @@ class Job:
             "save_strategy": "no",  # the supervisor decides
             "disable_tqdm": True,
             "report_to": self.recipe.report_to or "none",
-            **sharding_arguments(settings, bf16),
+            **sharding_arguments(settings, bf16, as_if_large=self.recipe.model.name == RANDOM_MODEL),
             **prepare_process(settings),
         }
 

@@ -5,7 +5,6 @@ and each gets the whole result.
 """
 
 from collections.abc import Sequence
-from functools import partial
 from statistics import fmean
 from typing import Any, Protocol
 
@@ -16,7 +15,6 @@ from hopperline.rollout.local_sampler import LocalSampler
 from hopperline.rollout.sampler import Request, Sample, Sampler
 from hopperline.train import ranks
 from hopperline.train.job import Job
-from hopperline.train.sharding import whole_weights
 
 
 class Policy(Protocol):
@@ -69,7 +67,7 @@ class VllmPolicy:
         self._recipe, self._trainer, self._probe, self._served = job.recipe, trainer, list(probe), url is not None
         self._pushed = False
         self.probe_gap: float | None = None
-        cluster, weights = job.recipe.cluster, partial(whole_weights, trainer.model)
+        cluster, weights = job.recipe.cluster, trainer.whole_weights
         options = {
             "model": trainer.model, "accelerator": trainer.accelerator, "processing_class": trainer.processing_class,
             **generation_options(job.recipe, context_tokens, url),

@@ -18,8 +18,12 @@ from hopperline.rollout.models import device
 _DISTRIBUTED_TYPES = {"zero3": "DEEPSPEED", "fsdp2": "FSDP"}
 
 
-def zero3_config(settings: Training, bf16: bool) -> dict[str, Any]:
-    """transformers fills in each "auto" from its own arguments and the model's width."""
+def zero3_config(settings: Training, bf16: bool, as_if_large: bool) -> dict[str, Any]:
+    """transformers fills in each "auto" from its own arguments and the model's width.
+
+    ZeRO-3 keeps a weight gathered if it will be needed again within a billion others, and so a small model never has
+    one released and fetched ahead. `as_if_large` makes it.
+    """
     to_host = {"device": "cpu", "pin_memory": True}
     return {
         "bf16": {"enabled": bf16},
@@ -28,6 +32,7 @@ def zero3_config(settings: Training, bf16: bool) -> dict[str, Any]:
             "reduce_bucket_size": "auto",
             "stage3_prefetch_bucket_size": "auto",
             "stage3_param_persistence_threshold": "auto",
+            **({"stage3_max_reuse_distance": 0} if as_if_large else {}),
             **({"offload_optimizer": to_host} if settings.offload != "none" else {}),
             **({"offload_param": to_host} if settings.offload == "all" else {}),
         },
@@ -40,12 +45,14 @@ def zero3_config(settings: Training, bf16: bool) -> dict[str, Any]:
     }
 
 
-def sharding_arguments(settings: Training, bf16: bool) -> dict[str, Any]:
+def sharding_arguments(settings: Training, bf16: bool, as_if_large: bool) -> dict[str, Any]:
     if settings.sharding == "zero3":
-        return {"deepspeed": zero3_config(settings, bf16)}
+        return {"deepspeed": zero3_config(settings, bf16, as_if_large)}
     if settings.sharding == "fsdp2":
         config = {"version": 2, "cpu_offload": settings.offload == "all", "state_dict_type": "SHARDED_STATE_DICT"}
-        return {"fsdp": True, "fsdp_config": config}
+        # Otherwise each rank holds the whole model's gradient until a step's last pass.
+        each_pass = {"gradient_accumulation_kwargs": {"sync_each_batch": True}}
+        return {"fsdp": True, "fsdp_config": config, "accelerator_config": each_pass}
     return {"ddp_find_unused_parameters": False}
 
 
@@ -115,11 +122,33 @@ def _whole(tensor: Any) -> Any:
     return tensor.to(device()).full_tensor() if isinstance(tensor, DTensor) else tensor.data
 
 
-class ShardsOnly:
-    """For a Trainer. DeepSpeed's shards hold the weights, so a checkpoint needs no gathered copy beside them."""
+class Sharded:
+    """What a Trainer needs under ZeRO-3.
+
+    ZeRO-3 fetches weights ahead, in the order of an earlier pass. A pass that does less than that one leaves some in
+    flight, and those cannot be gathered.
+    """
 
     is_deepspeed_enabled: bool
+    model: Any
+    model_wrapped: Any
+
+    def train(self, *arguments: Any, **options: Any) -> Any:
+        """TRL's fused head reads the output layer's weight without calling the layer, so every pass must fetch it."""
+        if self.is_deepspeed_enabled:
+            import deepspeed
+
+            for parameter in self.model.get_output_embeddings().parameters():
+                deepspeed.zero.register_external_parameter(self.model, parameter)
+        return super().train(*arguments, **options)  # type: ignore[misc]
+
+    def whole_weights(self) -> Iterator[tuple[str, Any]]:
+        """The last pass may have been a probe or an evaluation, with no backward pass to use what it fetched."""
+        if self.is_deepspeed_enabled and self.model_wrapped is not self.model:
+            self.model_wrapped.optimizer.empty_partition_cache()
+        return whole_weights(self.model)
 
     def save_model(self, output_dir: str, _internal_call: bool = False) -> None:
+        """DeepSpeed's shards hold the weights, so a checkpoint needs no gathered copy beside them."""
         if not self.is_deepspeed_enabled:
             super().save_model(output_dir, _internal_call)  # type: ignore[misc]

@@ -8,7 +8,7 @@ import resource
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,7 @@ import torch
 from transformers import TrainerCallback
 
 from hopperline.artifacts.files import remove
-from hopperline.artifacts.receipts import STALLS, STOP, checkpoints_in
+from hopperline.artifacts.receipts import STOP, checkpoints_in
 from hopperline.console import log, progress
 from hopperline.errors import AlarmError, Terminated
 from hopperline.train import ranks
@@ -40,13 +40,14 @@ class Supervisor(TrainerCallback):
     def __init__(
         self,
         job: Job,
+        watchdog: Watchdog,
         alarms: Sequence[Alarm],
         measure: Callable[[Metrics], Metrics],
         save_state: Callable[[Path], None] = lambda _: None,
     ) -> None:
         """`measure` makes a step's own metrics from the trainer's log. `save_state` adds to a checkpoint."""
         self._job, self._alarms, self._measure, self._save_state = job, alarms, measure, save_state
-        self._file = job.metrics
+        self._file, self._watchdog = job.metrics, watchdog
         self._history: list[Metrics] = []
         self._step_began = self._last_saved = time.monotonic()
         self._healthy = True
@@ -56,11 +57,7 @@ class Supervisor(TrainerCallback):
     def watching(self, steps: int, checkpoint_bytes: int) -> Iterator[None]:
         job, self._checkpoint_bytes = self._job, checkpoint_bytes
         self._history = ranks.on_first(self._rewind)
-        stacks = job.out / STALLS / f"rank-{ranks.rank()}.txt"
-        with (
-            closing(Watchdog(stacks, job.recipe.cluster.stall_minutes * 60, ranks.count() == 1)) as self._watchdog,
-            progress(job.name, steps, len(self._history), lines=False) as self._advance,
-        ):
+        with progress(job.name, steps, len(self._history), lines=False) as self._advance:
             yield
 
     def _rewind(self) -> list[Metrics]:

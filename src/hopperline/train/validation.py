@@ -50,13 +50,13 @@ class Validation:
         groups = self._play(self._tasks)
         return {"val_reward": fmean(group.rewards[0] for group in groups), "val_pass_rate": pass_rate(groups)}
 
-    def offer(self, step: int, reward: float, model: Any) -> None:
+    def offer(self, step: int, reward: float, trainer: Any) -> None:
         """Of two that score the same, the later has had more training."""
         if reward < self._best_reward:
             return
         self._best_step, self._best_reward = step, reward
         if step < self._steps:
-            save_model(self._job, model, self._job.out / CHECKPOINTS / f"best-{step}")
+            save_model(self._job, trainer, self._job.out / CHECKPOINTS / f"best-{step}")
             ranks.on_first(self._prune)
 
     def _prune(self) -> None:
@@ -70,7 +70,7 @@ class Validation:
     def chosen_step(self) -> int:
         return self._best_step or self._steps
 
-    def save_chosen(self, model: Any) -> None:
+    def save_chosen(self, trainer: Any) -> None:
         def copy() -> None:  # and not a move: until the receipt is written, a kill goes back to a checkpoint
             with atomic_folder(self._job.model_path) as folder:
                 shutil.copytree(
@@ -80,6 +80,6 @@ class Validation:
         if self._tasks:
             log.info("grpo keeps step %d, which has the best val_reward: %.3f", self._best_step, self._best_reward)
         if self.chosen_step == self._steps:
-            save_model(self._job, model, self._job.model_path)
+            save_model(self._job, trainer, self._job.model_path)
         else:
             ranks.on_first(copy)

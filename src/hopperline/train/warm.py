@@ -20,7 +20,7 @@ from hopperline.train.alarms import not_finite
 from hopperline.train.fit import fit, training_process
 from hopperline.train.job import Job
 from hopperline.train.packing import IGNORED
-from hopperline.train.sharding import ShardsOnly
+from hopperline.train.sharding import Sharded
 from hopperline.train.supervisor import Supervisor
 
 
@@ -31,7 +31,7 @@ class Example:
     """1 for each token that is to be learnt."""
 
 
-class _Trainer(ShardsOnly, Trainer):
+class _Trainer(Sharded, Trainer):
     pass
 
 
@@ -99,11 +99,11 @@ def train(job: Job, tasks: Sequence[Task], context_tokens: int) -> None:
     # Within a step, like lengths go together, which saves padding.
     batches = (shown[start : start + size] for start in range(0, len(shown), size))
     rows = [row for batch in batches for row in sorted(batch, key=lambda each: len(each.ids))]
-    with training_process(job):
+    with training_process(job) as watchdog:
         arguments = TrainingArguments(**warm_arguments(job))
         model = job.load_model()
         if lora := job.lora():
             # ZeRO-3 gathers a layer's weights together, so they must share one dtype.
             model = get_peft_model(model, lora, autocast_adapter_dtype=settings.sharding != "zero3")
         trainer = _Trainer(model=model, args=arguments, data_collator=collate, train_dataset=rows)
-        fit(job, trainer, Supervisor(job, [not_finite(job.table)], lambda _: {}))
+        fit(job, trainer, Supervisor(job, watchdog, [not_finite(job.table)], lambda _: {}))

@@ -20,10 +20,12 @@ class Watchdog:
         self._stream = file.open("w")
         self._timer: threading.Timer | None = None
 
-    def reset(self) -> None:
+    def reset(self, seconds: float | None = None) -> None:
+        """Allows as long as a step may take, unless told otherwise."""
         self._disarm()
-        faulthandler.dump_traceback_later(self._seconds, file=self._stream)  # from C, so it needs no interpreter lock
-        self._timer = threading.Timer(self._seconds + _GRACE_SECONDS, self._end)
+        seconds = seconds or self._seconds
+        faulthandler.dump_traceback_later(seconds, file=self._stream)  # from C, so it needs no interpreter lock
+        self._timer = threading.Timer(seconds + _GRACE_SECONDS, self._end)
         self._timer.daemon = True
         self._timer.start()
 
