@@ -55,7 +55,9 @@ spec:
             - --recipe=/mnt/recipe/recipe.toml
             - --workdir=/mnt/hopperline/runs/${RUN}
             - --log-file=/mnt/hopperline/runs/${RUN}/logs/collect.log
-          env:  # for a gated data set
+          env:
+            - {name: HOPPERLINE_RUN_OPTIONS, value: "${RUN_OPTIONS}"}
+            # For a gated data set.
             - {name: HF_TOKEN, valueFrom: {secretKeyRef: {name: hf-token, key: token, optional: true}}}
           envFrom:
             - secretRef: {name: hopperline-env, optional: true}

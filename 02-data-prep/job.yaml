@@ -55,6 +55,8 @@ spec:
             - --recipe=/mnt/recipe/recipe.toml
             - --workdir=/mnt/hopperline/runs/${RUN}
             - --log-file=/mnt/hopperline/runs/${RUN}/logs/data-prep.log
+          env:
+            - {name: HOPPERLINE_RUN_OPTIONS, value: "${RUN_OPTIONS}"}
           envFrom:
             - secretRef: {name: hopperline-env, optional: true}
           resources:

@@ -9,6 +9,7 @@ from hopperline.rollout.groups import Player, demonstration
 from hopperline.rollout.sampler import Sample
 from hopperline.rollout.tokens import Codec
 from hopperline.train import validation, warm
+from hopperline.train.group_trainer import GroupTrainer
 from hopperline.train.supervisor import Supervisor
 
 from driving import hopperline, receipt, rows, run, weight_gap
@@ -106,6 +107,20 @@ def test_stops_in_the_warm_start_at_its_end_and_in_grpo_lead_to_the_same_models(
     assert "grpo continues from checkpoint-2" in run(before_grpo, "grpo", settings=SETTINGS).err
     for model in ("06-grpo/warm", "06-grpo/model"):
         assert weight_gap(before_grpo / model, warmed / model) < 1e-6
+
+
+def test_running_out_of_memory_before_the_first_checkpoint_keeps_the_warm_start(warmed, before_grpo, monkeypatch):
+    def too_large(*_):
+        raise torch.OutOfMemoryError("no room")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(GroupTrainer, "_prepare_inputs", too_large)
+        assert "Lower grpo.micro_batch" in run(before_grpo, "grpo", settings=SETTINGS, expect=1).err
+    assert "--force" in run(before_grpo, "grpo", settings=SETTINGS | {"grpo.warm.micro_batch": 1}, expect=2).err
+    again = run(before_grpo, "grpo", settings=SETTINGS | {"grpo.micro_batch": 2})
+    assert "warm step" not in again.err
+    assert receipt(before_grpo, "06-grpo")["settings"]["grpo.micro_batch"] == 2
+    assert weight_gap(before_grpo / "06-grpo/warm", warmed / "06-grpo/warm") == 0
 
 
 def test_the_best_step_is_the_model_even_after_going_back_to_an_earlier_checkpoint(before_grpo, monkeypatch, tmp_path):

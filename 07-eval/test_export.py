@@ -1,3 +1,4 @@
+import json
 import re
 import shutil
 from collections import Counter
@@ -12,7 +13,7 @@ from hopperline.recipe_file import load_recipe
 from hopperline.stages.reading import read_run
 from hopperline.train import validation
 
-from driving import hopperline, rows, run
+from driving import ROOT, hopperline, rows, run
 
 
 def export(workdir, out, *options, expect=0):
@@ -60,6 +61,24 @@ def test_the_card_has_the_sources_licences_scores_and_a_recipe_that_loads(finish
     assert load_recipe(str(tmp_path / "recipe.toml")).settings(*tables) == load_recipe("smoke").settings(*tables)
 
 
+def test_the_card_of_a_run_from_a_bundle_names_where_its_model_and_sources_came_from(finished, tmp_path):
+    bundle, work = tmp_path / "bundle", tmp_path / "work"
+    sample, base = ROOT / "src/hopperline/domains/cobol/sample", finished / "04-cpt/base"
+    hopperline("bundle", bundle, "--recipe=smoke", f"--source={sample}", f"--set=model.name={base}")
+    origins = json.loads((bundle / "hopperline-bundle.json").read_text())
+    origins["model"] = {"name": "owner/tiny", "commit": "f00"}
+    origins["sources"]["sample"] |= {"location": "https://example.org/x.git", "commit": "abc123"}
+    (bundle / "hopperline-bundle.json").write_text(json.dumps(origins))
+    run(work, "collect", "data-prep", "cpt", recipe=bundle / "recipe.toml", settings={"cpt.max_steps": 1})
+    shutil.rmtree(bundle)
+
+    export(work, tmp_path / "out", "--model", "cpt")
+    card = (tmp_path / "out/README.md").read_text()
+    assert 'base_model: "owner/tiny"' in card
+    assert "| sample | https://example.org/x.git at abc123 |" in card
+    assert str(tmp_path) not in card
+
+
 def test_the_card_names_a_remote_source_but_no_local_path_and_keeps_names_as_text(finished):
     sources = [
         Used("a|<b>", {"location": "/home/ann/payroll"}, Counter(unknown=2)),
@@ -75,6 +94,7 @@ def test_the_card_names_a_remote_source_but_no_local_path_and_keeps_names_as_tex
     [
         (lambda work, out: (out / "mine.txt").touch(), "not an empty folder"),
         (lambda work, out: (work / "06-grpo/receipt.json").unlink(), "Run that stage first"),
+        (lambda work, out: shutil.rmtree(work / "04-cpt"), "04-cpt/receipt.json is missing"),
         (lambda work, out: (work / "06-grpo/model/model.safetensors").write_text("x"), "not what training wrote"),
     ],
 )

@@ -54,7 +54,7 @@ def test_a_stage_names_the_earlier_one_that_it_needs(tmp_path):
 
 
 def test_a_new_split_cannot_be_evaluated_with_a_model_that_trained_on_it(finished_copy):
-    run(finished_copy, *CPU_STAGES, settings={"seed": 5})
+    run(finished_copy, *CPU_STAGES, "--force", settings={"seed": 5})
     assert "is out of date" in run(finished_copy, "eval", settings={"seed": 5}, expect=2).err
 
 
@@ -79,6 +79,27 @@ def test_a_refused_run_leaves_the_model_with_the_data_that_it_was_trained_on(fin
     assert receipt(finished_copy, "02-data-prep") == before
     assert ran(run(finished_copy)) == []
     assert not list(finished_copy.glob(".0*"))
+
+
+def test_a_stage_that_is_run_alone_takes_force_to_put_a_model_out_of_date(finished_copy, monkeypatch):
+    before, change = receipt(finished_copy, "01-collect"), {"collect.max_file_bytes": 2000}
+    assert "04-cpt holds trained weights" in run(finished_copy, "collect", settings=change, expect=2).err
+    assert receipt(finished_copy, "01-collect") == before
+    assert ran(run(finished_copy, "data-prep", settings={"data.min_lines": 4})) == ["data-prep"]  # the same output
+
+    monkeypatch.setenv("HOPPERLINE_RUN_OPTIONS", "--force")
+    run(finished_copy, "collect", settings=change)
+    assert receipt(finished_copy, "01-collect")["outputs"] != before["outputs"]
+
+
+def test_resume_from_means_nothing_to_the_stages_that_do_not_train(finished_copy):
+    assert ran(run(finished_copy, "rl-prompts", "eval", "--resume-from", 150)) == []
+    assert "needs a stage with checkpoints" in run(finished_copy, "grpo", "--resume-from", 150, expect=2).err
+
+
+def test_a_verdict_of_too_few_names_the_cap_that_left_tasks_out(finished_copy):
+    spare = receipt(finished_copy, "03-benchmarks")["counts"]["dropped"]["over max_tasks"]
+    assert f"{spare} more held-out tasks were left out. Raise benchmarks.max_tasks" in run(finished_copy).err
 
 
 def test_weights_without_a_receipt_are_not_replaced_either(finished_copy):

@@ -21,7 +21,7 @@ from hopperline.cli_options import DEFAULT_RECIPE, LogFileOption, RecipeOption, 
 from hopperline.console import log, printable, start_logging
 from hopperline.errors import HopperlineError, InputError, Terminated
 from hopperline.evaluate.tables import Findings
-from hopperline.evaluate.verdicts import evidence, sentence
+from hopperline.evaluate.verdicts import TOO_FEW, evidence, sentence
 from hopperline.launch.doctor import examine_machine
 from hopperline.launch.export import export_model
 from hopperline.launch.log_file import copy_output_to
@@ -31,7 +31,7 @@ from hopperline.launch.reporting import draw_report
 from hopperline.launch.scoring import score_files
 from hopperline.launch.setup import resolve
 from hopperline.recipe_file import load_recipe, shipped_recipes
-from hopperline.stages import evaluation
+from hopperline.stages import benchmarks, evaluation
 from hopperline.stages.reading import SUMMARY
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -83,7 +83,10 @@ def run(
         Pipeline(resolved, domain, workdir, reuse and reuse.expanduser(), force, resume_from).run(chosen)
     if evaluation.STAGE in chosen:
         folder = workdir / evaluation.STAGE.folder
-        _print_findings(Findings(json.loads((folder / SUMMARY).read_bytes())), domain.headline_metrics)
+        findings = Findings(json.loads((folder / SUMMARY).read_bytes()))
+        _print_findings(findings, domain.headline_metrics)
+        if findings.headline["verdict"] == TOO_FEW and (spare := benchmarks.over_the_cap(workdir)):
+            log.info("%d more held-out tasks were left out. Raise benchmarks.max_tasks to use them.", spare)
         log.info("The full report is %s", folder / evaluation.REPORT)
 
 
@@ -185,6 +188,12 @@ def _leave(message: str, code: int) -> NoReturn:
     sys.exit(code)
 
 
+def _with_options(arguments: Sequence[str]) -> list[str]:
+    """A Job's arguments are a list, into which envsubst cannot spread a user's options."""
+    more = os.environ.get("HOPPERLINE_RUN_OPTIONS", "").split()
+    return [*arguments, *more] if list(arguments[:1]) == ["run"] else list(arguments)
+
+
 def main(arguments: Sequence[str] | None = None) -> None:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
@@ -193,7 +202,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     start_logging()
     signal.signal(signal.SIGTERM, _terminate)
     try:
-        app(arguments, prog_name="hopperline")
+        app(_with_options(sys.argv[1:] if arguments is None else arguments), prog_name="hopperline")
     except HopperlineError as error:
         _leave(f"error: {error}", error.exit_code)
     except Terminated:

@@ -1,5 +1,6 @@
 """What no API server checks: the KubeRay operator's own rules, and Hopperline's promises."""
 
+import json
 import re
 import shlex
 import subprocess
@@ -96,6 +97,11 @@ def test_gpu_requests_equal_the_processes_that_start(example, name, overrides):
         assert [gpus(pod) for pod in pods_of(rayjob)[:2]] == [0, 0]
         if folder == "06-grpo" and recipe.cluster.gpus_per_node:
             assert max(asked) >= recipe.grpo.tensor_parallel
+
+
+def test_every_stage_gets_the_run_options(example):
+    for file in (name for name in MANIFESTS if name[0] == "0"):
+        assert "--force" in json.dumps(example.but(RUN_OPTIONS="--force").rendered(file))
 
 
 def test_grpo_has_two_rdma_workers_of_8_gpus(example):

@@ -69,6 +69,13 @@ def test_each_reward_is_logged_apart_and_cpt_passes_the_base_model_on(wordle_run
     assert weight_gap(wordle_run / "06-grpo/model", wordle_run / "06-grpo/warm") > 0
 
 
+def test_the_base_model_that_was_passed_on_is_not_exported_as_a_trained_one(wordle_run, tmp_path):
+    assert (
+        "has no model cpt"
+        in hopperline("export", "--workdir", wordle_run, "--out", tmp_path, "--model=cpt", expect=2).err
+    )
+
+
 def test_no_training_game_holds_a_held_out_word_even_as_a_guess(wordle_run):
     held_out = {row["fields"]["secret"] for row in rows(wordle_run / "02-data-prep/val.jsonl")}
     games = [json.loads(row["reference"]) for row in rows(wordle_run / "05-rl-prompts/prompts.jsonl")]

@@ -40,8 +40,9 @@ class Used:
 def model_card(run: Run, model: str, sources: Sequence[Used]) -> str:
     """A card gets published, so it names no local path, and no list of the user's own patterns or addresses."""
     settings = run.settings
-    base = str(settings["model.name"])
-    on_hub = base != RANDOM_MODEL and "model.files" not in settings
+    bundled = run.counts("cpt").get("base_model")
+    base = bundled or str(settings["model.name"])
+    on_hub = base != RANDOM_MODEL and bool(bundled or "model.files" not in settings)
     start = "a tiny model with random weights" if base == RANDOM_MODEL else _text(base if on_hub else _last_part(base))
     lineage = list(_TRAINING)[: list(_TRAINING).index(model) + 1]
     steps = ", then ".join(_TRAINING[name] for name in lineage if name in run.steps)
@@ -65,7 +66,7 @@ def model_card(run: Run, model: str, sources: Sequence[Used]) -> str:
         _table(TextTable("", ["source", "from", "licence", "files"], list(_source_rows(sources)), text_columns=3)),
         "## Recipe",
         "The run's settings, but for local paths and the lists of sources, patterns and other models.",
-        _fenced(_recipe(settings, on_hub or base == RANDOM_MODEL)),
+        _fenced(_recipe(settings | {"model.name": base}, on_hub or base == RANDOM_MODEL)),
     ]
     return "\n\n".join(blocks) + "\n"
 
@@ -85,9 +86,10 @@ def _scores(run: Run, model: str) -> Iterator[str]:
 
 def _source_rows(sources: Sequence[Used]) -> Iterator[list[str]]:
     for source in sources:
-        location = str(source.origin.get("location", ""))
+        origin = source.origin.get("bundled_from", source.origin)
+        location = str(origin.get("location", ""))
         remote = re.match(r"[a-z][\w+]+:|\w+@", location) and not location.startswith("file:")
-        pin = next((source.origin[key] for key in ("commit", "sha256", "revision") if source.origin.get(key)), None)
+        pin = next((origin[key] for key in ("commit", "sha256", "revision") if origin.get(key)), None)
         where = (location.partition("?")[0] if remote else "local files") + (f" at {pin}" if pin else "")
         yield from ([source.name, where, name, str(count)] for name, count in source.licenses.most_common())
 

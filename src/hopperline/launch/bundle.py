@@ -14,6 +14,7 @@ from hopperline.architecture import RANDOM_MODEL
 from hopperline.artifacts.files import atomic_folder, write_json
 from hopperline.console import log
 from hopperline.corpus import sources
+from hopperline.corpus.bundled import ORIGINS
 from hopperline.corpus.model_files import copy_model, linked
 from hopperline.domain import Domain
 from hopperline.domains import own_file
@@ -23,12 +24,7 @@ from hopperline.recipe import Recipe
 from hopperline.recipe.corpus import SAMPLE_SOURCE, Source
 
 RECIPE = "recipe.toml"
-ORIGINS = "hopperline-bundle.json"
 CHECKSUMS = "SHA256SUMS"
-
-
-def bundle_of(path: Path) -> Path | None:
-    return next((folder for folder in (path, *path.parents) if (folder / ORIGINS).is_file()), None)
 
 
 def make_bundle(recipe: Recipe, domain: Domain, out: Path) -> None:

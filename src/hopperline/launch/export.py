@@ -6,12 +6,14 @@ from collections import Counter, defaultdict
 from pathlib import Path
 
 from hopperline.artifacts.files import atomic_file, read_rows, sha256
+from hopperline.artifacts.receipts import RECEIPT
 from hopperline.console import log
 from hopperline.errors import InputError, unknown
 from hopperline.evaluate.card import Used, model_card
 from hopperline.evaluate.run import Run
 from hopperline.launch.reporting import require_outside_stages
 from hopperline.records import Document
+from hopperline.stages.models import model_names
 from hopperline.stages.reading import read_run
 from hopperline.stages.stage import COLLECT, CPT, DATA_PREP, GRPO
 
@@ -58,7 +60,12 @@ def _files(run: Run, workdir: Path, model: str) -> dict[str, str]:
             "say truly how it was made. Run that stage first."
         )
     files = {name: sha for name, sha in stage.receipt.outputs.items() if name.startswith(f"{_FOLDERS[model]}/")}
-    if not files:
+    if not (workdir / CPT / RECEIPT).exists():
+        raise InputError(
+            f"{workdir / CPT / RECEIPT} is missing, so no card could say truly how the model was made. Restore it. "
+            f"Or copy {workdir / _FOLDERS[model]} yourself: it stands alone."
+        )
+    if not files or model not in model_names(workdir):
         raise InputError(f"The run in {workdir} has no model {model}. Choose another --model.")
     return files
 

@@ -32,8 +32,8 @@ from hopperline.errors import InputError, Terminated, unknown
 from hopperline.launch.doctor import packages_for, require_packages, version_of
 from hopperline.launch.in_process import InProcess
 from hopperline.launch.on_ray import OnRay
-from hopperline.launch.replaced import Replaced
-from hopperline.launch.resuming import resume
+from hopperline.launch.replaced import Replaced, holds_weights, trained_on_current_data
+from hopperline.launch.resuming import keep_warm_start, resume
 from hopperline.recipe import Recipe
 from hopperline.records import Receipt
 from hopperline.stages import STAGES
@@ -84,9 +84,10 @@ class Pipeline:
                 shutil.copytree(self.reuse / CACHE, copy, dirs_exist_ok=True, ignore=shutil.ignore_patterns(".*"))
         if self.resume_from is not None:
             folders = [self.workdir / stage.folder for stage in stages if stage.trains]
-            if not any(map(checkpoints_in, folders)) and not self._resumed_before(stages):
+            if folders and not any(map(checkpoints_in, folders)) and not self._resumed_before(stages):
                 raise InputError(f"--resume-from needs a stage with checkpoints, and {self.workdir} has none.")
         needed = {folder for stage in stages for folder in _ancestors(stage)}
+        trained = trained_on_current_data(self.workdir)
         with self._replaced.restored_on(_WeightsAtRisk), ExitStack() as lifetime:
             on_ray = self.recipe.needs_ray or "RAY_ADDRESS" in os.environ
             launcher = OnRay(self.recipe.cluster, lifetime, self.workdir) if on_ray else InProcess()
@@ -96,6 +97,16 @@ class Pipeline:
                 elif self.reuse and stage.folder in needed and not (self.workdir / stage.folder).exists():
                     with lock(self.workdir, stage.folder, write=True):
                         self._adopt_unasked(stage, self._context(stage, launcher))
+            self._guard_later_stages(trained)
+
+    def _guard_later_stages(self, trained: set[Path]) -> None:
+        """On a cluster each stage is a command of its own, and the one that would be refused comes too late."""
+        if self._replaced.folders and not self.force and (lost := trained - trained_on_current_data(self.workdir)):
+            raise _WeightsAtRisk(
+                f"{min(lost)} holds trained weights, and the new {self._replaced.folders[0].name} would put them out "
+                "of date, so that they could not be evaluated or exported. Add --force to go ahead, or keep them by "
+                f"running in another --workdir with --from {self.workdir}."
+            )
 
     def _resumed_before(self, stages: Sequence[Stage]) -> bool:
         """Whether this --resume-from has already taken one of the stages to its end."""
@@ -130,6 +141,8 @@ class Pipeline:
             repeated = resumed_before and started and not difference(started, wanted, _DEFAULTS)
             if started and self.resume_from is not None and checkpoints_in(folder) and not repeated:
                 started = resume(folder, started, wanted, self.resume_from, _DEFAULTS)
+            elif started:
+                started = keep_warm_start(folder, started, wanted, _DEFAULTS)
             if not finished:
                 why = difference(started, wanted, _DEFAULTS) if started else "it has no receipt"
             if why:
@@ -172,7 +185,7 @@ class Pipeline:
             raise InputError(f"Hopperline did not write {folder}, and will not replace it. Choose another --workdir.")
         if self.force:
             return
-        if stage.trains and (any(folder.glob("model/*")) or any(folder.glob("warm/*")) or checkpoints_in(folder)):
+        if stage.trains and holds_weights(folder):
             steps = ", ".join(map(str, checkpoints_in(folder)))
             raise _WeightsAtRisk(
                 f"{folder} holds trained weights, and {why}. Add --force to replace them, or keep them by running in "

@@ -11,7 +11,29 @@ from pathlib import Path
 
 from hopperline.artifacts.files import remove
 from hopperline.artifacts.locks import lock
+from hopperline.artifacts.receipts import RECEIPT, STARTED, checkpoints_in, read_receipt
 from hopperline.console import log
+from hopperline.stages import STAGES
+from hopperline.stages.models import passed_on
+from hopperline.stages.reading import still_stand
+
+
+def holds_weights(folder: Path) -> bool:
+    """Trained ones, that is."""
+    found = any(folder.glob("model/*")) or any(folder.glob("warm/*")) or bool(checkpoints_in(folder))
+    return found and not passed_on(folder)
+
+
+def trained_on_current_data(workdir: Path) -> set[Path]:
+    """The folders of the stages that have weights, finished or not, and all of whose earlier stages still agree."""
+    current: dict[str, str] = {}
+    found = set()
+    for folder in (workdir / stage.folder for stage in STAGES):
+        receipt = read_receipt(folder / RECEIPT) or read_receipt(folder / STARTED)
+        if receipt and still_stand(workdir, receipt.inputs, current):
+            current |= receipt.outputs
+            found |= {folder} if holds_weights(folder) else set()
+    return found
 
 
 def _kept(folder: Path) -> Path:

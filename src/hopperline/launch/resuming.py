@@ -1,4 +1,4 @@
-"""`--resume-from`: going on from a chosen checkpoint, with settings that a checkpoint can survive."""
+"""Going on from a chosen checkpoint, or from the warm start, with the settings that those can survive."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -38,5 +38,18 @@ def resume(folder: Path, started: Receipt, wanted: Receipt, step: int, defaults:
             remove(path)
     entry = {"step": step, "changed": {key: {"from": old, "to": new} for key, (old, new) in changes.items()}}
     resumed = wanted.model_copy(update={"resumes": [*started.resumes, entry]})
+    write_json(folder / STARTED, resumed.model_dump())
+    return resumed
+
+
+def keep_warm_start(folder: Path, started: Receipt, wanted: Receipt, defaults: Mapping[str, Any]) -> Receipt:
+    """Until GRPO has saved something, such a change loses nothing. Returns the receipt to work towards."""
+    changes = changed_settings(started, wanted, defaults).keys()
+    only_warm = (folder / "warm").is_dir() and not (folder / "model").exists() and not checkpoints_in(folder)
+    harmless = changes <= {f"grpo.{key}" for key in _MAY_CHANGE} and started.inputs == wanted.inputs
+    if not (changes and only_warm and harmless):
+        return started
+    log.info("%s: keeping the warm start, which does not depend on %s", folder.name, ", ".join(changes))
+    resumed = wanted.model_copy(update={"resumes": started.resumes})
     write_json(folder / STARTED, resumed.model_dump())
     return resumed

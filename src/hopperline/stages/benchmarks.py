@@ -1,14 +1,16 @@
 """Stage 03: the validation side to evaluation suites."""
 
 from collections import Counter
+from pathlib import Path
 from typing import Any
 
 from hopperline.artifacts.files import write_rows
+from hopperline.artifacts.receipts import RECEIPT, read_receipt
 from hopperline.console import log
 from hopperline.domain import PERPLEXITY
 from hopperline.errors import InputError
 from hopperline.records import RECURS, Task
-from hopperline.stages.selection import Pool, by_kind
+from hopperline.stages.selection import OVER_MAX_TASKS, Pool, by_kind
 from hopperline.stages.stage import BENCHMARKS, DATA_PREP, Context, Counts, Stage
 
 # In a folder of their own, so that every table at the top of this stage's folder is a suite.
@@ -47,6 +49,12 @@ def run(context: Context) -> Counts:
     write_rows(context.out / UNUSED, pool.unused)
     dropped = Counter(row.reason for row in pool.rejected)
     return {"suites": sizes, "recurring": len(recurring), "dropped": dropped, "kept_although": flawed, **pool.counts}
+
+
+def over_the_cap(workdir: Path) -> int:
+    """How many tasks the finished stage left out only for benchmarks.max_tasks."""
+    receipt = read_receipt(workdir / BENCHMARKS / RECEIPT)
+    return receipt.counts.get("dropped", {}).get(OVER_MAX_TASKS, 0) if receipt else 0
 
 
 def _suites(context: Context) -> list[str]:

@@ -14,6 +14,7 @@ from typing import IO, Any
 from hopperline.artifacts.files import as_line, write_json
 from hopperline.console import log
 from hopperline.corpus import archives, licenses, sources
+from hopperline.corpus.bundled import first_origin
 from hopperline.corpus.decode import LFS_POINTER, Decoded, UndecodableError, decoded
 from hopperline.corpus.folders import TOO_LARGE, SourceError, content_digest
 from hopperline.corpus.members import Loaded, load
@@ -47,6 +48,8 @@ def run(context: Context) -> Counts:
     with (context.out / "files.tar").open("wb") as archive, (context.out / "files.jsonl").open("wb") as table:
         for name, source in sources.name_sources(context.recipe.collect.sources).items():
             origin = origins.setdefault(name, {"location": without_credentials(source.location)})
+            if not is_url(source.location) and (bundled := first_origin(source.location)):
+                origin["bundled_from"] = bundled
             starts = {file: file.tell() for file in (archive, table)}
             try:
                 tallies[name] = _store(_judged(context, name, source, origin), archive, table)

@@ -5,6 +5,7 @@ from functools import partial
 from hopperline.architecture import RANDOM_MODEL
 from hopperline.artifacts.files import atomic_folder
 from hopperline.console import log
+from hopperline.corpus.bundled import first_origin
 from hopperline.corpus.model_files import copy_model
 from hopperline.stages.models import PASSED_ON, RANDOM_BASE, base_digest, check_base, model_source
 from hopperline.stages.stage import CPT, DATA_PREP, Context, Counts, Stage
@@ -18,7 +19,9 @@ def run(context: Context) -> Counts:
 
         with atomic_folder(context.out / RANDOM_BASE) as folder:
             build_random_model(folder, (document.text for document in context.documents("train")), recipe.seed)
-    return _train(context) if context.domain.has_corpus else _pass_on(context)
+    counts = _train(context) if context.domain.has_corpus else _pass_on(context)
+    bundled = first_origin(recipe.model.name)
+    return counts | ({"base_model": bundled["name"]} if "commit" in bundled else {})  # only the Hub's has a commit
 
 
 def _pass_on(context: Context) -> Counts:

@@ -19,10 +19,14 @@ _FOLDERS = {"base": f"{CPT}/{RANDOM_BASE}", "cpt": f"{CPT}/model", "warm": f"{GR
 _SAMPLED_BYTES = 2**22
 
 
+def passed_on(folder: Path) -> bool:
+    receipt = read_receipt(folder / RECEIPT)
+    return bool(receipt and receipt.counts.get(PASSED_ON))
+
+
 def model_names(workdir: Path) -> list[str]:
     """A run's models in order, each trained from the one before. A step that the run did not take has none."""
-    pretraining = read_receipt(workdir / CPT / RECEIPT)
-    taken = {"cpt": not (pretraining and pretraining.counts.get(PASSED_ON)), "warm": (workdir / GRPO / "warm").is_dir()}
+    taken = {"cpt": not passed_on(workdir / CPT), "warm": (workdir / GRPO / "warm").is_dir()}
     return [name for name in _FOLDERS if taken.get(name, True)]
 
 

@@ -52,9 +52,7 @@ def _states(workdir: Path) -> Iterator[StageState]:
     current: dict[str, str] = {}
     for folder in (COLLECT, DATA_PREP, BENCHMARKS, CPT, RL_PROMPTS, GRPO, EVAL):
         if receipt := read_receipt(workdir / folder / RECEIPT):
-            # A stage's folder may have been deleted to save space, and that alone changes nothing.
-            inputs = {name: sha for name, sha in receipt.inputs.items() if _was_kept(workdir, name)}
-            stands = inputs.items() <= current.items()
+            stands = still_stand(workdir, receipt.inputs, current)
             stands &= folder != EVAL or all(receipt.settings.get(key) == value for key, value in METHOD.items())
             current |= receipt.outputs if stands else {}
             yield StageState(folder, "finished" if stands else "out of date", receipt)
@@ -63,8 +61,10 @@ def _states(workdir: Path) -> Iterator[StageState]:
             yield StageState(folder, "unfinished" if started else "not started", started)
 
 
-def _was_kept(workdir: Path, name: str) -> bool:
-    return (workdir / name.partition("/")[0]).exists()
+def still_stand(workdir: Path, inputs: dict[str, str], current: dict[str, str]) -> bool:
+    """A stage's folder may have been deleted to save space, and that alone changes nothing."""
+    kept = {name: sha for name, sha in inputs.items() if (workdir / name.partition("/")[0]).exists()}
+    return kept.items() <= current.items()
 
 
 def _steps(path: Path) -> Iterator[dict[str, Any]]:

@@ -17,6 +17,7 @@ from hopperline.records import Rejected, Task, lottery
 from hopperline.stages.stage import CACHE, Context
 
 SIDES = {"train": "training", "val": "validation"}
+OVER_MAX_TASKS = "over max_tasks"
 # How many candidates are held for each that is wanted, since many will prove to leak.
 _SPARE = 8
 
@@ -65,10 +66,10 @@ class Pool:
         if self._context.domain.has_corpus and task.reference and holds(task.prompt_text, task.reference):
             self.reject(task, "prompt holds its answer")
         elif full and lot > -heap[0][0]:
-            self.reject(task, "over max_tasks")
+            self.reject(task, OVER_MAX_TASKS)
         else:
             if full:
-                self.reject(heapq.heappop(heap)[1], "over max_tasks")
+                self.reject(heapq.heappop(heap)[1], OVER_MAX_TASKS)
             document = task.origin.source, task.origin.path
             heapq.heappush(heap, (-lot, Candidate(lot, task.id, task.kind, document, self._spool.tell())))
             pickle.dump(task, self._spool)
@@ -100,7 +101,7 @@ class Pool:
 
         def has_room(candidate: Candidate) -> bool:
             if per_document.total() >= limits.max_tasks:
-                self.reject(candidate, "over max_tasks")
+                self.reject(candidate, OVER_MAX_TASKS)
             elif per_document[candidate.document] >= limits.max_tasks_per_document:
                 self.reject(candidate, "over max_tasks_per_document")
             else:

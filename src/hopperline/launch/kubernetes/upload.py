@@ -12,8 +12,9 @@ from typing import IO
 
 from hopperline.console import log, progress
 from hopperline.corpus import sources
+from hopperline.corpus.bundled import bundle_of
 from hopperline.errors import HopperlineError, InputError
-from hopperline.launch.bundle import CHECKSUMS, bundle_of
+from hopperline.launch.bundle import CHECKSUMS
 from hopperline.launch.checksums import Checksums, checksums_of, differing, parsed
 from hopperline.launch.kubernetes.api import POLL_SECONDS, Api
 from hopperline.launch.kubernetes.diagnosis import trouble

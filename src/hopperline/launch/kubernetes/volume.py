@@ -4,10 +4,10 @@ import os
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from hopperline.corpus.bundled import bundle_of
 from hopperline.corpus.sources import is_url, name_sources, without_credentials
 from hopperline.domains import ENVIRONMENT_PORT, SERVED, own_file
 from hopperline.errors import InputError
-from hopperline.launch.bundle import bundle_of
 from hopperline.recipe import Recipe
 from hopperline.recipe.corpus import SAMPLE_SOURCE, Source
 
