@@ -101,7 +101,7 @@ def test_gpu_requests_equal_the_processes_that_start(example, name, overrides):
 
 def test_every_stage_gets_the_run_options(example):
     for file in (name for name in MANIFESTS if name[0] == "0"):
-        assert "--force" in json.dumps(example.but(RUN_OPTIONS="--force").rendered(file))
+        assert "--force" in json.dumps(render(file, example | {"RUN_OPTIONS": "--force"}))
 
 
 def test_grpo_has_two_rdma_workers_of_8_gpus(example):
