@@ -13,6 +13,7 @@ from types import SimpleNamespace
 
 import torch
 from accelerate import FullyShardedDataParallelPlugin
+from accelerate.utils import GradientAccumulationPlugin
 from deepspeed.runtime.config import DeepSpeedConfig
 from peft import get_peft_model
 from torch.distributed.fsdp import CPUOffloadPolicy, fully_shard
@@ -32,11 +33,13 @@ from hopperline.rollout.vllm_server import server_spec
 from hopperline.train.cpt import cpt_arguments
 from hopperline.train.grpo import grpo_arguments
 from hopperline.train.job import Job
-from hopperline.train.sharding import whole_weights
+from hopperline.train.sharding import sharding_arguments, whole_weights
 
 
 def trainer(job, config, kind, arguments):
-    built = kind(**{**arguments(job, 100), "use_cpu": True, "accelerator_config": None})
+    # Not the job's own, which here has what `prepare_process` adds for a CPU.
+    accelerator = sharding_arguments(job.settings, bf16=True, as_if_large=False).get("accelerator_config")
+    built = kind(**{**arguments(job, 100), "use_cpu": True, "accelerator_config": accelerator})
     read = {"bf16": built.bf16, "batch": built.per_device_train_batch_size * built.gradient_accumulation_steps}
     if job.settings.sharding == "zero3":
         built.hf_deepspeed_config.trainer_config_finalize(built, SimpleNamespace(config=config), 100)
@@ -46,6 +49,8 @@ def trainer(job, config, kind, arguments):
     if job.settings.sharding == "fsdp2":
         plugin = FullyShardedDataParallelPlugin(**built.fsdp_plugin_args)
         read |= {"fsdp": plugin.fsdp_version, "offload": isinstance(plugin.cpu_offload, CPUOffloadPolicy)}
+        accumulation = GradientAccumulationPlugin(num_steps=2, **built.accelerator_config.gradient_accumulation_kwargs)
+        read["shards each pass"] = accumulation.sync_each_batch
     return read
 
 

@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+import time
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
@@ -15,6 +16,7 @@ from hopperline.launch.on_ray import OnRay
 from hopperline.recipe_file import load_recipe
 from hopperline.rollout.models import ModelSource
 from hopperline.rollout.vllm_server import ServerSpec
+from hopperline.stages.workers import restarting
 
 
 def train_with_an_alarm_on_rank_one(workdir):
@@ -39,6 +41,26 @@ def alarm(workdir, lifetime):
     return launcher.run(partial(train_with_an_alarm_on_rank_one, workdir), 2)
 
 
+def never_load(out):
+    from hopperline.train import ranks
+    from hopperline.train.fit import training_process
+    from hopperline.train.job import Job
+
+    recipe = load_recipe("smoke-distributed", ["cluster.wait_minutes=0.1", "cluster.stall_minutes=0.2"])
+    with training_process(Job("cpt", recipe, recipe.cpt, ModelSource(""), out)):
+        if ranks.rank() == 1:
+            time.sleep(600)
+        ranks.gather("loaded")
+
+
+def stalled_start(workdir, lifetime):
+    launcher = OnRay(load_recipe("smoke").cluster, lifetime, workdir)
+    try:
+        restarting(partial(launcher.run, partial(never_load, workdir), 2), 0, workdir)
+    except HopperlineError as error:
+        return str(error)
+
+
 def placement(workdir, lifetime):
     """Ray is told of 4 GPUs that do not exist. It deals them out all the same."""
     os.environ.pop("CUDA_VISIBLE_DEVICES", None)
@@ -55,5 +77,6 @@ def placement(workdir, lifetime):
 if __name__ == "__main__":
     start_logging()
     with ExitStack() as lifetime:
-        result = {"alarm": alarm, "placement": placement}[sys.argv[1]](Path(sys.argv[2]), lifetime)
+        drills = {drill.__name__: drill for drill in (alarm, stalled_start, placement)}
+        result = drills[sys.argv[1]](Path(sys.argv[2]), lifetime)
     print(json.dumps(result))

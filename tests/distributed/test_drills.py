@@ -127,6 +127,11 @@ def test_alarm_on_one_rank_stops_every_rank(finished_copy):
     assert all("stopped at step 13: rank 1 objects" in each and "--resume-from 10" in each for each in messages)
 
 
+def test_a_rank_that_stalls_before_the_first_step_has_every_ranks_stack_shown(tmp_path):
+    message, _ = rank_drill("stalled_start", tmp_path)
+    assert re.search(r"--- rank-0\n.*in gather.*--- rank-1\n.*in never_load.*wait_minutes", message, re.DOTALL)
+
+
 def test_a_servers_gpus_are_its_own_and_workers_do_not_wait_for_ever_for_more(tmp_path):
     message, log = rank_drill("placement", tmp_path)
     assert len(set(re.findall(r"GPU (\d)", log))) == 3

@@ -1,9 +1,12 @@
 """Wordle on two ZeRO-3 workers. Some games are won early, so the ranks' episodes end at different turns."""
 
+import json
 import re
 import signal
 
 import pytest
+
+from hopperline.architecture import KNOWN, RANDOM_MODEL
 
 from driving import rows, run, write_files
 from tiny import TINY
@@ -18,10 +21,13 @@ TWO_WORKERS = TINY | {
 
 
 @pytest.fixture
-def ready(tmp_path):
+def ready(tmp_path, monkeypatch):
+    """The output layer is tied to the embeddings, as in the models of Wordle's GPU recipes."""
+    monkeypatch.setitem(KNOWN, RANDOM_MODEL, KNOWN[RANDOM_MODEL].model_copy(update={"tie_word_embeddings": True}))
     words = write_files(tmp_path, {"words.txt": "\n".join(f"{a}{b}ane" for a in "cpt" for b in "lrh")}) / "words.txt"
     stages = ("collect", "data-prep", "benchmarks", "cpt", "rl-prompts")
     run(tmp_path / "work", *stages, "--source", words, recipe="wordle-cpu", settings=TINY)
+    assert json.loads((tmp_path / "work/04-cpt/model/config.json").read_text())["tie_word_embeddings"]
     return tmp_path / "work"
 
 

@@ -37,6 +37,7 @@ def test_trl_deepspeed_vllm_and_ray_read_what_the_recipe_says(built, case):
             "fsdp2": (None, 2),
         }[settings.sharding]
         assert read[table].get("offload", False) == (settings.offload != "none")
+        assert settings.sharding != "fsdp2" or read[table]["shards each pass"]
     assert read["cpt gpus"] == recipe.cpt.workers
     assert read["eval server"] == {"tp": recipe.eval.tensor_parallel, "dtype": "bfloat16", "transfer": None}
     if recipe.grpo.sampler == "server":
