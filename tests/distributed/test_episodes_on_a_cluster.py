@@ -53,6 +53,8 @@ def test_ranks_whose_episodes_end_early_do_not_hang_the_others(ready, sampler):
     settings = TWO_WORKERS | {"grpo.sampler": sampler, "alarms.sync_tolerance": 0.05, "grpo.max_steps": 4}
     with watched(ready, "grpo", recipe="wordle-cpu", settings=settings) as whole:
         whole.finish(0)
+    assert "Traceback" not in whole.log
+    assert "connection open" not in whole.log
     metrics = rows(ready / "06-grpo/metrics.jsonl")
     assert all(row["logprob_gap"] < 0.05 for row in metrics)
     assert any(0 < row["rewards"]["win"] < 1 for row in metrics)

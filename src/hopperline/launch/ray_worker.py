@@ -90,6 +90,8 @@ def work_on_ray(work: Callable[[], Any], mailbox: Any) -> None:
         os.environ["CUDA_VISIBLE_DEVICES"] = ""  # a recipe for CPUs stays on them, whatever the node has
     context = ray.train.get_context()
     rank = context.get_world_rank()
+    # Ray Train would print every library's INFO records, with a traceback for each that it cannot write as JSON.
+    logging.basicConfig(level=logging.WARNING, force=True)
     log.handlers[:], log.propagate = [_ToDriver(mailbox)], False
     log.setLevel(logging.INFO)
     place = f"on {ray.util.get_node_ip_address()}{''.join(f', GPU {gpu}' for gpu in ray.get_gpu_ids())}"
