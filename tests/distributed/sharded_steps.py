@@ -7,8 +7,10 @@ import torch
 from accelerate.state import AcceleratorState
 
 from hopperline.recipe.training import Training
+from hopperline.rollout.sampler import Request
 from hopperline.train import ranks
 from hopperline.train.fast_path import FUSED_HEAD_DEVICES
+from hopperline.train.policy import OwnPolicy
 from hopperline.train.sharding import check_trainer, prepare_process, sharding_arguments
 
 from shapes import block_trainer, group_trainer, uneven_groups
@@ -29,6 +31,11 @@ def probe(trainer):
     """A pass with no backward pass, like the one that checks vLLM's weights."""
     with trainer.accelerator.autocast():
         trainer.model(input_ids=torch.arange(8, device=trainer.accelerator.device)[None], use_cache=False)
+
+
+def greedy_answer(trainer):
+    """To one request, so that one rank of two makes no pass at all."""
+    return OwnPolicy(trainer, 4).sample([Request((5, 6, 7), 4, 0, 0, lambda _: False)])[0].ids
 
 
 def trained(build, *arguments, **options):
@@ -60,5 +67,7 @@ if __name__ == "__main__":
             trainer, weights = trained(build, folder, folder / architecture, "sdpa", **options)
             check_trainer(trainer, settings)
             assert trainer.fast_path.kernel == "sdpa"
+            if build is group_trainer and settings.sharding == "zero3":  # FSDP2 always samples with vLLM
+                weights["answer"] = torch.tensor(greedy_answer(trainer))
             if ranks.rank() == 0:
                 torch.save(weights, folder / f"{name}-{size}.pt")

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 import torch
-from distributed.sharded_steps import CASES, SIZES, trained
+from distributed.sharded_steps import CASES, SIZES, greedy_answer, trained
 
 from driving import ROOT
-from shapes import RATE, tiny_model
+from shapes import RATE, group_trainer, tiny_model
 
 pytestmark = pytest.mark.slow
 GPUS = torch.cuda.device_count()
@@ -35,8 +35,10 @@ def test_sharded_fast_paths_have_the_gradients_of_the_plain_path_in_one_process(
     )
     for name, (build, architecture, options) in CASES.items():
         start = tiny_model(architecture, tie_word_embeddings=architecture == "llama").state_dict()
-        _, expected = trained(build, tmp_path, tmp_path / architecture, "plain", **options)
+        trainer, expected = trained(build, tmp_path, tmp_path / architecture, "plain", **options)
         assert max((weight - start[key]).abs().max() for key, weight in expected.items()) > 1e-3 * RATE
+        if build is group_trainer and sharding == "zero3":
+            expected["answer"] = torch.tensor(greedy_answer(trainer))
         for file in (f"{name}-{size}.pt" for size in SIZES):
             actual = torch.load(tmp_path / file)
             torch.testing.assert_close(actual, expected, atol=1e-4 * RATE, rtol=0, msg=lambda m, f=file: f"{f}: {m}")

@@ -9,7 +9,6 @@ from statistics import fmean
 from typing import Any, Protocol
 
 import torch
-from trl.models.utils import unwrap_model_for_generation
 
 from hopperline.rollout.local_sampler import LocalSampler
 from hopperline.rollout.sampler import Request, Sample, Sampler
@@ -47,15 +46,7 @@ class OwnPolicy:
         return None
 
     def sample(self, requests: Sequence[Request]) -> list[Sample]:
-        trainer = self._trainer
-        with (
-            unwrap_model_for_generation(
-                trainer.model_wrapped,
-                trainer.accelerator,
-                gradient_checkpointing_kwargs=trainer.args.gradient_checkpointing_kwargs,
-            ) as model,
-            trainer.accelerator.autocast(),
-        ):
+        with self._trainer.whole_model() as model:
             return _shared(LocalSampler(model, self._batch_size), requests, 1)
 
 

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 import torch
@@ -10,6 +10,7 @@ from accelerate import PartialState
 from peft import PeftModel
 from peft.tuners import lora
 from torch.distributed.tensor import DTensor
+from trl.models.utils import unwrap_model_for_generation
 
 from hopperline.errors import HopperlineError, InputError
 from hopperline.recipe.training import Training
@@ -122,6 +123,17 @@ def _whole(tensor: Any) -> Any:
     return tensor.to(device()).full_tensor() if isinstance(tensor, DTensor) else tensor.data
 
 
+@contextmanager
+def _without_pass_hook(offload: Any) -> Iterator[None]:
+    """TRL takes off ZeRO-3's hooks but for the one that starts a pass, which waits for every rank to start one too."""
+    hook = offload.module._forward_pre_hooks[offload.fwd_pre_hook.id]
+    offload.fwd_pre_hook.remove()
+    try:
+        yield
+    finally:
+        offload.fwd_pre_hook = offload.module.register_forward_pre_hook(hook)
+
+
 class Sharded:
     """What a Trainer needs under ZeRO-3.
 
@@ -129,6 +141,8 @@ class Sharded:
     flight, and those cannot be gathered.
     """
 
+    accelerator: Any
+    args: Any
     is_deepspeed_enabled: bool
     model: Any
     model_wrapped: Any
@@ -144,9 +158,25 @@ class Sharded:
 
     def whole_weights(self) -> Iterator[tuple[str, Any]]:
         """The last pass may have been a probe or an evaluation, with no backward pass to use what it fetched."""
-        if self.is_deepspeed_enabled and self.model_wrapped is not self.model:
+        if self._in_zero3:
             self.model_wrapped.optimizer.empty_partition_cache()
         return whole_weights(self.model)
+
+    @contextmanager
+    def whole_model(self) -> Iterator[Any]:
+        """Every rank must enter. Inside, each may make any number of passes, or none."""
+        engine, checkpointing = self.model_wrapped, self.args.gradient_checkpointing_kwargs
+        with (
+            unwrap_model_for_generation(engine, self.accelerator, gradient_checkpointing_kwargs=checkpointing) as model,
+            _without_pass_hook(engine.optimizer.parameter_offload) if self._in_zero3 else nullcontext(),
+            self.accelerator.autocast(),
+        ):
+            yield model
+
+    @property
+    def _in_zero3(self) -> bool:
+        """DeepSpeed takes the model over only when training starts."""
+        return self.is_deepspeed_enabled and self.model_wrapped is not self.model
 
     def save_model(self, output_dir: str, _internal_call: bool = False) -> None:
         """DeepSpeed's shards hold the weights, so a checkpoint needs no gathered copy beside them."""
