@@ -142,6 +142,8 @@ def test_zero3_with_uneven_groups_matches_one_worker_and_resumes_at_another_rate
     """Three groups on two ranks, so that one rank pads."""
     uneven = {
         "grpo.batch_size": 12,
+        "grpo.refills": 0,  # with either of these, another rate gives other answers, and so other tasks
+        "grpo.focus": "false",
         "grpo.max_steps": 4,
         "grpo.save_every_steps": 1,
         "grpo.sampler": "transformers",
