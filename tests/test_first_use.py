@@ -7,7 +7,7 @@ import zipfile
 
 import pytest
 
-from driving import CPU_STAGES, ROOT, hopperline, run_arguments
+from driving import CPU_STAGES, ROOT, hopperline, receipt, run_arguments, write_files
 
 HEAVY = ("torch", "transformers", "trl", "ray")
 
@@ -21,6 +21,13 @@ def test_help_recipes_plan_and_the_cpu_stages_need_no_torch(tmp_path):
     for arguments in (["--help"], ["recipes"], ["plan", "--recipe", "cobol-32b"], run_arguments(tmp_path, *CPU_STAGES)):
         done = without_heavy_packages(*arguments)
         assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize(("recipe", "folder"), [("smoke", "runs/smoke"), ("recipes/mine.toml", "runs/mine")])
+def test_the_work_folder_is_named_after_the_recipe_unless_one_is_given(tmp_path, monkeypatch, recipe, folder):
+    monkeypatch.chdir(write_files(tmp_path, {"recipes/mine.toml": 'extends = "smoke"'}))
+    assert folder in hopperline("run", "collect", "--recipe", recipe).err
+    assert receipt(tmp_path / folder, "01-collect")["counts"]["files"] > 0
 
 
 def test_no_stage_trainer_or_launcher_knows_of_a_domain():

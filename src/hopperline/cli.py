@@ -54,7 +54,9 @@ def _root(
 
 @app.command()
 def run(
-    workdir: Annotated[Path, typer.Option(metavar="DIR", help="The folder that the stages write in.")],
+    workdir: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="The folder that the stages write in. Default: runs/<recipe>.")
+    ] = None,
     stages: Annotated[
         list[str] | None,
         typer.Argument(metavar="[STAGE]...", help="collect, data-prep, benchmarks, cpt, rl-prompts, grpo or eval."),
@@ -78,6 +80,9 @@ def run(
     copy_output_to(log_file)
     chosen = choose_stages(stages or [])
     resolved, domain = resolve(recipe, overrides or [], source or [])
+    if workdir is None:
+        workdir = Path("runs", Path(recipe).stem)
+        log.info("The work folder is %s. Choose another with --workdir.", workdir)
     workdir = workdir.expanduser().absolute()
     with redirect_stdout(sys.stderr):  # libraries print, and only results belong on standard output
         Pipeline(resolved, domain, workdir, reuse and reuse.expanduser(), force, resume_from).run(chosen)
