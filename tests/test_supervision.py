@@ -1,9 +1,9 @@
 """Alarms and checkpoints, in one process. tests/distributed has the same on many."""
 
 import json
+import os
+import re
 import shutil
-import signal
-import time
 from types import SimpleNamespace
 
 import pytest
@@ -121,12 +121,12 @@ def test_a_full_disk_is_found_before_a_checkpoint_is_written(prepared_copy, monk
     assert checkpoints(prepared_copy / "04-cpt") == kept
 
 
-def test_a_stalled_step_shows_its_stack_and_ends_the_run(prepared_copy):
-    settings = {"cpt.max_steps": 0, "cpt.epochs": 1000, "cluster.stall_minutes": 0.05}
+def test_a_stalled_step_shows_its_stack_and_ends_the_run(prepared_copy, tmp_path):
+    settings = {"cpt.max_steps": 0, "cpt.epochs": 1000, "cluster.stall_minutes": 0.1}
+    hung_file = tmp_path / "pipe"  # with no reader, so opening it never returns, as on a lost volume
+    os.mkfifo(hung_file)
     with started(prepared_copy, "cpt", settings=settings) as process:
         wait_for(lambda: "cpt step 2/" in log_of(prepared_copy).read_text(), process)
-        process.send_signal(signal.SIGSTOP)
-        time.sleep(7)
-        process.send_signal(signal.SIGCONT)
+        hung_file.replace(prepared_copy / "04-cpt/metrics.jsonl")
         assert process.wait(120) == 1
-    assert "a step stalled" in log_of(prepared_copy).read_text()
+    assert re.search(r"metrics\.py.* in append.*a step stalled", log_of(prepared_copy).read_text(), re.DOTALL)
