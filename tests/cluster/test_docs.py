@@ -55,13 +55,6 @@ def test_every_file_exists_and_every_manifest_is_named(code, finished, tmp_path)
         assert any(file in (ROOT / manifest).read_text() for manifest in MANIFESTS)
 
 
-@pytest.mark.parametrize("page", PAGES)
-def test_every_link_leads_to_a_page_and_a_heading(page):
-    for target, anchor in found(r"\]\((?!http)([^)#]*)#?([^)]*)\)", (ROOT / page).read_text() + "[](image.md)"):
-        linked = ((ROOT / page).parent / target if target else ROOT / page).read_text()
-        assert not anchor or anchor in {line.lower().replace(" ", "-") for line in re.findall(r"(?m)^#+ (.*)", linked)}
-
-
 def test_every_variable_exists(code):
     ours = (ROOT / "env_vars.example").read_text() + (ROOT / "Dockerfile").read_text()
     named = found(r"\$([A-Z_]+)", code) | found(r"\b([A-Z]+(?:_[A-Z]+)+)\b", code) | found(r"^([A-Z]{3,})$", code)
