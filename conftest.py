@@ -12,7 +12,7 @@ from driving import CPU_STAGES, run
 # The models are tiny, so more threads gain nothing, and on a busy machine they spend their time waiting for each other.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
-STARTS_RAY = {"test_topology.py", "test_ray_jobs.py", "test_parallel.py"}
+STARTS_RAY = {"test_topology.py", "test_ray_jobs.py", "test_parallel.py", "test_releases.py"}
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -17,6 +17,7 @@ from rich.console import Console
 from rich.table import Table
 
 from hopperline import __version__, cli_domains, cli_kubernetes
+from hopperline.artifacts.receipts import release_of
 from hopperline.cli_options import DEFAULT_RECIPE, LogFileOption, RecipeOption, SetOption, SourceOption
 from hopperline.console import log, printable, start_logging
 from hopperline.errors import HopperlineError, InputError, Terminated
@@ -79,13 +80,13 @@ def run(
     """Run the named stages, or all seven. A finished stage is skipped while its inputs and settings stand."""
     copy_output_to(log_file)
     chosen = choose_stages(stages or [])
-    resolved, domain = resolve(recipe, overrides or [], source or [])
     if workdir is None:
-        workdir = Path("runs", Path(recipe).stem)
+        workdir = Path("runs", Path(recipe).stem if Path(recipe).expanduser().is_file() else recipe)
         log.info("The work folder is %s. Choose another with --workdir.", workdir)
-    workdir = workdir.expanduser().absolute()
+    workdir, reuse = workdir.expanduser().absolute(), reuse and reuse.expanduser()
+    resolved, domain = resolve(recipe, overrides or [], source or [], release_of(workdir, reuse))
     with redirect_stdout(sys.stderr):  # libraries print, and only results belong on standard output
-        Pipeline(resolved, domain, workdir, reuse and reuse.expanduser(), force, resume_from).run(chosen)
+        Pipeline(resolved, domain, workdir, reuse, force, resume_from).run(chosen)
     if evaluation.STAGE in chosen:
         folder = workdir / evaluation.STAGE.folder
         findings = Findings(json.loads((folder / SUMMARY).read_bytes()))
@@ -165,7 +166,7 @@ def plan(
     workdir: Annotated[Path | None, typer.Option(metavar="DIR", help="With prepared data, to count the steps.")] = None,
 ) -> None:
     """Estimate the memory and disk that a recipe needs. Exits with 2 if it does not fit its GPUs."""
-    made = make_plan(*resolve(recipe, overrides or []), workdir)
+    made = make_plan(*resolve(recipe, overrides or [], release=release_of(workdir)), workdir)
     print("\n".join(made.lines))
     if not made.fits:
         raise typer.Exit(InputError.exit_code)

@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 from rich.console import Console
 
+from hopperline.artifacts.receipts import release_of
 from hopperline.cli_options import DEFAULT_RECIPE, RecipeOption, SetOption, SourceOption
 from hopperline.console import log, printable
 from hopperline.domains import ENVIRONMENT_PORT, SERVED
@@ -53,7 +54,9 @@ def play(
     """Show a model playing held-out games."""
     workdir = workdir and workdir.expanduser().absolute()
     recorded = playing.settings_of_run(workdir) if workdir and not recipe else []
-    resolved, domain = resolve(recipe or _GAME_RECIPE, [_PATIENCE, *recorded, *(overrides or [])])
+    resolved, domain = resolve(
+        recipe or _GAME_RECIPE, [_PATIENCE, *recorded, *(overrides or [])], release=release_of(workdir)
+    )
     console = Console(markup=False, highlight=False, file=sys.stdout)
     with redirect_stdout(sys.stderr):
         for line in playing.play(resolved, domain, workdir, model, games):

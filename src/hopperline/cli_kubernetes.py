@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from hopperline.artifacts.receipts import release_of
 from hopperline.cli_options import DEFAULT_RECIPE, LogFileOption, RecipeOption, SetOption, SourceOption
 from hopperline.console import log, printable
 from hopperline.errors import InputError
@@ -144,7 +145,9 @@ def preflight(
     """Check the GPUs, storage, model, scoring and fabric on every worker. On a cluster: `submit preflight`."""
     copy_output_to(log_file)
     failed = []
-    for finding in run_preflight(resolve(recipe, overrides or [])[0], workdir.expanduser().absolute(), train=train):
+    workdir = workdir.expanduser().absolute()
+    resolved, _ = resolve(recipe, overrides or [], release=release_of(workdir))
+    for finding in run_preflight(resolved, workdir, train=train):
         print(printable(f"{finding.state:<9}{finding.subject:<16}{finding.detail}"), flush=True)
         failed += [finding] if finding.state == "missing" else []
     if failed:

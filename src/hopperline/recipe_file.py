@@ -10,6 +10,7 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
+from hopperline import RELEASE
 from hopperline.errors import InputError, nearest, unknown
 from hopperline.recipe import Recipe
 from hopperline.recipe.corpus import Source, without_credentials
@@ -23,8 +24,16 @@ def shipped_recipes() -> list[str]:
     return sorted(path.stem for path in SHIPPED.glob("*.toml"))
 
 
-def load_recipe(name: str, overrides: Sequence[str] = (), sources: Sequence[str] = ()) -> Recipe:
-    values = _read(_locate(name, Path()), ())
+def earlier_releases() -> list[str]:
+    """Each has a folder of its recipes, which never change."""
+    return sorted(path.name for path in SHIPPED.iterdir() if path.is_dir())
+
+
+def load_recipe(
+    name: str, overrides: Sequence[str] = (), sources: Sequence[str] = (), release: str = RELEASE
+) -> Recipe:
+    """A shipped recipe is taken from `release`, unless its name ends in @ and another."""
+    values = _read(_locate(name, Path(), release), (), release)
     for override in overrides:
         values = _merge(values, _parse_override(override))
     if sources:
@@ -36,18 +45,21 @@ def load_recipe(name: str, overrides: Sequence[str] = (), sources: Sequence[str]
         raise InputError(f"The recipe {name}{' with your --set' if overrides else ''} is not valid:{faults}") from None
 
 
-def _locate(name: str, folder: Path) -> Path:
-    if name in shipped_recipes():
-        return SHIPPED / f"{name}.toml"
+def _locate(name: str, folder: Path, release: str) -> Path:
+    releases = {each: SHIPPED / each for each in earlier_releases()} | {RELEASE: SHIPPED}
+    pinned = {f"{path.stem}@{each}": path for each, place in releases.items() for path in sorted(place.glob("*.toml"))}
+    for known in (name, f"{name}@{release}", f"{name}@{RELEASE}"):
+        if known in pinned:
+            return pinned[known]
     path = folder / Path(name).expanduser()
     if path.is_file():
         return path.resolve()
     if name.endswith(".toml") or "/" in name:
         raise InputError(f"There is no recipe file {path}. The shipped recipes: {', '.join(shipped_recipes())}.")
-    raise unknown("recipe", name, shipped_recipes())
+    raise unknown("recipe", name, pinned if "@" in name else shipped_recipes())
 
 
-def _read(path: Path, extending: tuple[Path, ...]) -> dict[str, Any]:
+def _read(path: Path, extending: tuple[Path, ...], release: str) -> dict[str, Any]:
     if path in extending:
         raise InputError(f"The recipe {path} extends itself. Remove an `extends` line.")
     try:
@@ -63,7 +75,9 @@ def _read(path: Path, extending: tuple[Path, ...]) -> dict[str, Any]:
     _anchor_paths(values, path.parent)
     if (parent := values.pop("extends", None)) is None:
         return values
-    return _merge(_read(_locate(str(parent), path.parent), (*extending, path)), values)
+    if path.is_relative_to(SHIPPED):  # it extends one of its own release
+        release = RELEASE if path.parent == SHIPPED else path.parent.name
+    return _merge(_read(_locate(str(parent), path.parent, release), (*extending, path), release), values)
 
 
 def _anchor_paths(value: Any, folder: Path) -> None:

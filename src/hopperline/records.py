@@ -167,6 +167,8 @@ class Receipt(Row):
     """Written last, so it is the only sign that a stage finished. Paths are relative to the work folder."""
 
     format: int = RECEIPT_FORMAT
+    release: str = "0.1"
+    """The release that began the work folder, and whose recipes it goes on with."""
     stage: str
     settings: dict[str, Any]
     inputs: dict[str, str]

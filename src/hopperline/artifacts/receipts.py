@@ -6,6 +6,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from hopperline import RELEASE
 from hopperline.artifacts.files import describe, sha256, write_json
 from hopperline.errors import InputError
 from hopperline.records import RECEIPT_FORMAT, Receipt, Row
@@ -41,6 +42,13 @@ def read_receipt(path: Path) -> Receipt | None:
         raise InputError(
             f"{path} is damaged ({describe(error)}). Restore it, or delete it to redo the stage."
         ) from None
+
+
+def release_of(*workdirs: Path | None) -> str:
+    """That of the first of these work folders in which a stage has begun, or else this one."""
+    patterns = (f"0?-*/{RECEIPT}", f"0?-*/{STARTED}")
+    paths = (path for each in workdirs if each for pattern in patterns for path in sorted(each.glob(pattern)))
+    return next((receipt.release for path in paths if (receipt := read_receipt(path))), RELEASE)
 
 
 def _stamp(path: Path) -> tuple[int, int]:

@@ -24,6 +24,7 @@ from hopperline.artifacts.receipts import (
     damage,
     difference,
     read_receipt,
+    release_of,
     write_receipt,
 )
 from hopperline.console import log
@@ -130,7 +131,7 @@ class Pipeline:
                 locks.enter_context(lock(self.workdir, earlier, write=False))
             settings = self._settings(stage, context)
             self._check_earlier_stages(stage, settings)
-            wanted = Receipt(stage=stage.name, settings=settings, inputs=self._inputs(stage))
+            wanted = self._wanted(stage, settings)
             finished = read_receipt(folder / RECEIPT)
             if finished and not (why := _objection(self.workdir, finished, wanted)):
                 log.info("%s: skipped, since its receipt stands", stage.folder)
@@ -193,6 +194,10 @@ class Pipeline:
                 + (f" To go on with another micro-batch, rate or KL, add --resume-from STEP: {steps}." if steps else "")
             )
 
+    def _wanted(self, stage: Stage, settings: dict[str, Any]) -> Receipt:
+        release = release_of(self.workdir, self.reuse)
+        return Receipt(release=release, stage=stage.name, settings=settings, inputs=self._inputs(stage))
+
     def _inputs(self, stage: Stage) -> dict[str, str]:
         return {
             name: digest
@@ -233,7 +238,7 @@ class Pipeline:
         """Brings in a stage that was not named, because one that was named needs it."""
         if all((self.workdir / folder / RECEIPT).exists() for folder in stage.reads):
             settings = self._settings(stage, context)
-            self._adopt(stage, Receipt(stage=stage.name, settings=settings, inputs=self._inputs(stage)))
+            self._adopt(stage, self._wanted(stage, settings))
 
     def _adopt(self, stage: Stage, wanted: Receipt) -> bool:
         """Copies the stage from `--from`, so that neither folder depends on the other afterwards."""

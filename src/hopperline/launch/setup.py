@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from hopperline import RELEASE
+from hopperline.console import log
 from hopperline.domain import PERPLEXITY, Domain
 from hopperline.domains import load_domain, own_file
 from hopperline.errors import unknown
@@ -9,9 +11,16 @@ from hopperline.recipe import Recipe
 from hopperline.recipe_file import load_recipe
 
 
-def resolve(name: str, overrides: Sequence[str] = (), sources: Sequence[str] = ()) -> tuple[Recipe, Domain]:
+def resolve(
+    name: str, overrides: Sequence[str] = (), sources: Sequence[str] = (), release: str = RELEASE
+) -> tuple[Recipe, Domain]:
     """Also checks the keys that only the domain can judge, and fills in its reward weights."""
-    recipe = load_recipe(name, overrides, sources)
+    if release != RELEASE:
+        log.info(
+            "Release %s began this work folder, so a shipped recipe's NAME means NAME@%s. For today's, write NAME@%s.",
+            *(release, release, RELEASE),
+        )
+    recipe = load_recipe(name, overrides, sources, release)
     if own := own_file(recipe.domain):  # workers start in other folders
         recipe = recipe.model_copy(update={"domain": f"{own.path.expanduser().absolute()}{own.suffix}"})
     domain = load_domain(recipe)

@@ -35,7 +35,8 @@ def model_source(context: Context, name: str) -> "ModelSource":
 
     model = context.recipe.model
     if name == "base" and model.name != RANDOM_MODEL:
-        return ModelSource(str(Path(model.name).expanduser()), model.revision)
+        folder = Path(model.name).expanduser()  # Ray's workers start in other folders
+        return ModelSource(str(folder.absolute() if folder.is_dir() else folder), model.revision)
     return ModelSource(str(context.workdir / _FOLDERS[name]))
 
 
