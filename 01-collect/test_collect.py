@@ -6,8 +6,8 @@ import tarfile
 
 import pytest
 
-from hopperline.corpus.licenses import identify
-from hopperline.corpus.sources import without_credentials
+from hopperline.data.licenses import identify
+from hopperline.recipe.corpus import without_credentials
 
 from driving import ROOT, receipt, rows, run, write_files
 from programs import FIXED, FREE, RATES

@@ -13,9 +13,9 @@ import pyarrow
 import pytest
 from pyarrow import parquet
 
-from hopperline.corpus import downloads
-from hopperline.corpus.licenses import is_permissive
-from hopperline.recipe_file import load_recipe
+from hopperline.data import downloads
+from hopperline.data.licenses import is_permissive
+from hopperline.recipe.loading import load_recipe
 
 from driving import rows, run, write_files
 from programs import FIXED, distinct

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from hopperline.corpus.split import held_out_families
+from hopperline.data.split import held_out_families
 
 from driving import ROOT, prepare, rows, run, sides, write_files
 from programs import COBOL, FIXED, FREE, RATES, distinct, document, numbered, tasks_of

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hopperline.corpus.decode import UndecodableError, decoded
-from hopperline.domain import UnusableFile
+from hopperline.data.decode import UndecodableError, decoded
+from hopperline.domains.interface import UnusableFile
 
 from driving import CPU_STAGES, prepare, receipt, rows, run, write_files
 from programs import COBOL, FIXED, FREE, RATES, distinct, document, numbered, tasks_of

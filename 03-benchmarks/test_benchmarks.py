@@ -1,7 +1,7 @@
 import pytest
 
-from hopperline.corpus.leakage import holds, overlapping
-from hopperline.domains.cobol.tasks import KINDS
+from hopperline.data.decontamination import holds, overlapping
+from hopperline.domains.cobol.tasks.text.gaps import KINDS
 from hopperline.records import Task
 
 from driving import receipt, rows, run, write_files

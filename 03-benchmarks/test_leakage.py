@@ -2,7 +2,7 @@
 
 import pytest
 
-from hopperline.corpus.leakage import Answers, overlapping
+from hopperline.data.decontamination import Answers, overlapping
 
 from driving import CPU_STAGES, rows, run, write_files
 from mined import BATCH, mined_task

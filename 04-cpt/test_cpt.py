@@ -2,7 +2,7 @@ import pytest
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer, LlamaConfig, Qwen2Config
 
-from hopperline.rollout.tokens import Codec
+from hopperline.renderers.chat import Codec
 from hopperline.train.packing import IGNORED, collate, pack, pieces
 
 from driving import receipt, rows, run, weight_gap

@@ -1,8 +1,8 @@
 import pytest
 
-from hopperline.domains.cobol.tasks import KINDS
+from hopperline.domains import selection
+from hopperline.domains.cobol.tasks.text.gaps import KINDS
 from hopperline.records import Task
-from hopperline.stages import selection
 
 from driving import CPU_STAGES, receipt, rows, run, write_files
 from programs import COBOL, distinct

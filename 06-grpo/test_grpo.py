@@ -7,12 +7,12 @@ from peft import LoraConfig
 from transformers import AutoModelForCausalLM, AutoTokenizer, TrainerCallback
 from trl import GRPOConfig, GRPOTrainer
 
-from hopperline.domain import Scorer
+from hopperline.domains.interface import Scorer
+from hopperline.inference.local_sampler import LocalSampler
+from hopperline.inference.sampler import Request, Sample
 from hopperline.records import Score
-from hopperline.rollout.groups import Attempt, Group, Player
-from hopperline.rollout.local_sampler import LocalSampler
-from hopperline.rollout.sampler import Request, Sample
-from hopperline.rollout.tokens import Codec
+from hopperline.renderers.chat import Codec
+from hopperline.rollout.runner import Attempt, Group, Player
 from hopperline.train.group_trainer import GroupTrainer
 
 from driving import receipt, rows, run, weight_gap

@@ -7,20 +7,20 @@ from concurrent.futures import CancelledError
 import pytest
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from hopperline.artifacts.files import read_rows
-from hopperline.domain import Scorer
+from hopperline.domains.interface import Scorer
 from hopperline.errors import RestartableError
-from hopperline.recipe_file import load_recipe
+from hopperline.inference.local_sampler import LocalSampler
+from hopperline.inference.sampler import Request
+from hopperline.models.loading import ModelSource
+from hopperline.recipe.loading import load_recipe
 from hopperline.records import Task
-from hopperline.rollout.ahead import Ahead
-from hopperline.rollout.groups import Player
-from hopperline.rollout.local_sampler import LocalSampler
-from hopperline.rollout.models import ModelSource
-from hopperline.rollout.sampler import Request
+from hopperline.renderers.chat import Codec
+from hopperline.rollout.prefetcher import Ahead
+from hopperline.rollout.runner import Player
 from hopperline.rollout.stopwatch import Stopwatch
-from hopperline.rollout.tokens import Codec
 from hopperline.train.feed import Feed
 from hopperline.train.job import Job
+from hopperline.workdir.files import read_rows
 
 from programs import COBOL
 from shapes import group_trainer, tiny_model, uneven_groups

@@ -6,10 +6,10 @@ from collections import Counter
 import pytest
 
 from hopperline.records import Origin, Score, Task
-from hopperline.rollout.groups import Attempt, Group
-from hopperline.rollout.rollout import Rollout
-from hopperline.rollout.val_slice import set_slice_apart
+from hopperline.rollout.runner import Attempt, Group
 from hopperline.train.step_metrics import summarise
+from hopperline.train.task_sampler import Rollout
+from hopperline.train.validation_slice import set_slice_apart
 
 PASSES = {"easy": [1, 1, 1, 1], "hard": [0, 0, 0, 0], "sometimes": [1, 0, 0, 0]}
 

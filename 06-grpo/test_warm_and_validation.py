@@ -4,11 +4,11 @@ import pytest
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from hopperline.domain import Scorer
-from hopperline.rollout.groups import Player, demonstration
-from hopperline.rollout.sampler import Sample
-from hopperline.rollout.tokens import Codec
-from hopperline.train import validation, warm
+from hopperline.domains.interface import Scorer
+from hopperline.inference.sampler import Sample
+from hopperline.renderers.chat import Codec
+from hopperline.rollout.runner import Player, demonstration
+from hopperline.train import sft, validation
 from hopperline.train.group_trainer import GroupTrainer
 from hopperline.train.supervisor import Supervisor
 
@@ -57,7 +57,7 @@ def test_a_demonstration_is_an_attempt_that_earns_the_full_reward_and_stops(code
 
 def test_the_warm_starts_loss_is_on_the_answers_alone(finished, codec):
     model = AutoModelForCausalLM.from_pretrained(finished / "04-cpt/model")
-    batch = warm.examples(tasks_of(FIXED), codec, COBOL, 2048, 3, seed=0)
+    batch = sft.examples(tasks_of(FIXED), codec, COBOL, 2048, 3, seed=0)
     starts = [each.written.index(1) for each in batch]
     assert len(set(starts)) > 1
     losses = [
@@ -66,7 +66,7 @@ def test_the_warm_starts_loss_is_on_the_answers_alone(finished, codec):
         )
         for each, start in zip(batch, starts, strict=True)
     ]
-    torch.testing.assert_close(model(**warm.collate(batch)).loss, torch.cat(losses).mean())
+    torch.testing.assert_close(model(**sft.collate(batch)).loss, torch.cat(losses).mean())
 
 
 def test_grpo_and_its_reference_start_from_the_warm_model(warmed):

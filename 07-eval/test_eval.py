@@ -6,20 +6,20 @@ import pytest
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from hopperline.domain import Scorer
-from hopperline.domains.cobol.tasks import KINDS as TEXT_KINDS
+from hopperline.domains.cobol.tasks.text.gaps import KINDS as TEXT_KINDS
+from hopperline.domains.interface import Scorer
 from hopperline.errors import Terminated
-from hopperline.evaluate.exam import Exam, forgetting, gaps
+from hopperline.evaluate.eval_set import Exam, forgetting, gaps
 from hopperline.evaluate.measure import baselines
-from hopperline.evaluate.saved import Saved
 from hopperline.evaluate.summary import summarise
-from hopperline.evaluate.tables import Findings
 from hopperline.evaluate.verdicts import FEWEST_ORIGINS
+from hopperline.inference.generation_cache import Saved
+from hopperline.inference.local_sampler import LocalSampler
+from hopperline.inference.sampler import Request
+from hopperline.models.loading import ModelSource
 from hopperline.recipe.evaluation import Eval
-from hopperline.rollout.local_sampler import LocalSampler
-from hopperline.rollout.models import ModelSource
-from hopperline.rollout.sampler import Request
-from hopperline.rollout.tokens import Codec
+from hopperline.renderers.chat import Codec
+from hopperline.report.tables import Findings
 
 from driving import rows, run, write_files
 from programs import COBOL, FIXED, document, task_for

@@ -8,9 +8,9 @@ import torch
 from peft import PeftModel
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from hopperline.evaluate.card import Used, model_card
-from hopperline.recipe_file import load_recipe
-from hopperline.stages.reading import read_run
+from hopperline.recipe.loading import load_recipe
+from hopperline.report.card import Used, model_card
+from hopperline.report.reading import read_run
 from hopperline.train import validation
 
 from driving import ROOT, hopperline, rows, run

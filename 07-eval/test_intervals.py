@@ -9,9 +9,9 @@ from scipy import stats
 from hopperline.evaluate import intervals
 from hopperline.evaluate.measure import pass_at
 from hopperline.evaluate.summary import summarise
-from hopperline.evaluate.tables import Findings
 from hopperline.evaluate.verdicts import evidence
 from hopperline.records import RECURS, Origin, Result
+from hopperline.report.tables import Findings
 
 SIMULATION = runpy.run_path(str(Path(__file__).with_name("simulate.py")))
 

@@ -4,8 +4,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from hopperline.evaluate import endpoint
-from hopperline.train.random_model import build_random_model
+from hopperline.inference import endpoint
+from hopperline.models.random_model import build_random_model
 
 from driving import hopperline, rows, run
 from tiny import TINY

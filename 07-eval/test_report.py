@@ -5,12 +5,13 @@ from dataclasses import replace
 
 import pytest
 
-from hopperline.artifacts.locks import lock
-from hopperline.evaluate.report import across, write_report
-from hopperline.evaluate.run import Evaluation
 from hopperline.evaluate.summary import summarise
 from hopperline.records import Origin, Rejected, Result, Task
-from hopperline.stages.reading import read_run
+from hopperline.report import across
+from hopperline.report.page import write_report
+from hopperline.report.reading import read_run
+from hopperline.report.run import Evaluation
+from hopperline.workdir.locks import lock
 
 from driving import hopperline
 

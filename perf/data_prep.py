@@ -19,7 +19,7 @@ import estate
 import psutil
 from race import Race
 
-from hopperline.domain import cores
+from hopperline.domains.interface import cores
 
 RACE_MEGABYTES = 20
 DATATROVE = Path("runs/datatrove")

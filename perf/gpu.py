@@ -12,9 +12,9 @@ import torch
 import training
 import transformers
 
-from hopperline.architecture import KNOWN, Architecture
-from hopperline.rollout.models import ModelSource
-from hopperline.train.random_model import build_random_model
+from hopperline.models.loading import ModelSource
+from hopperline.models.random_model import build_random_model
+from hopperline.recipe.architecture import KNOWN, Architecture
 
 _7B = KNOWN["Qwen/Qwen2.5-Coder-7B"]
 

@@ -15,12 +15,12 @@ from collections import Counter, defaultdict
 from pathlib import Path
 from statistics import fmean
 
-from hopperline.artifacts.files import read_rows, write_rows
-from hopperline.domain import Scorer, Side, cores
-from hopperline.domains.cobol.running.tasks import MINED, PREDICT
-from hopperline.launch.setup import resolve
+from hopperline.domains.cobol.tasks.mined import MINED, PREDICT
+from hopperline.domains.interface import Scorer, Side, cores
+from hopperline.domains.registry import resolve
 from hopperline.recipe.tasks import Mining
 from hopperline.records import Document
+from hopperline.workdir.files import read_rows, write_rows
 
 IDLE = {"nothing": "", "a comment": "*> to do", "CONTINUE": "CONTINUE.", "STOP RUN": "STOP RUN.", "GOBACK": "GOBACK."}
 

@@ -19,11 +19,10 @@ from race import Race
 from training import COBOL
 
 from hopperline.console import log
-from hopperline.domains import load_domain
-from hopperline.launch.in_process import InProcess
-from hopperline.recipe_file import load_recipe
-from hopperline.stages import grpo
-from hopperline.stages.stage import Context
+from hopperline.domains.registry import load_domain
+from hopperline.launchers.in_process import InProcess
+from hopperline.recipe.loading import load_recipe
+from hopperline.stages import Context, grpo
 
 RECIPE = """
 domain = "./domain.py"

@@ -8,17 +8,16 @@ from pathlib import Path
 
 from race import Race
 
-from hopperline.artifacts.files import read_rows
-from hopperline.domain import Scorer, cores
-from hopperline.domains import load_domain
-from hopperline.domains.cobol.running import host
-from hopperline.domains.cobol.running.rewriting import rewrite
-from hopperline.domains.cobol.running.tasks import RunTask
-from hopperline.domains.cobol.running.tokens import tokenise
-from hopperline.launch.pipeline import Pipeline, choose_stages
-from hopperline.launch.setup import resolve
+from hopperline.domains.cobol.execution import host
+from hopperline.domains.cobol.execution.rewriting import rewrite
+from hopperline.domains.cobol.syntax.tokens import tokenise
+from hopperline.domains.cobol.tasks.mined import RunTask
+from hopperline.domains.interface import Scorer, cores
+from hopperline.domains.registry import load_domain, resolve
+from hopperline.pipeline.runner import Pipeline, choose_stages
 from hopperline.recipe import Recipe
 from hopperline.sandbox import Outcome
+from hopperline.workdir.files import read_rows
 
 TASKS, ANSWERS = 6, 8
 

@@ -16,11 +16,11 @@ from peft import LoraConfig, get_peft_model
 from race import Race
 from trl import GRPOConfig, GRPOTrainer
 
+from hopperline.inference.sampler import Request
+from hopperline.models.loading import ModelSource
 from hopperline.records import Document, Score
-from hopperline.rollout.groups import Attempt, Group
-from hopperline.rollout.models import ModelSource
-from hopperline.rollout.sampler import Request
-from hopperline.rollout.tokens import Codec
+from hopperline.renderers.chat import Codec
+from hopperline.rollout.runner import Attempt, Group
 from hopperline.train.block_trainer import BlockTrainer
 from hopperline.train.group_trainer import GroupTrainer
 from hopperline.train.packing import collate, pack, shuffled

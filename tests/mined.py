@@ -2,8 +2,8 @@
 
 from functools import cache
 
-from hopperline.domains.cobol.running.miner import Mined, Miner, Source
-from hopperline.domains.cobol.running.tasks import Setter
+from hopperline.domains.cobol.mining.miner import Mined, Miner, Source
+from hopperline.domains.cobol.tasks.mined import Setter
 from hopperline.records import Origin
 from hopperline.sandbox import Sandbox
 

@@ -1,9 +1,9 @@
 """Small COBOL programs for tests, and the tasks made from them."""
 
-from hopperline.corpus.decode import decode
-from hopperline.domains import load_domain
-from hopperline.domains.cobol import tasks as text_tasks
-from hopperline.domains.cobol.copybooks import Library
+from hopperline.data.decode import decode
+from hopperline.domains.cobol.syntax.copybooks import Library
+from hopperline.domains.cobol.tasks.text import gaps as text_tasks
+from hopperline.domains.registry import load_domain
 from hopperline.recipe import Recipe
 from hopperline.recipe.tasks import TaskLimits
 from hopperline.records import RawFile

@@ -9,7 +9,7 @@ from tokenizers import Tokenizer, models
 from trl import GRPOConfig
 
 from hopperline.records import Score
-from hopperline.rollout.groups import Attempt, Group
+from hopperline.rollout.runner import Attempt, Group
 from hopperline.train.block_trainer import BlockTrainer
 from hopperline.train.group_trainer import GroupTrainer
 

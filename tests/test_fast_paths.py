@@ -8,13 +8,13 @@ from peft import LoraConfig, get_peft_model
 from torch.utils.flop_counter import FlopCounterMode
 from transformers import TrainerCallback
 
-from hopperline.architecture import from_config
 from hopperline.console import log
-from hopperline.rollout import tree_attention
-from hopperline.rollout.local_sampler import LocalSampler
-from hopperline.rollout.models import device
-from hopperline.rollout.prefix_tree import prefix_tree
-from hopperline.rollout.sampler import Request
+from hopperline.inference.local_sampler import LocalSampler
+from hopperline.inference.sampler import Request
+from hopperline.models import tree_attention
+from hopperline.models.loading import device
+from hopperline.models.prefix_tree import prefix_tree
+from hopperline.recipe.architecture import from_config
 from hopperline.train.flops import pass_flops
 
 from shapes import RATE, block_trainer, group_trainer, tiny_model, uneven_groups

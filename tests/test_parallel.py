@@ -7,7 +7,7 @@ from itertools import count, islice
 import psutil
 import pytest
 
-from hopperline.corpus.parallel import batches, ordered_map
+from hopperline.data.parallel import batches, ordered_map
 from hopperline.errors import HopperlineError
 from hopperline.stages import collect
 
@@ -40,7 +40,7 @@ def test_batches_keep_every_item_in_order():
 
 @pytest.mark.slow
 def test_the_cpu_stages_write_the_same_files_on_one_core_on_two_and_on_ray(tmp_path, monkeypatch):
-    from hopperline.launch.local_ray import local_ray
+    from hopperline.launchers.local_ray import local_ray
 
     def written(name):
         run(tmp_path / name, *CPU_STAGES)

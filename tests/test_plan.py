@@ -4,9 +4,9 @@ import pytest
 import torch
 from transformers import AutoModelForCausalLM, Qwen2Config, TrainerCallback
 
-from hopperline import sizing
-from hopperline.architecture import KNOWN, without_network
-from hopperline.recipe_file import load_recipe, shipped_recipes
+from hopperline.models import sizing
+from hopperline.recipe.architecture import KNOWN, without_network
+from hopperline.recipe.loading import load_recipe, shipped_recipes
 from hopperline.train import cpt
 
 from driving import hopperline, receipt, run

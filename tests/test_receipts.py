@@ -5,8 +5,8 @@ import signal
 
 import pytest
 
-from hopperline.artifacts.locks import lock
-from hopperline.stages import STAGES
+from hopperline.pipeline import STAGES
+from hopperline.workdir.locks import lock
 
 from driving import CPU_STAGES, log_of, receipt, rows, run, started, wait_for, weight_gap, write_files
 

@@ -3,11 +3,11 @@ import tomllib
 
 import pytest
 
-from hopperline.launch.setup import resolve
+from hopperline.domains.registry import resolve
 from hopperline.recipe import Recipe
 from hopperline.recipe.corpus import Source
+from hopperline.recipe.loading import load_recipe, shipped_recipes
 from hopperline.recipe.table import flatten
-from hopperline.recipe_file import load_recipe, shipped_recipes
 
 from driving import ROOT, hopperline, run, write_files
 from programs import COBOL, FIXED, tasks_of

@@ -1,8 +1,8 @@
 """Settings that put any domain through the seven stages in seconds, and a player that follows a script."""
 
-from hopperline.domain import Scorer
-from hopperline.rollout.groups import Player
-from hopperline.rollout.sampler import Sample
+from hopperline.domains.interface import Scorer
+from hopperline.inference.sampler import Sample
+from hopperline.rollout.runner import Player
 
 TINY = {
     "model.name": "random", "benchmarks.max_tasks": 12, "rl_prompts.max_tasks": 40,

@@ -9,8 +9,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from hopperline.launch.kubernetes.manifests import pods_of
-from hopperline.launch.local_ray import local_ray
+from hopperline.kubernetes.manifests import pods_of
+from hopperline.launchers.local_ray import local_ray
 
 
 def main(volume, objects):

@@ -2,7 +2,7 @@
 
 import copy
 
-from hopperline.launch.kubernetes.manifests import pods_of
+from hopperline.kubernetes.manifests import pods_of
 
 
 def volume(name, path):

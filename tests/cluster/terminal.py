@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from signal import SIGKILL
 
-from hopperline.launch.kubernetes.manifests import render
+from hopperline.kubernetes.manifests import render
 
 from driving import ROOT, Outcome
 

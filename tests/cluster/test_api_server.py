@@ -8,8 +8,8 @@ from dataclasses import replace
 import pytest
 import yaml
 
-from hopperline.launch.kubernetes.manifests import pods_of
-from hopperline.recipe_file import shipped_recipes
+from hopperline.kubernetes.manifests import pods_of
+from hopperline.recipe.loading import shipped_recipes
 
 from cluster import stand_ins
 from cluster.control_plane import eventually

@@ -12,10 +12,10 @@ from pathlib import Path
 import pytest
 import tomli_w
 
-from hopperline.artifacts.files import sha256
-from hopperline.launch import checksums
-from hopperline.launch.kubernetes.volume import as_pods_see
-from hopperline.launch.setup import resolve
+from hopperline.domains.registry import resolve
+from hopperline.kubernetes.volume import as_pods_see
+from hopperline.workdir import checksums
+from hopperline.workdir.files import sha256
 
 from driving import CPU_STAGES, ROOT, hopperline, receipt, rows, run, run_arguments, write_files
 

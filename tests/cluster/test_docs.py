@@ -7,8 +7,8 @@ import typer
 
 from hopperline.cli import app
 from hopperline.recipe import Recipe
+from hopperline.recipe.loading import shipped_recipes
 from hopperline.recipe.table import flatten
-from hopperline.recipe_file import shipped_recipes
 
 from cluster.terminal import FABRICS, MANIFESTS, Terminal
 from driving import ROOT, hopperline

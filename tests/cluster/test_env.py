@@ -8,8 +8,8 @@ import tomllib
 import pytest
 import tomli_w
 
-from hopperline.launch.kubernetes.variables import FACTS
-from hopperline.launch.setup import resolve
+from hopperline.domains.registry import resolve
+from hopperline.kubernetes.variables import FACTS
 
 from cluster.terminal import MANIFESTS, PATH
 from driving import ROOT, hopperline, write_files
@@ -127,5 +127,5 @@ def test_the_cluster_commands_say_to_source_env_vars_first(monkeypatch):
 def test_env_imports_no_client_and_no_training_library():
     code = "import sys, hopperline.cli as c\ntry: c.main(['env'])\nfinally: print(*sys.modules, file=sys.stderr)"
     imported = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stderr.split()
-    assert "hopperline.launch.kubernetes.variables" in imported
+    assert "hopperline.kubernetes.variables" in imported
     assert not {"kubernetes", "ray", "torch", "yaml"} & set(imported)

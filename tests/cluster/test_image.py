@@ -38,7 +38,7 @@ def test_a_wheel_renders_the_manifests_with_no_checkout(tmp_path, terminal):
     subprocess.run([sys.executable, "-m", "build", "--outdir", tmp_path, ROOT], check=True, capture_output=True)
     zipfile.ZipFile(next(tmp_path.glob("*.whl"))).extractall(tmp_path / "site")
     code = (
-        "import os; from hopperline.launch.kubernetes import manifests as m\n"
+        "import os; from hopperline.kubernetes import manifests as m\n"
         "print(m.__file__, *(m.render(file, os.environ)[-1]['kind'] for file in (*m.FILES.values(), m.BROWSE)))"
     )
     environment = os.environ | terminal.variables() | {"PYTHONPATH": str(tmp_path / "site")}

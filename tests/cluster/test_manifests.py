@@ -9,10 +9,10 @@ from contextlib import contextmanager
 
 import pytest
 
-from hopperline.artifacts.receipts import checkpoints_in
-from hopperline.launch.kubernetes.manifests import pods_of, render
-from hopperline.launch.kubernetes.variables import RecipeRequest
-from hopperline.recipe_file import shipped_recipes
+from hopperline.kubernetes.manifests import pods_of, render
+from hopperline.kubernetes.variables import RecipeRequest
+from hopperline.recipe.loading import shipped_recipes
+from hopperline.workdir.receipts import checkpoints_in
 
 from cluster.control_plane import eventually
 from cluster.terminal import MANIFESTS, Terminal

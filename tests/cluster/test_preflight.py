@@ -6,8 +6,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from hopperline.launch.node_checks import NodeChecks, judge_transport
-from hopperline.launch.setup import resolve
+from hopperline.commands.node_checks import NodeChecks, judge_transport
+from hopperline.domains.registry import resolve
 
 from driving import hopperline, receipt
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import httpx
 import pytest
 
-from hopperline.launch.doctor import version_of
+from hopperline.commands.doctor import version_of
 
 from cluster.control_plane import free_port
 from cluster.terminal import PATH, Terminal
@@ -82,7 +82,7 @@ def test_the_preflight_trains_saves_and_resumes_on_ray(terminal):
 
 @pytest.mark.rehearsal
 def test_the_deployments_command_serves_a_finished_model_only_to_the_key(terminal, workdir, finished):
-    from hopperline.rollout.vllm_server import CPU_ENVIRONMENT
+    from hopperline.inference.vllm_server import CPU_ENVIRONMENT
 
     shutil.copytree(finished / "06-grpo", workdir / "06-grpo")
     (container,) = terminal.rendered("kubernetes/serve.yaml")[0]["spec"]["template"]["spec"]["containers"]

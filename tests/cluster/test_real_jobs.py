@@ -8,7 +8,7 @@ import sysconfig
 
 import pytest
 
-from hopperline.artifacts.receipts import checkpoints_in
+from hopperline.workdir.receipts import checkpoints_in
 
 from cluster import stand_ins
 from cluster.control_plane import eventually

@@ -5,7 +5,7 @@ import textwrap
 import pytest
 from cobol.coboleval_solutions import SOLUTIONS, solution
 
-from hopperline.domains.cobol import coboleval
+from hopperline.domains.cobol.tasks import coboleval
 from hopperline.errors import HopperlineError, InputError
 from hopperline.records import Task
 from hopperline.sandbox import Sandbox

@@ -5,7 +5,8 @@ from collections import Counter, defaultdict
 
 import pytest
 
-from hopperline.domains.cobol.exercises import forms, operands, shapes
+from hopperline.domains.cobol.tasks.exercise import forms, operands
+from hopperline.domains.cobol.tasks.exercise.grammar import shapes
 
 NAMES = {name for key, names in vars(operands).items() if key.endswith("_NAMES") for name in names} | {
     *forms.SPARE_NAMES

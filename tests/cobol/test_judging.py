@@ -5,7 +5,7 @@ from statistics import fmean
 
 import pytest
 
-from hopperline.domains import load_domain
+from hopperline.domains.registry import load_domain
 from hopperline.errors import HopperlineError
 from hopperline.recipe import Recipe
 
@@ -135,7 +135,7 @@ def test_unruly_answers_are_contained_and_get_a_reason(tmp_path):
 def test_gcc_gives_the_verdicts_that_tcc_gives(monkeypatch):
     answers = [fee().reference, fee().reference.replace("250", "251"), f"{B}MOVE 1 TO NOWHERE.\n"]
     quick = [COBOL.score(fee(), answer) for answer in answers]
-    monkeypatch.setattr("hopperline.domains.cobol.running.build.quick_compiler", lambda: None)
+    monkeypatch.setattr("hopperline.domains.cobol.toolchain.build.quick_compiler", lambda: None)
     assert [COBOL.score(fee(), answer) for answer in answers] == quick
 
 

@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hopperline.domains.cobol.running.miner import Mined
-from hopperline.domains.cobol.running.program import programs
-from hopperline.domains.cobol.running.tokens import Unminable, spelled, tokenise
-from hopperline.domains.cobol.running.values import Slot
+from hopperline.domains.cobol.execution.program import programs
+from hopperline.domains.cobol.execution.values import Slot
+from hopperline.domains.cobol.mining.miner import Mined
+from hopperline.domains.cobol.syntax.tokens import Unminable, spelled, tokenise
 
 from driving import receipt, rows, run, write_files
 from mined import BATCH, ONLINE, free_program, mine, mined_task, mined_tasks

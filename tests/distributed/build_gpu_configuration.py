@@ -24,12 +24,12 @@ from vllm import AsyncEngineArgs
 from vllm.entrypoints.launchers.cli_args import make_arg_parser, validate_parsed_serve_args
 from vllm.utils.argparse_utils import FlexibleArgumentParser
 
-from hopperline.architecture import KNOWN
-from hopperline.launch.on_ray import OnRay
-from hopperline.recipe_file import load_recipe
-from hopperline.rollout.models import ModelSource
-from hopperline.rollout.vllm_engine import generation_options
-from hopperline.rollout.vllm_server import server_spec
+from hopperline.inference.vllm_engine import generation_options
+from hopperline.inference.vllm_server import server_spec
+from hopperline.launchers.on_ray import OnRay
+from hopperline.models.loading import ModelSource
+from hopperline.recipe.architecture import KNOWN
+from hopperline.recipe.loading import load_recipe
 from hopperline.train.cpt import cpt_arguments
 from hopperline.train.grpo import grpo_arguments
 from hopperline.train.job import Job

@@ -11,12 +11,12 @@ from pathlib import Path
 
 from hopperline.console import start_logging
 from hopperline.errors import AlarmError, HopperlineError
-from hopperline.launch.local_ray import local_ray
-from hopperline.launch.on_ray import OnRay
-from hopperline.recipe_file import load_recipe
-from hopperline.rollout.models import ModelSource
-from hopperline.rollout.vllm_server import ServerSpec
-from hopperline.stages.workers import restarting
+from hopperline.inference.vllm_server import ServerSpec
+from hopperline.launchers.interface import restarting
+from hopperline.launchers.local_ray import local_ray
+from hopperline.launchers.on_ray import OnRay
+from hopperline.models.loading import ModelSource
+from hopperline.recipe.loading import load_recipe
 
 
 def train_with_an_alarm_on_rank_one(workdir):

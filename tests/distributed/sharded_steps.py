@@ -6,8 +6,8 @@ from pathlib import Path
 import torch
 from accelerate.state import AcceleratorState
 
+from hopperline.inference.sampler import Request
 from hopperline.recipe.training import Training
-from hopperline.rollout.sampler import Request
 from hopperline.train import ranks
 from hopperline.train.fast_path import FUSED_HEAD_DEVICES
 from hopperline.train.policy import OwnPolicy

@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-from hopperline.architecture import KNOWN, RANDOM_MODEL
+from hopperline.recipe.architecture import KNOWN, RANDOM_MODEL
 
 from driving import rows, run, write_files
 from tiny import TINY

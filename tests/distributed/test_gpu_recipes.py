@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from hopperline.recipe_file import load_recipe, shipped_recipes
+from hopperline.recipe.loading import load_recipe, shipped_recipes
 
 pytestmark = pytest.mark.slow
 

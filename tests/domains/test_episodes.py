@@ -7,14 +7,14 @@ import torch
 from tokenizers import AddedToken
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from hopperline.artifacts.files import read_rows
-from hopperline.domain import Scorer
+from hopperline.domains.interface import Scorer
+from hopperline.domains.registry import resolve
 from hopperline.errors import InputError
-from hopperline.launch.setup import resolve
+from hopperline.inference.local_sampler import LocalSampler
 from hopperline.records import Task
-from hopperline.rollout.groups import Player, demonstration
-from hopperline.rollout.local_sampler import LocalSampler
-from hopperline.rollout.tokens import Codec
+from hopperline.renderers.chat import Codec
+from hopperline.rollout.runner import Player, demonstration
+from hopperline.workdir.files import read_rows
 
 from tiny import scripted
 

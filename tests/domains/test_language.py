@@ -5,7 +5,7 @@ import pytest
 from pyarrow import parquet
 
 from hopperline.domains.language import judging, sample
-from hopperline.launch.setup import resolve
+from hopperline.domains.registry import resolve
 from hopperline.records import Origin, Task
 
 from driving import CPU_STAGES, ROOT, rows, run, write_files

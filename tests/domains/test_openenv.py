@@ -13,10 +13,10 @@ from transformers import AutoTokenizer
 from websockets.sync.client import connect
 
 from hopperline.domains.openenv import client
+from hopperline.domains.registry import resolve
 from hopperline.domains.wordle.game import WORDS, marks, read_words
 from hopperline.errors import HopperlineError, InputError
-from hopperline.launch.setup import resolve
-from hopperline.rollout.tokens import Codec
+from hopperline.renderers.chat import Codec
 
 from driving import ROOT, hopperline, rows, run, write_files
 from tiny import TINY, scripted

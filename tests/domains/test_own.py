@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from hopperline.launch.kubernetes.variables import RecipeRequest
+from hopperline.kubernetes.variables import RecipeRequest
 
 from driving import CPU_STAGES, ROOT, hopperline, receipt, rows, run, write_files
 from tiny import TINY

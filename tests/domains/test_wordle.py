@@ -5,11 +5,11 @@ from itertools import product
 
 import pytest
 
-from hopperline.artifacts.files import read_rows
+from hopperline.commands import play
+from hopperline.domains.registry import resolve
 from hopperline.domains.wordle.game import WORDS, Game, guess_in, marks, read_words
-from hopperline.launch import playing
-from hopperline.launch.setup import resolve
 from hopperline.records import Task
+from hopperline.workdir.files import read_rows
 
 from driving import CPU_STAGES, hopperline, receipt, rows, run, weight_gap, write_files
 from tiny import TINY
@@ -87,7 +87,7 @@ def test_a_guess_is_drawn_as_coloured_tiles(wordle_run):
     domain = resolve("wordle-cpu")[1]
     task = next(read_rows(wordle_run / "03-benchmarks/wordle.jsonl", Task))
     secret = dict(task)["fields"]["secret"]
-    miss, win, ending = (line.plain for line in playing._turns(domain, task, ["[zzzzz]", f"[{secret}]"]))
+    miss, win, ending = (line.plain for line in play._turns(domain, task, ["[zzzzz]", f"[{secret}]"]))
     assert ("⬛" in miss, win.endswith("🟩" * 5), ending.startswith(f"won {secret}")) == (True, True, True)
 
 

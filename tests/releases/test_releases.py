@@ -10,8 +10,9 @@ from pathlib import Path
 import pytest
 from transformers import AutoModelForCausalLM
 
-from hopperline import RELEASE, recipe_file
-from hopperline.launch.kubernetes.manifests import render
+from hopperline import RELEASE
+from hopperline.kubernetes.manifests import render
+from hopperline.recipe import loading
 
 from cluster.terminal import MANIFESTS, PATH
 from driving import hopperline, receipt, rows, run, weight_gap
@@ -52,18 +53,18 @@ def holds(table, part):
 
 @pytest.fixture
 def smoke_has_improved(tmp_path, monkeypatch):
-    shipped = shutil.copytree(recipe_file.SHIPPED, tmp_path / "shipped")
+    shipped = shutil.copytree(loading.SHIPPED, tmp_path / "shipped")
     (shipped / "smoke.toml").write_text((shipped / "smoke.toml").read_text().replace("[data]", "[data]\nmin_lines = 7"))
-    monkeypatch.setattr(recipe_file, "SHIPPED", shipped)
+    monkeypatch.setattr(loading, "SHIPPED", shipped)
 
 
 def test_every_earlier_release_is_recorded():
-    assert recipe_file.earlier_releases() == RELEASES != []
+    assert loading.earlier_releases() == RELEASES != []
 
 
 def test_each_released_recipe_resolves_as_it_did_and_its_name_stays(release):
     recorded = sorted(Path("recipes").glob("*.toml"))
-    assert {path.stem for path in recorded} <= set(recipe_file.shipped_recipes())
+    assert {path.stem for path in recorded} <= set(loading.shipped_recipes())
     assert len(recorded) >= 13
     for path in recorded:
         for name in (f"{path.stem}@{release}", path):

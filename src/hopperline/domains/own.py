@@ -16,7 +16,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, SupportsFloat
 
-from hopperline.domain import Episode, UnusableFile
+from hopperline.domains.interface import Episode, UnusableFile
 from hopperline.domains.problems import Fields, ProblemDomain, typed
 from hopperline.errors import InputError
 from hopperline.recipe import Recipe

@@ -8,11 +8,11 @@ from typing import Any
 
 from pydantic import ValidationError, field_validator
 
-from hopperline.artifacts.files import describe
-from hopperline.corpus.leakage import squeezed
-from hopperline.domain import Candidates, Domain, EpisodeLost, Role, Side, UnusableFile
+from hopperline.data.decontamination import squeezed
+from hopperline.domains.interface import Candidates, Domain, EpisodeLost, Role, Side, UnusableFile
 from hopperline.errors import HopperlineError
 from hopperline.records import Document, Origin, Problem, PromptText, RawFile, Row, Score, Task, replies_in, written
+from hopperline.workdir.files import describe
 
 Fields = dict[str, Any]
 _TASK_FIELDS = ("prompt", "reference", "marks")

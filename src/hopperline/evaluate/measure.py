@@ -10,16 +10,16 @@ from rapidfuzz.distance import Levenshtein
 from sacrebleu import BLEU
 
 from hopperline.console import progress
-from hopperline.domain import CEILING, FLOOR, PERPLEXITY, Domain, Scorer
+from hopperline.domains.interface import CEILING, FLOOR, PERPLEXITY, Domain, Scorer
 from hopperline.errors import HopperlineError
-from hopperline.evaluate.exam import MIDDLE, Exam, Gap, Window, reference_tokens
-from hopperline.evaluate.saved import Saved
+from hopperline.evaluate.eval_set import MIDDLE, Exam, Gap, Window, reference_tokens
 from hopperline.evaluate.verdicts import PASS
+from hopperline.inference.generation_cache import Saved
+from hopperline.inference.sampler import Request
 from hopperline.recipe.evaluation import Eval
 from hopperline.records import Result, Sampled, Score, Task, lottery
-from hopperline.rollout.groups import Player
-from hopperline.rollout.sampler import Request
-from hopperline.rollout.tokens import Codec
+from hopperline.renderers.chat import Codec
+from hopperline.rollout.runner import Player
 
 T = TypeVar("T")
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from hopperline.domain import FLOOR, PERPLEXITY
+from hopperline.domains.interface import FLOOR, PERPLEXITY
 from hopperline.evaluate import intervals, verdicts
 from hopperline.evaluate.verdicts import PASS, POOLED, SECTIONS, TOO_FEW, Comparison
 from hopperline.records import RECURS, Result

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from hopperline.architecture import Architecture, without_network
+from hopperline.recipe.architecture import Architecture, without_network
 from hopperline.recipe.corpus import Collect, Data
 from hopperline.recipe.evaluation import Eval
 from hopperline.recipe.table import OPERATIONAL, Amount, Count, Name, Positive, Rate, Table, flatten

@@ -4,14 +4,14 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from hopperline.artifacts.files import write_rows
-from hopperline.artifacts.receipts import RECEIPT, read_receipt
 from hopperline.console import log
-from hopperline.domain import PERPLEXITY
+from hopperline.domains.interface import PERPLEXITY
+from hopperline.domains.selection import OVER_MAX_TASKS, Pool, by_kind
 from hopperline.errors import InputError
 from hopperline.records import RECURS, Task
-from hopperline.stages.selection import OVER_MAX_TASKS, Pool, by_kind
-from hopperline.stages.stage import BENCHMARKS, DATA_PREP, Context, Counts, Stage
+from hopperline.stages import BENCHMARKS, DATA_PREP, Context, Counts, Stage
+from hopperline.workdir.files import write_rows
+from hopperline.workdir.receipts import RECEIPT, read_receipt
 
 # In a folder of their own, so that every table at the top of this stage's folder is a suite.
 DROPPED, UNUSED = "dropped/tasks.jsonl", "dropped/paragraphs.jsonl"

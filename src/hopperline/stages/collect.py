@@ -11,20 +11,19 @@ from itertools import tee
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
-from hopperline.artifacts.files import as_line, write_json
 from hopperline.console import log
-from hopperline.corpus import archives, licenses, sources
-from hopperline.corpus.bundled import first_origin
-from hopperline.corpus.decode import LFS_POINTER, Decoded, UndecodableError, decoded
-from hopperline.corpus.folders import TOO_LARGE, SourceError, content_digest
-from hopperline.corpus.members import Loaded, load
-from hopperline.corpus.parallel import batches, ordered_map
-from hopperline.domain import Domain, UnusableFile, cores
+from hopperline.data import archives, licenses, problems, sources
+from hopperline.data.bundled import first_origin
+from hopperline.data.decode import LFS_POINTER, Decoded, UndecodableError, decoded
+from hopperline.data.folders import TOO_LARGE, SourceError, content_digest
+from hopperline.data.members import Loaded, load
+from hopperline.data.parallel import batches, ordered_map
+from hopperline.domains.interface import Domain, UnusableFile, cores
 from hopperline.errors import InputError
 from hopperline.recipe.corpus import SAMPLE_SOURCE, Collect, Source, is_url, without_credentials
 from hopperline.records import RawFile
-from hopperline.stages import problems
-from hopperline.stages.stage import COLLECT, Context, Counts, Stage
+from hopperline.stages import COLLECT, Context, Counts, Stage
+from hopperline.workdir.files import as_line, write_json
 
 DOWNLOADS = ".downloads"
 BATCH_BYTES = 3_000_000

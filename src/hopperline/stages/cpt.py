@@ -2,20 +2,20 @@
 
 from functools import partial
 
-from hopperline.architecture import RANDOM_MODEL
-from hopperline.artifacts.files import atomic_folder
 from hopperline.console import log
-from hopperline.corpus.bundled import first_origin
-from hopperline.corpus.model_files import copy_model
-from hopperline.stages.models import PASSED_ON, RANDOM_BASE, base_digest, check_base, model_source
-from hopperline.stages.stage import CPT, DATA_PREP, Context, Counts, Stage
-from hopperline.stages.workers import restarting, stopping_gently
+from hopperline.data.bundled import first_origin
+from hopperline.launchers.interface import restarting, stopping_gently
+from hopperline.models.files import copy_model
+from hopperline.models.of_run import PASSED_ON, RANDOM_BASE, base_digest, check_base, model_source
+from hopperline.recipe.architecture import RANDOM_MODEL
+from hopperline.stages import CPT, DATA_PREP, Context, Counts, Stage
+from hopperline.workdir.files import atomic_folder
 
 
 def run(context: Context) -> Counts:
     recipe = context.recipe
     if recipe.model.name == RANDOM_MODEL and not (context.out / RANDOM_BASE).exists():
-        from hopperline.train.random_model import build_random_model
+        from hopperline.models.random_model import build_random_model
 
         with atomic_folder(context.out / RANDOM_BASE) as folder:
             build_random_model(folder, (document.text for document in context.documents("train")), recipe.seed)

@@ -8,17 +8,17 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import IO, cast
 
-from hopperline.artifacts.files import as_line, read_rows, write_rows
 from hopperline.console import log, progress
-from hopperline.corpus.decode import UndecodableError, decode
-from hopperline.corpus.duplicates import fingerprint
-from hopperline.corpus.parallel import batches, ordered_map
-from hopperline.corpus.split import Candidate, Split, split
-from hopperline.domain import Domain, Role, UnusableFile, cores
+from hopperline.data import problems
+from hopperline.data.decode import UndecodableError, decode
+from hopperline.data.duplicates import fingerprint
+from hopperline.data.parallel import batches, ordered_map
+from hopperline.data.split import Candidate, Split, split
+from hopperline.domains.interface import Domain, Role, UnusableFile, cores
 from hopperline.errors import InputError
 from hopperline.records import Document, Dropped, Problem, RawFile
-from hopperline.stages import collect, problems
-from hopperline.stages.stage import COLLECT, DATA_PREP, Context, Counts, Stage
+from hopperline.stages import COLLECT, DATA_PREP, Context, Counts, Stage, collect
+from hopperline.workdir.files import as_line, read_rows, write_rows
 
 
 @dataclass(frozen=True)

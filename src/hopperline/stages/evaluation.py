@@ -4,29 +4,29 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from hopperline.artifacts.files import read_rows, write_json, write_rows
 from hopperline.console import log
-from hopperline.domain import PERPLEXITY, Scorer
+from hopperline.domains.interface import PERPLEXITY, Scorer
 from hopperline.errors import InputError
-from hopperline.evaluate.run import Evaluation
+from hopperline.launchers.interface import restarting
+from hopperline.models.of_run import base_digest, folder_digest, model_names, model_source
 from hopperline.records import Document, Rejected, Result, Task
-from hopperline.stages.models import base_digest, folder_digest, model_names, model_source
-from hopperline.stages.reading import METHOD, RESULTS, SET_ASIDE, SUMMARY, read_run
-from hopperline.stages.stage import BENCHMARKS, CPT, EVAL, GRPO, Context, Counts, Stage
-from hopperline.stages.workers import restarting
+from hopperline.report.reading import METHOD, RESULTS, SET_ASIDE, SUMMARY, read_run
+from hopperline.report.run import Evaluation
+from hopperline.stages import BENCHMARKS, CPT, EVAL, GRPO, Context, Counts, Stage
+from hopperline.workdir.files import read_rows, write_json, write_rows
 
 if TYPE_CHECKING:
-    from hopperline.evaluate.exam import Exam
+    from hopperline.evaluate.eval_set import Exam
 
 REPORT = "report.html"
 
 
 def run(context: Context) -> Counts:
-    from hopperline.evaluate.exam import MIDDLE, forgetting
+    from hopperline.evaluate.eval_set import MIDDLE, forgetting
+    from hopperline.evaluate.jobs import sit, sittings
     from hopperline.evaluate.measure import baselines
-    from hopperline.evaluate.report import write_report
     from hopperline.evaluate.summary import summarise
-    from hopperline.stages.entrants import sit, sittings
+    from hopperline.report.page import write_report
 
     recipe = context.recipe
     room = model_source(context, "base").context_tokens(recipe.eval.context_tokens)
@@ -54,8 +54,8 @@ def run(context: Context) -> Counts:
 
 def _exam(context: Context, room: int) -> tuple["Exam", list[Rejected]]:
     """Needs only the tokenizer, which the run's models share, so that a bad suite fails before any weights load."""
-    from hopperline.evaluate.exam import Exam, forgetting, gaps, reference_tokens, windows
-    from hopperline.rollout.tokens import Codec
+    from hopperline.evaluate.eval_set import Exam, forgetting, gaps, reference_tokens, windows
+    from hopperline.renderers.chat import Codec
 
     settings, seed = context.recipe.eval, context.recipe.seed
     codec = Codec(model_source(context, "base").tokenizer(), context.recipe.model.thinking)

@@ -3,16 +3,16 @@
 from contextlib import nullcontext
 from functools import partial
 
-from hopperline.artifacts.files import read_rows, write_rows
-from hopperline.artifacts.receipts import STOP
 from hopperline.console import log
 from hopperline.errors import InputError, Terminated
+from hopperline.launchers.interface import restarting, stopping_gently
+from hopperline.models.of_run import model_source
 from hopperline.records import Rejected, Task
-from hopperline.rollout.val_slice import Sides, set_slice_apart
-from hopperline.stages.models import model_source
+from hopperline.stages import CPT, GRPO, RL_PROMPTS, Context, Counts, Stage
 from hopperline.stages.rl_prompts import PROMPTS
-from hopperline.stages.stage import CPT, GRPO, RL_PROMPTS, Context, Counts, Stage
-from hopperline.stages.workers import restarting, stopping_gently
+from hopperline.train.validation_slice import Sides, set_slice_apart
+from hopperline.workdir.files import read_rows, write_rows
+from hopperline.workdir.receipts import STOP
 
 
 def _context_tokens(context: Context) -> int:
@@ -22,7 +22,7 @@ def _context_tokens(context: Context) -> int:
 
 def _tasks(context: Context) -> tuple[list[Task], list[Rejected]]:
     """The tasks that fit, and those set aside. A prompt is never truncated."""
-    from hopperline.rollout.tokens import Codec
+    from hopperline.renderers.chat import Codec
 
     codec = Codec(model_source(context, "cpt").tokenizer(), context.recipe.model.thinking)
     room = _context_tokens(context) - context.recipe.grpo.max_new_tokens
@@ -77,7 +77,7 @@ def run(context: Context) -> Counts:
 
 def _warm_start(context: Context, tasks: list[Task]) -> None:
     """It has the stage's checkpoints to itself until its model is saved."""
-    from hopperline.train import grpo, warm
+    from hopperline.train import grpo, sft
     from hopperline.train.job import Job
 
     recipe = context.recipe
@@ -88,7 +88,7 @@ def _warm_start(context: Context, tasks: list[Task]) -> None:
                 f"{job.model_path} is missing, and GRPO's checkpoints start from it. Restore it, or delete "
                 f"{context.out} to start the stage again."
             )
-        work = partial(warm.train, job, tasks, _context_tokens(context))
+        work = partial(sft.train, job, tasks, _context_tokens(context))
         restarting(partial(context.launcher.run, work, recipe.grpo.workers), recipe.cluster.max_restarts, context.out)
     if not grpo.has_begun(job):
         job.checkpoints.clear()
@@ -97,7 +97,7 @@ def _warm_start(context: Context, tasks: list[Task]) -> None:
 
 
 def _grpo(context: Context, sides: Sides, start_name: str) -> Counts:
-    from hopperline.rollout.vllm_server import server_spec
+    from hopperline.inference.vllm_server import server_spec
     from hopperline.train import grpo
     from hopperline.train.job import Job
 

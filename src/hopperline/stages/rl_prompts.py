@@ -3,13 +3,13 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from hopperline.artifacts.files import read_rows, write_rows
-from hopperline.corpus.leakage import Answers, squeezed
-from hopperline.domain import PERPLEXITY, Domain
+from hopperline.data.decontamination import Answers, squeezed
+from hopperline.domains.interface import PERPLEXITY, Domain
+from hopperline.domains.selection import Pool, leaking
 from hopperline.errors import HopperlineError, InputError
 from hopperline.records import Task
-from hopperline.stages.selection import Pool, leaking
-from hopperline.stages.stage import BENCHMARKS, DATA_PREP, RL_PROMPTS, Context, Counts, Stage
+from hopperline.stages import BENCHMARKS, DATA_PREP, RL_PROMPTS, Context, Counts, Stage
+from hopperline.workdir.files import read_rows, write_rows
 
 PROMPTS = "prompts.jsonl"
 

@@ -8,8 +8,8 @@ import torch
 from transformers import Trainer
 from trl.trainer.utils import add_fused_lm_head
 
-from hopperline.rollout.prefix_tree import PrefixTree, prefix_tree
-from hopperline.rollout.tree_attention import tree_inputs
+from hopperline.models.prefix_tree import PrefixTree, prefix_tree
+from hopperline.models.tree_attention import tree_inputs
 from hopperline.train import ranks
 from hopperline.train.fast_path import FUSED_HEAD_DEVICES, FastPath, tree_logprobs
 from hopperline.train.flops import FlopMeter

@@ -4,9 +4,9 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from hopperline.artifacts.files import publish, remove
-from hopperline.artifacts.receipts import CHECKPOINTS, checkpoints_in
 from hopperline.errors import HopperlineError
+from hopperline.workdir.files import publish, remove
+from hopperline.workdir.receipts import CHECKPOINTS, checkpoints_in
 
 _SUSPECT = "suspect"
 """Marks a checkpoint that was saved while an alarm was building up."""

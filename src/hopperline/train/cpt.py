@@ -6,7 +6,6 @@ from typing import Any
 from peft import get_peft_model
 from transformers import TrainingArguments
 
-from hopperline.artifacts.files import read_rows
 from hopperline.console import log
 from hopperline.records import Document
 from hopperline.train.alarms import not_finite
@@ -16,6 +15,7 @@ from hopperline.train.job import Job
 from hopperline.train.metrics import Metrics, MetricsFile
 from hopperline.train.packing import pack, shuffled
 from hopperline.train.supervisor import Supervisor
+from hopperline.workdir.files import read_rows
 
 
 def cpt_arguments(job: Job, steps: int) -> dict[str, Any]:

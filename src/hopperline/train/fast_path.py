@@ -6,9 +6,9 @@ from typing import Any
 import torch
 
 from hopperline.console import log
-from hopperline.rollout.attention import adopt, disagreement, reach
-from hopperline.rollout.prefix_tree import PrefixTree
-from hopperline.rollout.tree_attention import tree_inputs
+from hopperline.models.attention import adopt, disagreement, reach
+from hopperline.models.prefix_tree import PrefixTree
+from hopperline.models.tree_attention import tree_inputs
 from hopperline.train import ranks
 from hopperline.train.packing import IGNORED
 

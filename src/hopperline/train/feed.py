@@ -9,14 +9,14 @@ from typing import TypeVar
 
 from pydantic import TypeAdapter
 
-from hopperline.artifacts.files import atomic_file, write_json
 from hopperline.records import Task
-from hopperline.rollout.ahead import Ahead
-from hopperline.rollout.groups import Group, Player
-from hopperline.rollout.rollout import Batch, Rollout
+from hopperline.rollout.prefetcher import Ahead
+from hopperline.rollout.runner import Group, Player
 from hopperline.rollout.stopwatch import Stopwatch
 from hopperline.train import ranks
 from hopperline.train.job import Job
+from hopperline.train.task_sampler import Batch, Rollout
+from hopperline.workdir.files import atomic_file, write_json
 
 T = TypeVar("T")
 

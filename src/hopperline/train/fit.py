@@ -13,16 +13,16 @@ import torch
 import transformers
 from safetensors import SafetensorError
 
-from hopperline.artifacts.files import atomic_folder
-from hopperline.artifacts.receipts import STALLS, checkpoints_in
 from hopperline.console import log
 from hopperline.errors import HopperlineError
-from hopperline.sizing import CHECKPOINT_BYTES
+from hopperline.models.sizing import CHECKPOINT_BYTES
 from hopperline.train import ranks
 from hopperline.train.job import Job
 from hopperline.train.sharding import check_trainer, plain_model, size_of
 from hopperline.train.supervisor import Supervisor
 from hopperline.train.watchdog import Watchdog
+from hopperline.workdir.files import atomic_folder
+from hopperline.workdir.receipts import STALLS, checkpoints_in
 
 
 def fit(job: Job, trainer: Any, supervisor: Supervisor, save: Callable[[Any], None] | None = None) -> None:

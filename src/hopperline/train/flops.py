@@ -5,8 +5,8 @@ from typing import Any
 
 import torch
 
-from hopperline import sizing
-from hopperline.architecture import Architecture, from_config
+from hopperline.models import sizing
+from hopperline.recipe.architecture import Architecture, from_config
 from hopperline.train import ranks
 
 # Dense bfloat16, from NVIDIA's data sheets. The first name that a card's holds decides.

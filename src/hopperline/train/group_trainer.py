@@ -19,8 +19,8 @@ from trl import GRPOTrainer
 from trl.models.utils import disable_gradient_checkpointing
 from trl.trainer.utils import pad
 
-from hopperline.rollout.groups import Group
-from hopperline.rollout.prefix_tree import prefix_tree
+from hopperline.models.prefix_tree import prefix_tree
+from hopperline.rollout.runner import Group
 from hopperline.train.fast_path import FastPath, tree_logprobs
 from hopperline.train.flops import FlopMeter
 from hopperline.train.sharding import Sharded

@@ -8,12 +8,10 @@ from typing import Any
 from trl import GRPOConfig
 
 from hopperline.console import log
-from hopperline.domain import Scorer
-from hopperline.domains import load_domain
-from hopperline.rollout.groups import Group, Player
-from hopperline.rollout.rollout import Batch
+from hopperline.domains.interface import Scorer
+from hopperline.domains.registry import load_domain
+from hopperline.rollout.runner import Group, Player
 from hopperline.rollout.stopwatch import Stopwatch
-from hopperline.rollout.val_slice import Sides
 from hopperline.train import ranks
 from hopperline.train.alarms import grpo_alarms
 from hopperline.train.feed import ROLLOUT_STATE, Feed
@@ -24,7 +22,9 @@ from hopperline.train.metrics import Metrics
 from hopperline.train.policy import OwnPolicy, Policy, VllmPolicy
 from hopperline.train.step_metrics import speed, summarise
 from hopperline.train.supervisor import Supervisor
+from hopperline.train.task_sampler import Batch
 from hopperline.train.validation import Validation
+from hopperline.train.validation_slice import Sides
 from hopperline.train.watchdog import Watchdog
 
 _PROBE_TOKENS = 128

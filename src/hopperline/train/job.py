@@ -8,11 +8,11 @@ import torch
 import transformers
 from peft import LoraConfig
 
-from hopperline.architecture import RANDOM_MODEL
+from hopperline.models.loading import ModelSource
 from hopperline.recipe import Recipe
+from hopperline.recipe.architecture import RANDOM_MODEL
 from hopperline.recipe.training import Training
-from hopperline.rollout.models import ModelSource
-from hopperline.rollout.tokens import Codec
+from hopperline.renderers.chat import Codec
 from hopperline.train.checkpoints import Checkpoints
 from hopperline.train.metrics import METRICS, WARM_METRICS, MetricsFile
 from hopperline.train.sharding import prepare_process, sharding_arguments

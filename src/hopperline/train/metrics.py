@@ -5,7 +5,7 @@ import math
 from pathlib import Path
 from typing import Any
 
-from hopperline.artifacts.files import atomic_file
+from hopperline.workdir.files import atomic_file
 
 Metrics = dict[str, Any]
 METRICS = "metrics.jsonl"

@@ -9,7 +9,7 @@ import torch
 from trl import pack_dataset
 
 from hopperline.records import Document, lottery
-from hopperline.rollout.tokens import Codec
+from hopperline.renderers.chat import Codec
 
 IGNORED = -100
 # Room in a piece for the three markers, and for the tokens that cutting a word in two adds.

@@ -10,8 +10,8 @@ from typing import Any, Protocol
 
 import torch
 
-from hopperline.rollout.local_sampler import LocalSampler
-from hopperline.rollout.sampler import Request, Sample, Sampler
+from hopperline.inference.local_sampler import LocalSampler
+from hopperline.inference.sampler import Request, Sample, Sampler
 from hopperline.train import ranks
 from hopperline.train.job import Job
 
@@ -52,8 +52,8 @@ class OwnPolicy:
 
 class VllmPolicy:
     def __init__(self, job: Job, trainer: Any, probe: Sequence[int], context_tokens: int, url: str | None) -> None:
-        from hopperline.rollout.vllm_engine import ColocatedEngine, ServedEngine, generation_options
-        from hopperline.rollout.vllm_server import ServerSampler
+        from hopperline.inference.vllm_engine import ColocatedEngine, ServedEngine, generation_options
+        from hopperline.inference.vllm_server import ServerSampler
 
         self._recipe, self._trainer, self._probe, self._served = job.recipe, trainer, list(probe), url is not None
         self._pushed = False

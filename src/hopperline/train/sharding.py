@@ -13,8 +13,8 @@ from torch.distributed.tensor import DTensor
 from trl.models.utils import unwrap_model_for_generation
 
 from hopperline.errors import HopperlineError, InputError
+from hopperline.models.loading import device
 from hopperline.recipe.training import Training
-from hopperline.rollout.models import device
 
 _DISTRIBUTED_TYPES = {"zero3": "DEEPSPEED", "fsdp2": "FSDP"}
 

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Mapping
 from statistics import fmean
 
-from hopperline.rollout.groups import pass_rate
-from hopperline.rollout.rollout import Batch
+from hopperline.rollout.runner import pass_rate
 from hopperline.train.metrics import Metrics
+from hopperline.train.task_sampler import Batch
 
 
 def summarise(batch: Batch) -> Metrics:

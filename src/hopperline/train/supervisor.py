@@ -16,8 +16,6 @@ from typing import Any
 import torch
 from transformers import TrainerCallback
 
-from hopperline.artifacts.files import remove
-from hopperline.artifacts.receipts import STOP, checkpoints_in
 from hopperline.console import log, progress
 from hopperline.errors import AlarmError, Terminated
 from hopperline.train import ranks
@@ -25,6 +23,8 @@ from hopperline.train.alarms import Alarm
 from hopperline.train.job import Job
 from hopperline.train.metrics import Metrics, log_line
 from hopperline.train.watchdog import Watchdog
+from hopperline.workdir.files import remove
+from hopperline.workdir.receipts import STOP, checkpoints_in
 
 
 @dataclass(frozen=True)

@@ -6,15 +6,15 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from hopperline.artifacts.files import atomic_folder, remove
-from hopperline.artifacts.receipts import CHECKPOINTS, checkpoints_in
 from hopperline.console import log
 from hopperline.records import Task
-from hopperline.rollout.groups import Group, pass_rate
+from hopperline.rollout.runner import Group, pass_rate
 from hopperline.train import ranks
 from hopperline.train.fit import save_model
 from hopperline.train.job import Job
 from hopperline.train.metrics import Metrics
+from hopperline.workdir.files import atomic_folder, remove
+from hopperline.workdir.receipts import CHECKPOINTS, checkpoints_in
 
 
 class Validation:

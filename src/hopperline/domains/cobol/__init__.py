@@ -8,35 +8,38 @@ from typing import Any, TypeVar, cast
 
 from pydantic import ValidationError
 
-from hopperline.artifacts.files import describe, read_rows, sha256
-from hopperline.domain import Candidates, Domain, Role, Side
-from hopperline.domains.cobol import coboleval, copybooks, documents, private_data, scoring, tasks
 from hopperline.domains.cobol.answers import find_answer
-from hopperline.domains.cobol.compiler import check_compiler, cobc
-from hopperline.domains.cobol.copybooks import Library
-from hopperline.domains.cobol.making import DOWNLOAD, coboleval_file, make_tasks
-from hopperline.domains.cobol.readings import readings, skeleton, skeletons
-from hopperline.domains.cobol.running.drills import draws, exercise_task
-from hopperline.domains.cobol.running.host import check_host
-from hopperline.domains.cobol.running.judge import predictions
-from hopperline.domains.cobol.running.scoring import score_paragraph, score_prediction, score_program
-from hopperline.domains.cobol.running.tasks import COMPLETE, EXERCISE, MINED, PREDICT, REPAIR, PredictTask, RunTask
-from hopperline.domains.cobol.source import Format, masked, normal_lines
-from hopperline.domains.cobol.tasks import CobolTask
+from hopperline.domains.cobol.corpus import documents, private_data
+from hopperline.domains.cobol.corpus.views import readings, skeleton, skeletons
+from hopperline.domains.cobol.execution.host import check_host
+from hopperline.domains.cobol.syntax import copybooks
+from hopperline.domains.cobol.syntax.copybooks import Library
+from hopperline.domains.cobol.syntax.source import Format, masked, normal_lines
+from hopperline.domains.cobol.tasks import coboleval
+from hopperline.domains.cobol.tasks.exercise import draws, exercise_task
+from hopperline.domains.cobol.tasks.judge import predictions
+from hopperline.domains.cobol.tasks.making import DOWNLOAD, coboleval_file, make_tasks
+from hopperline.domains.cobol.tasks.mined import COMPLETE, EXERCISE, MINED, PREDICT, REPAIR, PredictTask, RunTask
+from hopperline.domains.cobol.tasks.paragraph import score_paragraph, score_prediction, score_program
+from hopperline.domains.cobol.tasks.text import gaps, scoring
+from hopperline.domains.cobol.tasks.text.gaps import CobolTask
+from hopperline.domains.cobol.toolchain.compiler import check_compiler, cobc
+from hopperline.domains.interface import Candidates, Domain, Role, Side
 from hopperline.errors import InputError
 from hopperline.records import Document, RawFile, Row, Score, Task
 from hopperline.sandbox import Sandbox
+from hopperline.workdir.files import describe, read_rows, sha256
 
 T = TypeVar("T", bound=Task)
 
-_FROM_PARAGRAPHS = (COMPLETE, REPAIR, *tasks.KINDS)
+_FROM_PARAGRAPHS = (COMPLETE, REPAIR, *gaps.KINDS)
 _ROLES = {"program": Role.TASKS, "copybook": Role.INCLUDE, "jcl": Role.TEXT}
 
 
 class Cobol(Domain):
     name = "cobol"
-    suites = (*MINED, EXERCISE, coboleval.KIND, *tasks.KINDS)
-    suites_needing_includes = (tasks.COPYBOOK,)
+    suites = (*MINED, EXERCISE, coboleval.KIND, *gaps.KINDS)
+    suites_needing_includes = (gaps.COPYBOOK,)
     whole_suites = (EXERCISE, coboleval.KIND)
     public_suites = (coboleval.KIND,)
     training_kinds = (*MINED, EXERCISE)
@@ -135,7 +138,7 @@ class Cobol(Domain):
 
     def flaw(self, task: Task) -> tuple[str, str] | None:
         """The miner has run every reference that it keeps."""
-        if task.kind not in tasks.KINDS:
+        if task.kind not in gaps.KINDS:
             return None
         task = _typed(task, CobolTask)
         errors = scoring.compile_with(task, task.reference, self._sandbox).errors
@@ -147,7 +150,7 @@ class Cobol(Domain):
         whole_lines = completion[: completion.rfind("\n") + 1]
         if task.kind == PREDICT:
             return predictions(_typed(task, PredictTask), whole_lines)[1]
-        if task.kind in tasks.KINDS:
+        if task.kind in gaps.KINDS:
             return scoring.answer_in(_typed(task, CobolTask), whole_lines).ended
         return find_answer(whole_lines, _format(task), "paragraph", dict(task).get("paragraph")).ended
 
@@ -156,7 +159,7 @@ class Cobol(Domain):
             return score_program(task, completion, self._sandbox, self.weigh)
         if task.kind == PREDICT:
             return score_prediction(_typed(task, PredictTask), completion)
-        if task.kind in tasks.KINDS:
+        if task.kind in gaps.KINDS:
             return scoring.score(_typed(task, CobolTask), completion, self._sandbox, self.weigh)
         return score_paragraph(_typed(task, RunTask), completion, self._sandbox, self.weigh)
 

@@ -3,9 +3,9 @@
 import re
 from dataclasses import dataclass
 
-from hopperline.domains.cobol import outline
-from hopperline.domains.cobol.source import Format, detect_format, line_end, masked
-from hopperline.domains.cobol.tasks import Gap, gap_end
+from hopperline.domains.cobol.syntax import outline
+from hopperline.domains.cobol.syntax.source import Format, detect_format, line_end, masked
+from hopperline.domains.cobol.tasks.text.gaps import Gap, gap_end
 
 _FENCE = re.compile(r"^[ \t]*```.*\n?", re.MULTILINE)
 _FIXED_COMMENT = re.compile(r"^(\d{6}| {6}\*(?!>))", re.MULTILINE)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from types import MappingProxyType
 from typing import Any
 
-from hopperline.domain import CEILING, UnusableFile
+from hopperline.domains.interface import CEILING, UnusableFile
 from hopperline.domains.language import judging, sample
 from hopperline.domains.language.detection import LANGUAGES, detect, share_in
 from hopperline.domains.problems import Fields, ProblemDomain, typed

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from types import MappingProxyType
 from typing import Any
 
-from hopperline.domain import Episode
+from hopperline.domains.interface import Episode
 from hopperline.domains.openenv.client import ActionRefused, Outcome, Session, wait_until_healthy
 from hopperline.domains.problems import Fields, ProblemDomain, typed
 from hopperline.errors import InputError

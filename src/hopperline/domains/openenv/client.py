@@ -16,7 +16,7 @@ from websockets.exceptions import InvalidStatus, WebSocketException
 from websockets.sync.client import ClientConnection, connect
 
 from hopperline.console import log
-from hopperline.domain import EpisodeLost
+from hopperline.domains.interface import EpisodeLost
 from hopperline.errors import HopperlineError, InputError
 
 _ANSWER_SECONDS = 300

@@ -8,7 +8,7 @@ from typing import Any
 
 from rich.text import Text
 
-from hopperline.domain import CEILING, FLOOR, Candidates, Episode, Side, UnusableFile
+from hopperline.domains.interface import CEILING, FLOOR, Candidates, Episode, Side, UnusableFile
 from hopperline.domains.openenv import ServedDomain
 from hopperline.domains.openenv.client import Session
 from hopperline.domains.openenv.server import Server

@@ -1,0 +1,1 @@
+"""The body of each command but `run` and those for a cluster."""

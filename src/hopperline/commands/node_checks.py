@@ -1,0 +1,165 @@
+"""What the preflight runs on every worker. The workers are started as training's are, with their process group."""
+
+import os
+import re
+import resource
+import socket
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from hopperline.commands.doctor import Finding
+from hopperline.domains.interface import CEILING, FLOOR
+from hopperline.domains.registry import load_domain
+from hopperline.errors import HopperlineError, InputError
+from hopperline.recipe import Recipe
+from hopperline.recipe.architecture import RANDOM_MODEL
+from hopperline.workdir.locks import lock
+
+LOCK = "preflight"
+_PROBE_BYTES = 64 * 2**20
+_REDUCED_BYTES = {"cuda": 2**30, "cpu": 2**24}
+_ROUNDS = 5
+_TCP = "Socket"
+
+
+@dataclass(frozen=True)
+class NodeChecks:
+    recipe: Recipe
+    scratch: Path
+    """On the shared volume. The driver holds its lock."""
+
+    def __call__(self) -> list[Finding]:
+        """Every rank must call this: it all-reduces."""
+        import torch.distributed as distributed
+
+        node = os.environ.get("NODE_NAME") or socket.gethostname()
+        checks: dict[str, Callable[[], str]] = {"GPU": self._gpu} if self.recipe.cluster.gpus_per_node else {}
+        if os.environ.get("LOCAL_RANK", "0") == "0":
+            checks |= {"storage": self._storage, "model": self._model, "scoring": self._scoring}
+        findings = [_attempt(subject, node, check) for subject, check in checks.items()]
+        if not distributed.is_initialized() or distributed.get_world_size() == 1:
+            return findings
+        ranks: list[tuple[str, list[Finding]]] = [(node, [])] * distributed.get_world_size()
+        distributed.all_gather_object(ranks, (node, findings))
+        findings = list(dict.fromkeys(finding for _, found in ranks for finding in found))
+        if any(finding.subject == "GPU" and finding.state == "missing" for finding in findings):
+            return findings
+        return [*findings, *_all_reduce(len({name for name, _ in ranks}), bool(self.recipe.cluster.gpus_per_node))]
+
+    def _gpu(self) -> str:
+        import torch
+
+        if not torch.cuda.is_available():
+            raise HopperlineError("torch sees no GPU. Check the device plugin, and that the driver suits the image")
+        torch.ones(64, 64, device="cuda").square().sum().item()
+        card = torch.cuda.get_device_properties(torch.cuda.current_device())
+        # A card is sold with a little more than it offers.
+        if (memory := card.total_memory / 1e9) < 0.95 * (wanted := self.recipe.cluster.gpu_memory_gb):
+            raise HopperlineError(f"{card.name} has {memory:.0f} GB, and cluster.gpu_memory_gb is {wanted:g}")
+        return f"{card.name}, {memory:.0f} GB"
+
+    def _storage(self) -> str:
+        if not self.scratch.is_dir():
+            raise HopperlineError(f"it does not see {self.scratch}, which the head made. Use a ReadWriteMany volume")
+        try:
+            with lock(self.scratch, LOCK, write=False):
+                pass
+        except InputError:
+            pass
+        else:
+            raise HopperlineError("the head's file lock does not hold here. Mount NFS with locks, or Lustre with flock")
+        data, began = os.urandom(_PROBE_BYTES), time.monotonic()
+        with (self.scratch / f"probe-{socket.gethostname()}").open("wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        return f"shared, with locks; wrote {_PROBE_BYTES / 1e6 / (time.monotonic() - began):.0f} MB/s"
+
+    def _model(self) -> str:
+        from huggingface_hub import get_safetensors_metadata
+
+        from hopperline.models.loading import ModelSource
+
+        model = self.recipe.model
+        if model.name == RANDOM_MODEL:
+            return "none to fetch: stage 04 makes it"
+        folder = Path(model.name).expanduser()
+        source = ModelSource(str(folder), model.revision)
+        source.config()
+        source.tokenizer()
+        if not folder.is_dir():
+            get_safetensors_metadata(model.name, revision=model.revision)
+        elif not any(folder.glob("*.safetensors")):
+            raise HopperlineError(f"{folder} has no weights as safetensors")
+        return f"{model.name}: its configuration and tokenizer load, and its weights can be reached"
+
+    def _scoring(self) -> str:
+        domain = load_domain(self.recipe)
+        tools = ", ".join(f"{tool} {version}" for tool, version in domain.check_tools().items())
+        domain.wait_until_ready()
+        if (task := domain.trial_task()) is None:
+            return f"the domain {domain.name} loads. To try its reward, run `hopperline check-domain`"
+        scores = {name: domain.score(task, answer).reward for name, answer in domain.baselines(task).items()}
+        if (best := scores.get(CEILING)) is None:
+            return f"an empty answer scores {scores[FLOOR]:.2f} ({tools})"
+        empty = scores[FLOOR]
+        said = f"a task's reference scores {best:.2f}, and an empty answer {empty:.2f} ({tools})"
+        if best <= empty:
+            raise HopperlineError(said)
+        return said
+
+
+def _attempt(subject: str, node: str, check: Callable[[], str]) -> Finding:
+    try:
+        return Finding("ok", subject, f"{node}: {check()}")
+    except Exception as error:  # a rank that raised would leave the others waiting for it
+        return Finding("missing", subject, f"{node}: {' '.join(str(error).split())}")
+
+
+def _all_reduce(nodes: int, on_gpus: bool) -> Iterator[Finding]:
+    import torch
+    import torch.distributed as distributed
+
+    device, ranks = "cuda" if on_gpus else "cpu", distributed.get_world_size()
+    values = torch.ones(_REDUCED_BYTES[device] // 4, device=device)
+    distributed.all_reduce(values)  # the first also connects
+    if not values.eq(ranks).all().item():
+        raise HopperlineError("The all-reduce gave a wrong sum. A GPU or a link is faulty.")
+    began = time.monotonic()
+    for _ in range(_ROUNDS):
+        distributed.all_reduce(values)
+    values[0].item()  # waits for the GPU
+    # Bus bandwidth, as nccl-tests reports it, which can be set against a link's speed.
+    rate = _REDUCED_BYTES[device] * _ROUNDS * 2 * (ranks - 1) / ranks / (time.monotonic() - began) / 1e9
+    library = "NCCL" if on_gpus else "gloo"
+    yield Finding("ok", "all-reduce", f"{rate:.2f} GB/s of bus bandwidth: {library}, {ranks} ranks, nodes: {nodes}")
+    if on_gpus and nodes > 1:
+        logs: list[str] = [""] * ranks
+        distributed.all_gather_object(logs, _nccl_log())
+        yield judge_transport("\n".join(logs), os.environ.get("NCCL_NET"))
+
+
+def _nccl_log() -> str:
+    """kubernetes/preflight.yaml has NCCL write one for each process."""
+    path = Path(os.environ.get("NCCL_DEBUG_FILE", "").replace("%p", str(os.getpid())))
+    return path.read_text(errors="replace") if path.is_file() else ""
+
+
+def judge_transport(nccl_log: str, asked: str | None) -> Finding:
+    """`asked` is NCCL_NET."""
+    used = sorted({name.strip() for name in re.findall(r"Using network (.+)", nccl_log)})
+    if _TCP in used and asked != _TCP:
+        return Finding(
+            "missing", "fabric", "NCCL fell back to TCP. Check FABRIC, and that the pods have their RDMA devices"
+        )
+    if _TCP in used:
+        return Finding("note", "fabric", "TCP, as FABRIC=none asks. Training across nodes will be slow")
+    if not used:
+        return Finding("missing", "fabric", "NCCL named no network. Set NCCL_DEBUG=INFO and NCCL_DEBUG_FILE")
+    if resource.getrlimit(resource.RLIMIT_MEMLOCK)[0] != resource.RLIM_INFINITY:
+        return Finding(
+            "note", "fabric", f"{', '.join(used)}, with locked memory limited. Raise the node's LimitMEMLOCK"
+        )
+    return Finding("ok", "fabric", ", ".join(used))

@@ -1,0 +1,141 @@
+"""`hopperline plan`: what a recipe needs, and what to change if that does not fit."""
+
+import json
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from hopperline.domains.interface import Domain
+from hopperline.errors import InputError
+from hopperline.models import sizing
+from hopperline.recipe import Recipe
+from hopperline.recipe.architecture import Architecture, from_config, without_network
+from hopperline.records import Document, Task
+from hopperline.stages import DATA_PREP, RL_PROMPTS
+from hopperline.stages.rl_prompts import PROMPTS
+from hopperline.train.validation_slice import set_slice_apart
+from hopperline.workdir.files import read_rows
+from hopperline.workdir.receipts import RECEIPT, read_receipt
+
+_CHARS_PER_TOKEN = 3
+_FEW_STEPS = 100
+
+
+@dataclass(frozen=True)
+class Plan:
+    lines: list[str]
+    fits: bool
+
+
+def make_plan(recipe: Recipe, domain: Domain, workdir: Path | None) -> Plan:
+    model, cluster = _architecture(recipe), recipe.cluster
+    if faults := list(recipe.model_faults(model)):
+        raise InputError(f"{'. '.join(faults)}.")
+    machine = f"{cluster.nodes} x {cluster.gpus_per_node} GPUs of {cluster.gpu_memory_gb:g} GB"
+    lines = [
+        f"{recipe.model.name}: {sizing.parameters(model) / 1e9:.3g} billion parameters in {recipe.model.dtype}, on "
+        f"{machine if cluster.gpus_per_node else 'CPUs'}"
+    ]
+    fits = True
+    for role in sizing.roles(recipe, model, pretrains=domain.has_corpus, episodes=domain.has_episodes):
+        lines += ["", f"{role.name} x {role.processes}", *_memory(recipe, role)]
+        if cluster.gpus_per_node and not _fits(recipe, role):
+            fits = False
+            lines += ["  DOES NOT FIT. Try:", *(f"    {change}" for change in _changes(recipe, role))]
+    lines += [
+        "",
+        f"disk  {_sum(sizing.disk(recipe, model, pretrains=domain.has_corpus))}",
+        "",
+        *_steps(recipe, domain, workdir),
+        "",
+    ]
+    return Plan([*lines, "Weights, gradients and optimizer are counted. The rest is an estimate."], fits)
+
+
+def _architecture(recipe: Recipe) -> Architecture:
+    name = recipe.model.name
+    if not (model := without_network(name)) and not Path(name).expanduser().is_dir():
+        try:
+            from huggingface_hub import hf_hub_download
+
+            config = Path(hf_hub_download(name, "config.json", revision=recipe.model.revision)).read_bytes()
+        except (ImportError, OSError, ValueError) as error:
+            cause = str(error).strip().partition("\n")[0]
+            raise InputError(f"Cannot read the configuration of {name}: {cause}. Check model.name.") from None
+        model = from_config(json.loads(config))
+    if model is None:
+        raise InputError(f"{name} has no config.json laid out like Llama's or Qwen's, and plan can size only those.")
+    return model
+
+
+def _sum(terms: sizing.Terms) -> str:
+    parts = ", ".join(f"{name} {size / 1e9:.1f}" for name, size in terms.items())
+    return f"{sum(terms.values()) / 1e9:.1f} GB ({parts})"
+
+
+def _memory(recipe: Recipe, role: sizing.Role) -> Iterator[str]:
+    cluster = recipe.cluster
+    on_node = min(role.processes, cluster.gpus_per_node or role.processes)
+    host = role.host if cluster.gpus_per_node else {**role.device, **role.host}
+    node = {name: size * on_node for name, size in host.items()}
+    if cluster.gpus_per_node:
+        yield f"  each GPU   {_sum(role.device)}, of {role.allowance * cluster.gpu_memory_gb:.1f}"
+    yield f"  each host  {_sum(node | ({'saving the model': role.first_only} if role.first_only else {}))}"
+
+
+def _fits(recipe: Recipe, role: sizing.Role) -> bool:
+    return sum(role.device.values()) <= role.allowance * recipe.cluster.gpu_memory_gb * 1e9
+
+
+def _changes(recipe: Recipe, role: sizing.Role) -> Iterator[str]:
+    """Those that leave the result as it is come first."""
+    table = role.table
+    if role.name.endswith("vLLM"):
+        yield f"raise {table}.vllm_memory or {table}.tensor_parallel"
+    elif table == "eval":
+        yield 'lower eval.batch_size or eval.context_tokens, or set eval.sampler = "server" with eval.tensor_parallel'
+    else:
+        settings = recipe.cpt if table == "cpt" else recipe.grpo
+        batch, batch_table = (recipe.grpo.warm, "grpo.warm") if role.name == sizing.WARM_WORKER else (settings, table)
+        options = {
+            f"set {table}.activation_checkpointing = true": not settings.activation_checkpointing,
+            f"lower {batch_table}.micro_batch": batch.micro_batch > 1,
+            f'set {table}.sharding = "zero3"': settings.sharding == "none",
+            f'set {table}.offload = "{"optimizer" if settings.offload == "none" else "all"}"': settings.offload
+            != "all",
+            'lower grpo.vllm_memory, or set grpo.sampler = "server"': "vLLM's share" in role.device,
+            "set grpo.kl = 0, which needs no reference model": "reference" in role.device,
+            f"set {table}.lora_rank = 32": not settings.lora_rank,
+        }
+        yield from (change for change, applies in options.items() if applies)
+    yield "use more GPUs, or a smaller model"
+
+
+def _steps(recipe: Recipe, domain: Domain, workdir: Path | None) -> Iterator[str]:
+    if workdir is None or not read_receipt(workdir / DATA_PREP / RECEIPT):
+        yield "For the number of steps, run collect, data-prep, benchmarks and rl-prompts, and pass their --workdir."
+        return
+    steps: dict[str, int] = {}
+    if domain.has_corpus:
+        characters = sum(len(document.text) for document in read_rows(workdir / DATA_PREP / "train.jsonl", Document))
+        tokens = characters // _CHARS_PER_TOKEN
+        steps["cpt"] = recipe.cpt.steps(math.ceil(tokens / recipe.cpt.block_tokens), recipe.cpt.batch_size)
+        yield f"cpt   about {steps['cpt']} steps, for about {tokens:,} tokens at {_CHARS_PER_TOKEN} characters each"
+    if read_receipt(workdir / RL_PROMPTS / RECEIPT):
+        grpo = recipe.grpo
+        sides = set_slice_apart(list(read_rows(workdir / RL_PROMPTS / PROMPTS, Task)), grpo.val_tasks, recipe.seed)
+        tasks, steps["grpo"] = len(sides.train), grpo.steps(len(sides.train), grpo.groups_per_step)
+        if shown := grpo.warm.steps * grpo.warm.batch_size:
+            yield f"warm  {grpo.warm.steps} steps, which show {shown:,} references: {shown / tasks:.2g} of each prompt"
+        apart = f", with {len(sides.val):,} more for validation" if sides.val else ""
+        yield f"grpo  {steps['grpo']} steps, for {tasks:,} prompts{apart}"
+    for table, count in steps.items():
+        if count < _FEW_STEPS:
+            capped = count == getattr(recipe, table).max_steps
+            fix = (
+                f"Raise {table}.max_steps"
+                if capped
+                else f"Add sources, lower {table}.batch_size or raise {table}.epochs"
+            )
+            yield f"warning: {count} steps of {table} are too few to learn much from. {fix}, to reach {_FEW_STEPS}."

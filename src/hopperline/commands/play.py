@@ -1,0 +1,90 @@
+"""`hopperline play`: a model plays held-out tasks, a turn at a time."""
+
+import json
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from pathlib import Path
+
+from rich.text import Text
+
+from hopperline.commands.doctor import require_packages
+from hopperline.console import printable
+from hopperline.domains.interface import Domain, Scorer
+from hopperline.errors import InputError, unknown
+from hopperline.launchers.in_process import InProcess
+from hopperline.models.of_run import model_names, model_source
+from hopperline.pipeline.runner import Pipeline, choose_stages
+from hopperline.recipe import Recipe
+from hopperline.recipe.architecture import RANDOM_MODEL
+from hopperline.records import Task, lottery, replies_in
+from hopperline.stages import BENCHMARKS, GRPO, Context
+from hopperline.workdir.files import read_rows
+from hopperline.workdir.receipts import RECEIPT, read_receipt
+
+_RECORDED = ("domain", "seed", "rewards", "model", "environment", "eval.max_new_tokens", "eval.context_tokens")
+
+
+def settings_of_run(workdir: Path) -> list[str]:
+    """What a run's receipts say of its game and its model, as overrides."""
+    receipts = [receipt for path in sorted(workdir.glob(f"0*/{RECEIPT}")) if (receipt := read_receipt(path))]
+    if not receipts:
+        raise InputError(f"{workdir} holds no run. Pass the folder that `hopperline run` was given as --workdir.")
+    wanted = Recipe().settings(*_RECORDED)
+    found = {key: value for receipt in receipts for key, value in receipt.settings.items() if key in wanted}
+    found |= {f"rewards.{part}": weight for part, weight in found.pop("rewards", {}).items()}
+    return [f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in found.items()]
+
+
+def play_games(recipe: Recipe, domain: Domain, workdir: Path | None, model: str | None, games: int) -> Iterator[Text]:
+    """`model` is one of the run's, by default its last, or else a folder or a model on the Hub."""
+    if not domain.has_episodes:
+        raise InputError(f"The domain {domain.name} has no game to play. Its answers are in 07-eval/report.html.")
+    require_packages(Recipe(), ["eval"])
+    from hopperline.inference.local_sampler import LocalSampler
+    from hopperline.models.loading import ModelSource, device
+    from hopperline.renderers.chat import Codec
+    from hopperline.rollout.runner import Player
+
+    tasks = sorted(_held_out(recipe, domain, workdir), key=lambda task: lottery(recipe.seed, "play", task.id))
+    names = _finished_models(workdir) if workdir else []
+    if workdir and (model is None or model in names):
+        source = model_source(Context(recipe, domain, workdir, workdir, InProcess()), model := model or names[-1])
+    elif (model := model or recipe.model.name) == RANDOM_MODEL or model in ("base", "cpt", "warm", "grpo"):
+        raise unknown("finished model", model, names) if names else InputError(f"The model {model} needs --workdir.")
+    else:
+        source = ModelSource(
+            str(Path(model).expanduser()), recipe.model.revision if model == recipe.model.name else "main"
+        )
+    domain.wait_until_ready()
+    sampler = LocalSampler(source.weights(recipe.model.dtype).to(device()), 1)
+    codec, room = Codec(source.tokenizer(), recipe.model.thinking), source.context_tokens(recipe.eval.context_tokens)
+    with Scorer(domain) as scorer:
+        player = Player(sampler.sample, codec, scorer, recipe.eval.max_new_tokens, context_tokens=room)
+        for task in tasks[:games]:
+            yield Text(printable(f"{model} plays {task.id}"), style="bold")
+            yield from _turns(domain, task, replies_in(player.play([task])[0].attempts[0].text))
+
+
+def _finished_models(workdir: Path) -> list[str]:
+    return [name for name in model_names(workdir) if name != "grpo" or (workdir / GRPO / RECEIPT).exists()]
+
+
+def _held_out(recipe: Recipe, domain: Domain, workdir: Path | None) -> list[Task]:
+    with tempfile.TemporaryDirectory(prefix="hopperline-") as scratch:
+        if workdir is None:
+            Pipeline(recipe, domain, Path(scratch)).run(choose_stages(["collect", "data-prep", "benchmarks"]))
+        return list(read_rows((workdir or Path(scratch)) / BENCHMARKS / f"{domain.suites[0]}.jsonl", Task))
+
+
+def _turns(domain: Domain, task: Task, replies: Sequence[str]) -> Iterator[Text]:
+    with closing(domain.episode(task)) as episode:
+        if opening := episode.begin():
+            yield Text(printable(opening), style="dim")
+        for reply in replies:
+            response = episode.step(reply)
+            yield domain.draw(printable(reply), response and printable(response), episode.score())
+            if response is None:
+                break
+        score = episode.score()
+    yield Text(printable(f"{score.reason}{'. ' * bool(score.reason)}Reward {score.reward:.2f}\n"))

@@ -1,0 +1,60 @@
+"""`hopperline preflight`: what would end a long run, found in the minutes before it."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+
+from hopperline.commands.doctor import Finding, require_packages
+from hopperline.commands.node_checks import LOCK, NodeChecks
+from hopperline.commands.trial import trial_run
+from hopperline.domains.registry import load_domain
+from hopperline.errors import HopperlineError
+from hopperline.launchers.in_process import InProcess
+from hopperline.launchers.on_ray import OnRay
+from hopperline.models import sizing
+from hopperline.pipeline import STAGES
+from hopperline.recipe import Recipe
+from hopperline.recipe.architecture import without_network
+from hopperline.workdir.files import remove
+from hopperline.workdir.locks import lock
+
+
+def run_preflight(recipe: Recipe, workdir: Path, *, train: bool) -> Iterator[Finding]:
+    require_packages(recipe, ("cpt", "grpo", "eval"))
+    scratch = workdir / ".preflight"
+    with ExitStack() as lifetime:
+        lifetime.enter_context(lock(workdir, LOCK, write=True))
+        remove(scratch)
+        lifetime.callback(remove, scratch)
+        findings = [_free_space(recipe, workdir), *_on_nodes(recipe, scratch)]
+        yield from findings
+        if train and all(finding.state != "missing" for finding in findings):
+            yield from trial_run(recipe, workdir, scratch / "trial")
+
+
+def _free_space(recipe: Recipe, workdir: Path) -> Finding:
+    free = shutil.disk_usage(workdir).free / 1e9
+    said = f"{free:.0f} GB free in {workdir}"
+    if not (model := without_network(recipe.model.name)):
+        return Finding("note", "disk", f"{said}. `hopperline plan` estimates what the run needs")
+    needed = sum(sizing.disk(recipe, model, pretrains=load_domain(recipe).has_corpus).values()) / 1e9
+    said = f"{said}, and a whole run needs about {needed:.1f}"
+    if free >= needed:
+        return Finding("ok", "disk", said)
+    # A run that has begun to train holds some of that already.
+    begun = any((workdir / stage.folder).exists() for stage in STAGES if stage.trains)
+    return Finding("note" if begun else "missing", "disk", f"{said}. Grow the volume, or lower keep_checkpoints")
+
+
+def _on_nodes(recipe: Recipe, scratch: Path) -> list[Finding]:
+    cluster = recipe.cluster
+    workers = cluster.nodes * cluster.gpus_per_node or max(recipe.cpt.workers, recipe.grpo.workers)
+    with lock(scratch, LOCK, write=True), ExitStack() as lifetime:
+        on_ray = recipe.needs_ray or workers > 1 or "RAY_ADDRESS" in os.environ
+        launcher = OnRay(cluster, lifetime, scratch) if on_ray else InProcess()
+        try:
+            return launcher.run(NodeChecks(recipe, scratch), workers)
+        except HopperlineError as error:
+            return [Finding("missing", "workers", str(error))]

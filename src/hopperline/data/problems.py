@@ -1,0 +1,85 @@
+"""Stages 01 and 02 for a domain that has no corpus: each row of a source is one problem."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from hopperline.data import archives, licenses, sources, tables
+from hopperline.data.folders import TABLE_SUFFIXES, SourceError, entries
+from hopperline.data.split import held_out_families
+from hopperline.errors import InputError
+from hopperline.recipe.corpus import SAMPLE_SOURCE, Source
+from hopperline.records import Dropped, Problem, RawFile
+from hopperline.stages import Context
+
+_SUFFIXES = (*TABLE_SUFFIXES, ".csv", ".tsv", ".txt")
+_ABOUT_THE_DATA = re.compile(r"(?i)(?:.*/)?(?:readme|licen[cs]e|copying|requirements)[^/]*")
+
+
+def rows(
+    context: Context, name: str, source: Source, cache: Path, origin: dict[str, Any]
+) -> Iterator[tuple[RawFile, bytes]]:
+    """Each as JSON, with its file and number for a path."""
+
+    def file(path: str, license: str, skipped: str | None = None) -> RawFile:
+        return RawFile(source=name, path=path, license=license, skipped=skipped, own=source.own)
+
+    if source.location == SAMPLE_SOURCE:
+        number = 0
+        for number, given in enumerate(context.domain.sample_rows(), 1):
+            yield file(str(number), source.license or context.domain.sample_license), _as_json(given)
+        if not number:
+            raise SourceError("the domain has no problems of its own, so name a file of them with --source")
+        return
+    settings = context.recipe.collect
+    with archives.readable():
+        root = sources.fetch(source, context.domain.sample, cache, origin)
+        if root.is_file() and archives.is_archive(root):
+            raise SourceError("problems are not read from an archive. Unpack it")
+        found = entries(root, settings.max_library_bytes)
+        by_folder = licenses.of_folders(entry.member for entry in found)
+        for entry in found:
+            license = licenses.of_path(entry.path, by_folder, source.license)
+            is_table = entry.path.lower().endswith(_SUFFIXES) and not _ABOUT_THE_DATA.fullmatch(entry.path)
+            if entry.problem or not (is_table or root.is_file()):
+                yield file(entry.path, license, entry.problem or "another kind of file"), b""
+            else:
+                for number, row in tables.whole_rows(entry.path, entry.file, settings.max_expansion):
+                    yield file(f"{entry.path}/{number}", license), _as_json(row)
+
+
+def _as_json(row: Mapping[str, Any]) -> bytes:
+    return json.dumps(row, default=str).encode()
+
+
+def sides(context: Context, documents: Sequence[Problem]) -> tuple[list[Problem], list[Problem], list[Dropped]]:
+    """Training, validation and repeats. A group stays on one side, and so do two groups that share a problem."""
+    first_of: dict[str, Problem] = {}
+    joined: dict[str, str] = {}
+    repeats = []
+
+    def family(document: Problem) -> str:
+        group = document.group
+        while group in joined:
+            group = joined[group]
+        return group
+
+    for document in documents:
+        if (first := first_of.setdefault(document.question, document)) is not document:
+            repeats.append(
+                Dropped(source=document.source, path=document.path, reason="exact duplicate", detail=first.id)
+            )
+            if family(document) != family(first):
+                joined[family(document)] = family(first)
+    kept = [document.model_copy(update={"group": family(document)}) for document in first_of.values()]
+    settings, groups = context.recipe.data, dict.fromkeys((each.group for each in kept), 1)
+    if len(groups) < 2:
+        raise InputError(
+            f"Too little is left to split: {len(kept)} problems in {len(groups)} group. Training and validation each "
+            "need one, and problems that share a `group` stay together. Add problems."
+        )
+    held_out = held_out_families(groups, context.recipe.seed, settings.val_fraction, settings.min_held_out)
+    train, val = ([each for each in kept if (each.group in held_out) == side] for side in (False, True))
+    return train, val, repeats

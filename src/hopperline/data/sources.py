@@ -1,0 +1,112 @@
+"""Turns a recipe's sources into files on this machine, and those into the members that stage 01 reads."""
+
+import hashlib
+import os
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+from hopperline.console import log
+from hopperline.data import archives, downloads, licenses, tables
+from hopperline.data.folders import TABLE_SUFFIXES, Entry, Member, SourceError, entries
+from hopperline.recipe.corpus import SAMPLE_SOURCE, Collect, Source, is_url, without_credentials
+
+__all__ = ["SourceError", "entries", "is_url", "without_credentials"]
+
+_FILE_SUFFIXES = (*archives.SUFFIXES, *TABLE_SUFFIXES)
+_ABOUT_A_DATA_SET = re.compile(r"(?i)(?:.*/)?(?:\..*|readme.*|licen[cs]e.*|.*\.md|dataset_infos?\.json)")
+
+
+def _last_name(location: str) -> str:
+    path = re.sub(r"/download$", "", re.sub(r"[?#].*", "", location)) if is_url(location) else location
+    return re.split("[/:]", os.path.normpath(without_credentials(path)).removesuffix("/.git"))[-1]
+
+
+def name_sources(sources: Sequence[Source]) -> dict[str, Source]:
+    named: dict[str, Source] = {}
+    for source in sources:
+        location = source.location if is_url(source.location) else str(Path(source.location).expanduser().absolute())
+        last = location.split("/")[4:5][0] if re.match(downloads.HUB + ".+/.", location) else _last_name(location)
+        suffix = next((suffix for suffix in (".git", *_FILE_SUFFIXES) if last.lower().endswith(suffix)), "")
+        name = stem = source.name or re.sub(r"[^\w.-]", "_", last[: len(last) - len(suffix)]).lstrip(".") or "source"
+        copy = 1
+        while name in named:
+            copy += 1
+            name = f"{stem}-{copy}"
+        named[name] = source
+    return named
+
+
+def local_root(source: Source, sample: Path) -> Path:
+    root = sample if source.location == SAMPLE_SOURCE else Path(source.location).expanduser()
+    if not root.exists():
+        raise SourceError("no such folder or file")
+    if source.ref:
+        raise SourceError("`ref` needs a git URL; for a local repository, write file:// before its path")
+    return root
+
+
+def _place(source: Source, cache: Path) -> Path:
+    """A new token does not make it another source."""
+    identity = repr((without_credentials(source.location), source.ref, source.sha256.lower()))
+    return cache / hashlib.sha256(identity.encode()).hexdigest()[:16]
+
+
+def fetch(source: Source, sample: Path, cache: Path, origin: dict[str, Any]) -> Path:
+    """The folder or the one file that holds the source. Its commit or checksum is added to `origin`."""
+    location, place = source.location, _place(source, cache)
+    if location.startswith("hf://"):
+        list(downloads.hub_tables(source, place, origin))
+        return place / "files"
+    is_file = bool(source.sha256) or _last_name(location).lower().endswith(_FILE_SUFFIXES)
+    if not is_url(location):
+        root = local_root(source, sample)
+    elif not is_file:
+        root, origin["commit"] = downloads.checkout(source, place)
+    elif location.startswith("file://"):
+        root = local_root(source.model_copy(update={"location": unquote(location.removeprefix("file://"))}), sample)
+    else:
+        root = downloads.download(location, place / (re.sub(r"[^\w.-]", "_", _last_name(location)).lstrip(".") or "_"))
+    if source.sha256 and not root.is_file():
+        raise SourceError("`sha256` is for an archive or a table, and this is a folder")
+    if root.is_file():
+        try:
+            origin["sha256"] = downloads.check_sha256(root, source.sha256)
+        except SourceError:
+            if root.parent == place:
+                root.unlink()  # so that the next run downloads it again
+            raise
+        except OSError as error:
+            raise SourceError(f"cannot read it: {error.strerror}") from None
+        if root.parent == place and not source.sha256:
+            log.warning('%s is not pinned. Give it sha256 = "%s"', without_credentials(location), origin["sha256"])
+    return root
+
+
+@archives.readable()
+def contents(
+    source: Source, sample: Path, cache: Path, settings: Collect, origin: dict[str, Any]
+) -> tuple[Iterator[Member], dict[str, str]]:
+    """The source's members, and the licence that each folder's licence file gives."""
+    if source.location.startswith("hf://"):
+        shards = downloads.hub_tables(source, _place(source, cache), origin)
+        return tables.members(shards, source.text_field, settings.max_expansion), {}
+    root = fetch(source, sample, cache, origin)
+    if root.is_file() and archives.is_archive(root):
+        by_folder = licenses.of_folders(archives.members(root, settings.max_expansion))
+        return archives.members(root, settings.max_expansion), by_folder
+    files = entries(root, settings.max_library_bytes, hidden=True)
+    by_folder = licenses.of_folders(entry.member for entry in files)
+    if data := _tables(files, source):
+        rows = tables.members(((entry.path, entry.file) for entry in data), source.text_field, settings.max_expansion)
+        return rows, by_folder
+    return (entry.member for entry in files), by_folder
+
+
+def _tables(files: list[Entry], source: Source) -> list[Entry]:
+    """A folder is a data set if it holds little else, or has a `text_field`. A table beside code is only its data."""
+    usable = [entry for entry in files if not entry.problem and not _ABOUT_A_DATA_SET.fullmatch(entry.path)]
+    found = [entry for entry in usable if entry.path.lower().endswith(TABLE_SUFFIXES)]
+    return found if source.text_field or len(found) == len(usable) else []

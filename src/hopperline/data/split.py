@@ -1,0 +1,144 @@
+"""Decides what becomes of each document: training, validation, or a reason to drop it."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from hopperline.data.duplicates import Fingerprint, Resemblance
+from hopperline.data.mix import beyond_share
+from hopperline.recipe.corpus import Data
+from hopperline.records import lottery
+
+
+@dataclass(frozen=True, slots=True)
+class Candidate:
+    """All that is held in memory of a document."""
+
+    id: str
+    source: str
+    path: str
+    repository: str
+    kind: str
+    size: int
+    yields_tasks: bool
+    is_include: bool
+    own: bool
+    benchmark: bool
+    fingerprint: Fingerprint
+
+
+@dataclass(frozen=True)
+class Split:
+    """Of places in the list of candidates. Those in neither field train."""
+
+    held_out: set[int]
+    dropped: dict[int, tuple[str, str]]
+    """A reason and its detail."""
+
+
+def split(documents: Sequence[Candidate], settings: Data, seed: int) -> Split:
+    """Each source is first settled by itself, so that adding one moves no file that it does not resemble."""
+    resemblance = Resemblance(
+        [each.fingerprint for each in documents], settings.duplicate_similarity, settings.related_similarity
+    )
+    family = resemblance.families([0] * len(documents))
+    benchmarks = {family[number]: each.id for number, each in enumerate(documents) if each.benchmark}
+    dropped = {n: ("public benchmark", benchmarks[first]) for n, first in enumerate(family) if first in benchmarks}
+    order = {source: place for place, source in enumerate(dict.fromkeys(each.source for each in documents))}
+    sources = [-1 if number in dropped else order[each.source] for number, each in enumerate(documents)]
+    repeats = resemblance.duplicates(sources)
+    unique_in_source = [number for number, source in enumerate(sources) if source >= 0 and number not in repeats]
+    repeats |= resemblance.duplicates([-1 if n in repeats else min(0, source) for n, source in enumerate(sources)])
+    for number, repeat in repeats.items():
+        dropped[number] = "exact duplicate" if repeat.exact else "near duplicate", documents[repeat.of].id
+    kept = [number for number in unique_in_source if number not in repeats]
+
+    if settings.split_by == "repository":
+        held_out = _by_repository(documents, kept, settings, seed)
+        trains = {family[number]: number for number in reversed(kept) if number not in held_out}
+        for number in held_out:
+            if family[number] in trains:
+                dropped[number] = "resembles a file of a training repository", documents[trains[family[number]]].id
+    else:
+        alone = _by_source(documents, unique_in_source, resemblance.families(sources), settings, seed)
+        shared = {family[number] for number, each in enumerate(documents) if each.is_include}
+        held_out = {number for number in kept if family[number] in alone and family[number] not in shared}
+        if len({number in held_out for number in kept if documents[number].yields_tasks}) < 2:
+            held_out = _by_family(documents, kept, family, shared, settings, seed)
+
+    for side in (False, True):
+        left = {n: documents[n] for n in kept if n not in dropped and (n in held_out) == side}
+        sizes = {number: (each.source, each.size) for number, each in left.items()}
+        # Those that yield tasks are as likely to stay as any, but one of them comes first.
+        lots = sorted(left, key=lambda number: lottery(seed, "mix", documents[number].id))
+        firsts = {left[number].source: number for number in reversed(lots) if left[number].yields_tasks}
+        exempt = {each.source for each in left.values() if each.own}
+        ranked = {number: sizes[number] for number in (*firsts.values(), *lots)}
+        for number in beyond_share(ranked, exempt, settings.max_source_share):
+            dropped[number] = "beyond data.max_source_share", ""
+    return Split(held_out - dropped.keys(), dropped)
+
+
+def _by_source(
+    documents: Sequence[Candidate], numbers: Iterable[int], family: Sequence[int], settings: Data, seed: int
+) -> set[int]:
+    shared = {family[number] for number, each in enumerate(documents) if each.is_include}
+    by_source = defaultdict(list)
+    for number in numbers:
+        by_source[documents[number].source].append(number)
+    held_out: set[int] = set()
+    for members in by_source.values():
+        if len({family[number] for number in members if documents[number].yields_tasks} - shared) > 1:
+            held_out |= _by_family(documents, members, family, shared, settings, seed)
+        else:
+            lots = {number: lottery(seed, "split", documents[family[number]].id) for number in members}
+            held_out |= {number for number, lot in lots.items() if lot < settings.val_fraction}
+    return held_out
+
+
+def _by_family(
+    documents: Sequence[Candidate],
+    numbers: Iterable[int],
+    family: Sequence[int],
+    shared: set[int],
+    settings: Data,
+    seed: int,
+) -> set[int]:
+    """A `shared` family has an include, which documents of both sides refer to. It trains."""
+    names = {number: documents[family[number]].id for number in numbers if family[number] not in shared}
+    return _drawn(documents, names, seed, settings.val_fraction, settings.min_held_out)
+
+
+def _by_repository(documents: Sequence[Candidate], numbers: Iterable[int], settings: Data, seed: int) -> set[int]:
+    names = {number: documents[number].repository or documents[number].source for number in numbers}
+    return _drawn(documents, names, seed, settings.val_fraction, 1)
+
+
+def _drawn(
+    documents: Sequence[Candidate], names: Mapping[int, str], seed: int, fraction: float, minimum: int
+) -> set[int]:
+    task_documents: Counter[str] = Counter()
+    for number, name in names.items():
+        task_documents[name] += documents[number].yields_tasks
+    held_out = held_out_families(task_documents, seed, fraction, minimum)
+    return {number for number, name in names.items() if name in held_out}
+
+
+def held_out_families(task_documents: Mapping[str, int], seed: int, fraction: float, minimum: int) -> set[str]:
+    """`task_documents` counts, for each family, the documents that yield tasks.
+
+    Each family draws its own lot, so one family's side does not depend on the others. The exceptions are for small
+    corpora: the next lots are added until `minimum` such documents, or a third of them, are held out; and the last
+    lot always trains.
+    """
+    lots = {family: lottery(seed, "split", family) for family in task_documents}
+    held_out = {family for family, lot in lots.items() if lot < fraction}
+    with_tasks = sorted((family for family, count in task_documents.items() if count), key=lots.__getitem__)
+    wanted = min(minimum, max(1, sum(task_documents.values()) // 3))
+    count = 0
+    for family in with_tasks:
+        if count >= wanted:
+            break
+        held_out.add(family)
+        count += task_documents[family]
+    return held_out - set(with_tasks[-1:])

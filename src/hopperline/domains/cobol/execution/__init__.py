@@ -1,0 +1,1 @@
+"""Runs one paragraph alone, with the world outside it stubbed."""

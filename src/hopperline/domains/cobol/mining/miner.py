@@ -1,0 +1,157 @@
+"""Turns one file's paragraphs into tested harnesses, and says why each of the others is not one."""
+
+import hashlib
+import random
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from hopperline.domains.cobol.execution.harness import Harness, code_of, frame
+from hopperline.domains.cobol.execution.host import Dialect, DoesNotCompile
+from hopperline.domains.cobol.execution.layout import probe
+from hopperline.domains.cobol.execution.program import Paragraph, Program, Reach, programs
+from hopperline.domains.cobol.mining.mutants import mutants
+from hopperline.domains.cobol.mining.observed import Cast, Survey
+from hopperline.domains.cobol.mining.search import Finding, find_tests
+from hopperline.domains.cobol.syntax import outline
+from hopperline.domains.cobol.syntax.source import Format, line_end, masked
+from hopperline.domains.cobol.syntax.statements import pieces
+from hopperline.domains.cobol.syntax.tokens import Unminable, spelled, texts, tokenise
+from hopperline.domains.cobol.tasks.text.gaps import gap_end
+from hopperline.sandbox import Sandbox
+
+MISSING_COPYBOOK = "missing copybook"
+_LEAST_CAUGHT = 0.8
+
+
+@dataclass(frozen=True)
+class Source:
+    text: str
+    format: Format
+    books: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Mined:
+    source: Source
+    paragraph: Paragraph
+    span: tuple[int, int]
+    """Its body, in the source's text."""
+    reach: Reach
+    cast: Cast
+    harness: Harness
+    finding: Finding
+
+    @property
+    def program(self) -> Program:
+        return self.cast.survey.program
+
+    @property
+    def body(self) -> str:
+        return self.source.text[slice(*self.span)]
+
+    @property
+    def digest(self) -> str:
+        """The same for two paragraphs that differ only in comments, case and layout."""
+        return hashlib.sha256(spelled(self.paragraph.body).encode()).hexdigest()[:16]
+
+    @property
+    def has_io(self) -> bool:
+        """Whether it has a statement of its own on a file or a terminal, a CALL or an EXEC."""
+        steps = self.program.rewritten[self.paragraph.number].steps
+        return any(step.stub and step.piece.kind not in ("STOP", "GOBACK", "EXIT", "SET") for step in steps)
+
+
+@dataclass(frozen=True)
+class Miner:
+    dialects: tuple[Dialect, ...]
+    """The first under which a program compiles is used."""
+    max_chars: int
+    sandbox: Sandbox
+
+    def mine(self, source: Source) -> Iterator[tuple[str, Mined | Unminable]]:
+        """Each paragraph that does anything, by name."""
+        view = masked(source.text, source.format)
+        try:
+            found = list(programs(source.text, source.format, source.books))
+        except Unminable as error:
+            headers = (
+                each
+                for it in outline.programs(view)
+                for each in outline.paragraphs(view, source.format, it.body, it.end)
+            )
+            yield from ((each.name, error) for each in headers if outline.has_statement(view[each.start : each.end]))
+            return
+        for program in found:
+            surveys: dict[Dialect, Survey | Unminable] = {}
+            for paragraph in program.paragraphs:
+                if outline.has_statement(spelled(token for token in paragraph.body if not token.is_text)):
+                    try:
+                        yield paragraph.name, self._paragraph(source, view, program, paragraph, surveys)
+                    except Unminable as error:
+                        yield paragraph.name, error
+
+    def _paragraph(
+        self,
+        source: Source,
+        view: str,
+        program: Program,
+        paragraph: Paragraph,
+        surveys: dict[Dialect, Survey | Unminable],
+    ) -> Mined:
+        span = _span(source, view, paragraph)
+        if span[1] - span[0] > self.max_chars:
+            raise Unminable("longer than max_answer_chars")
+        reach = program.reach(paragraph)
+        if any(step.piece.kind == "ALTER" for number in reach.included for step in program.rewritten[number].steps):
+            raise Unminable("ALTER statement")
+        for dialect in self.dialects:
+            if dialect not in surveys:
+                surveys[dialect] = self._survey(program, dialect)
+            try:
+                if isinstance(survey := surveys[dialect], Unminable):
+                    raise survey
+                return self._tested(source, paragraph, span, reach, survey)
+            except DoesNotCompile as error:
+                failure = Unminable("does not compile", str(error))
+            except Unminable as error:
+                if "compile" not in error.reason:
+                    raise
+                failure = error
+        if program.missing and any(words in failure.detail for words in ("not defined", "has no fields", "PICTURE")):
+            raise Unminable(MISSING_COPYBOOK, " ".join(program.missing))
+        raise failure
+
+    def _survey(self, program: Program, dialect: Dialect) -> Survey | Unminable:
+        records = program.data.records_for(code_of(program, range(len(program.paragraphs))))
+        try:
+            return Survey(program, probe(program.data, records, dialect, self.sandbox))
+        except Unminable as error:
+            return error
+
+    def _tested(
+        self, source: Source, paragraph: Paragraph, span: tuple[int, int], reach: Reach, survey: Survey
+    ) -> Mined:
+        cast = Cast(survey, paragraph.number, reach)
+        harness = frame(survey.program, paragraph, reach, survey.layout, cast.slots, cast.receivers)
+        rng = random.Random(spelled(paragraph.body))
+        candidates = mutants(source.text, span, source.format, pieces(paragraph.body), survey, rng)
+        finding = find_tests(harness, cast, paragraph.body, candidates, source.format, rng, self.sandbox)
+        if not finding.mutants:
+            raise Unminable("has no mutant")
+        if len(finding.caught) < _LEAST_CAUGHT * len(finding.mutants):
+            raise Unminable("tests catch too few mutants", f"{len(finding.caught)} of {len(finding.mutants)}")
+        return Mined(source, paragraph, span, reach, cast, harness, finding)
+
+
+def _span(source: Source, view: str, paragraph: Paragraph) -> tuple[int, int]:
+    """Where an answer goes. Cut by the rule that cuts answers, it must be the whole body and no more."""
+    if any(token.start < 0 for token in paragraph.header):
+        raise Unminable("stands in a copybook")
+    if any(token.start < 0 for token in paragraph.body):
+        raise Unminable("copies statements from a copybook")
+    start, end = line_end(view, paragraph.header[-1].end), line_end(view, paragraph.body[-1].end)
+    body = source.text[start:end]
+    whole = gap_end(masked(body, source.format), source.format, "paragraph") is None
+    if not whole or texts(tokenise(body, source.format)) != texts(paragraph.body):
+        raise Unminable("shares a line with a header, or has a missing copybook among its statements")
+    return start, end

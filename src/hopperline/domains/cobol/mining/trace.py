@@ -1,0 +1,127 @@
+"""A test in words: what the paragraph itself sees, sets, performs and sends, in order."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from hopperline.domains.cobol.execution.rewriting import Step
+from hopperline.domains.cobol.execution.values import quoted
+from hopperline.domains.cobol.mining.miner import Mined
+from hopperline.domains.cobol.mining.search import Case
+from hopperline.domains.cobol.mining.usage import Use
+from hopperline.domains.cobol.syntax.tokens import spelled
+
+_MAX_TRACE = 64  # the host's
+_STOPS = ("STOP", "GOBACK", "GO", "EXIT")
+
+
+@dataclass(frozen=True)
+class Example:
+    given: tuple[str, ...]
+    found: tuple[str, ...]
+    """What it reads that a stub or another paragraph has set."""
+    events: list[tuple[str, list[str]]]
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        return self.given + self.found
+
+
+def label(name: str) -> str:
+    return name.replace("HL-NOW", "CURRENT-DATE")
+
+
+def is_external(step: Step) -> bool:
+    """A statement whose exact words the tests check, and no example could convey."""
+    return step.stub is not None and step.piece.kind not in ("DISPLAY", *_STOPS)
+
+
+class Narrator:
+    def __init__(self, mined: Mined) -> None:
+        self._mined, self._cast = mined, mined.cast
+        self.steps = mined.program.rewritten[mined.paragraph.number].steps
+        self.externals = list(dict.fromkeys(spelled(step.piece.tokens) for step in self.steps if is_external(step)))
+
+    @cached_property
+    def _reads(self) -> list[list[Use]]:
+        """A WHEN is not a statement, so what it reads counts for its EVALUATE or SEARCH."""
+        reads, open_steps = [list(uses.read) for uses in self._cast.own.steps], []
+        for number, step in enumerate(self.steps):
+            if step.piece.kind in ("EVALUATE", "SEARCH"):
+                open_steps.append(number)
+            elif step.piece.kind in ("END-EVALUATE", "END-SEARCH") and open_steps:
+                open_steps.pop()
+            elif step.piece.kind == "WHEN" and open_steps:
+                reads[open_steps[-1]] += reads[number]
+        return reads
+
+    def _shown(self, name: str, content: bytes) -> str:
+        return f"{label(name)} = {self._mined.harness.slots[name].show(content)}"
+
+    def _names(self, uses: list[Use], snapshot: dict[str, bytes]) -> Iterator[str]:
+        """A group that is not plain text is given by its fields."""
+        for use in uses:
+            for name in self._cast.names(use):
+                if self._cast.slots[name].usage == "group" and quoted(snapshot[name]).startswith("X'"):
+                    leaves = (Use(each) for each in use.field.family() if not each.children)
+                    yield from (leaf for each in leaves for leaf in self._cast.names(each))
+                else:
+                    yield name
+
+    def example(self, case: Case) -> Example | None:
+        """None if it takes too many steps to tell."""
+        trace, snapshots = case.run.probes, self._mined.harness.snapshots(case.run)
+        if len(trace) >= 2 * _MAX_TRACE:
+            return None
+        snapshots += snapshots[-1:] * (len(trace) // 2 + 2 - len(snapshots))
+        printed = [*trace[1::2], len(case.run.behaviour.output)]
+        given: list[str] = []
+        events: list[tuple[str, list[str]]] = []
+        known: dict[str, bytes] = {}
+        setting: dict[str, str] = {}
+
+        def tell(verb: str, *things: str) -> None:
+            if setting:
+                events.append(("sets", list(setting.values())))
+                setting.clear()
+            if events and events[-1][0] == verb:
+                events[-1][1].extend(things)
+            elif things:
+                events.append((verb, list(things)))
+
+        for visit, number in enumerate(trace[::2]):
+            step, before, after = self.steps[number], snapshots[visit + 1], snapshots[visit + 2]
+            for name in self._names([] if is_external(step) else self._reads[number], before):
+                field = self._cast.fields[name]
+                as_declared = self._cast.survey.is_constant(field) and name not in case.input.given
+                if known.get(name) != before[name] and not as_declared:
+                    if name not in known and before[name] == snapshots[0][name]:
+                        given.append(self._shown(name, before[name]))
+                    else:
+                        tell("finds", self._shown(name, before[name]))
+                    known[name] = before[name]
+            if is_external(step):
+                tell("runs", f"[{self.externals.index(spelled(step.piece.tokens)) + 1}]")
+            elif step.piece.kind == "DISPLAY":
+                text = case.run.behaviour.output[printed[visit] : printed[visit + 1]]
+                tell("displays", quoted(text.partition("\n")[0].encode("latin-1")))
+            elif step.piece.kind == "PERFORM" and not step.piece.is_loop:
+                tell("performs", _target(step))
+            elif step.piece.kind in _STOPS and step.piece.names != ["EXIT"]:
+                tell("does", spelled(step.piece.tokens))
+            else:
+                for use in self._cast.own.steps[number].set:
+                    names = list(self._names([use], after))
+                    for name in (
+                        name for name in names if not use.field.tables or len(names) == 1 or after[name] != before[name]
+                    ):
+                        setting[name], known[name] = self._shown(name, after[name]), after[name]
+        tell("")
+        found = tuple(thing for verb, things in events if verb == "finds" for thing in things)
+        return Example(tuple(given), found, events)
+
+
+def _target(step: Step) -> str:
+    names = step.piece.names[1:]
+    end = next((at for at, name in enumerate(names) if name in ("UNTIL", "VARYING", "WITH")), len(names))
+    return " ".join(names[:end])

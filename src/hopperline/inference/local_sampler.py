@@ -1,0 +1,124 @@
+"""Sampling with a transformers model in this process.
+
+`model.generate` has one seed for a batch, goes on computing rows that have ended, and reads a prompt once for each
+attempt. This loop does none of those, and attempts that have so far written the same tokens are computed as one.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import torch
+
+from hopperline.console import log
+from hopperline.inference.decoders import Decoder, PlainDecoder, SharingDecoder
+from hopperline.inference.lean_lora import lean_lora
+from hopperline.inference.sampler import Request, Sample
+from hopperline.models.attention import adopt, disagreement, reach
+
+_CAN_SHARE: WeakKeyDictionary[Any, bool] = WeakKeyDictionary()
+
+
+@dataclass
+class _Attempt:
+    request: Request
+    sample: Sample
+    dice: list[float]
+    """A number from 0 to 1 for each token. They come from the request's seed alone, so no other request matters."""
+    row: int = 0
+
+
+class LocalSampler:
+    def __init__(self, model: Any, batch_size: int) -> None:
+        self._model, self._batch_size = model, batch_size
+        self._device = next(model.parameters()).device
+
+    @torch.no_grad()
+    def sample(self, requests: Sequence[Request]) -> list[Sample]:
+        attempts = [_Attempt(request, Sample([], []), _dice(request)) for request in requests]
+        alike = sorted(attempts, key=lambda attempt: (len(attempt.request.prompt), attempt.request.prompt))
+        for start in range(0, len(alike), self._batch_size):
+            batch = alike[start : start + self._batch_size]
+            longest = max(len(attempt.request.prompt) + attempt.request.max_tokens for attempt in batch)
+            if longest <= reach(self._model) and self._can_share():
+                with lean_lora(self._model):
+                    _write(batch, SharingDecoder(self._model))
+            else:
+                _write(batch, PlainDecoder(self._model))
+        return [attempt.sample for attempt in attempts]
+
+    def _can_share(self) -> bool:
+        model = self._model
+        if model not in _CAN_SHARE:
+            fast = lean_lora(model)(lambda: _probe(SharingDecoder(model)))
+            fault = adopt(model) or disagreement(model, fast, lambda: _probe(PlainDecoder(model)))
+            if fault:
+                log.warning("Sampling keeps a copy of the prompt for each attempt, which is slower: %s.", fault)
+            _CAN_SHARE[model] = not fault
+        return _CAN_SHARE[model]
+
+    @torch.no_grad()
+    def logprobs(self, sequences: Sequence[Sequence[int]]) -> list[list[float]]:
+        results = []
+        for sequence in sequences:
+            ids = torch.tensor([list(sequence)], device=self._device)
+            logits = self._model(input_ids=ids, use_cache=False).logits[0, :-1].float()
+            results.append((-torch.nn.functional.cross_entropy(logits, ids[0, 1:], reduction="none")).tolist())
+        return results
+
+
+def _probe(decoder: Decoder) -> Any:
+    logits = [decoder.start([range(20, 28), range(30, 35)]), decoder.advance([0, 0, 1], [28, 40, 35])]
+    return torch.cat(logits).log_softmax(-1)
+
+
+def _dice(request: Request) -> list[float]:
+    generator = torch.Generator().manual_seed(request.seed)
+    return torch.rand(request.max_tokens, generator=generator, dtype=torch.float64).tolist()
+
+
+def _write(running: list[_Attempt], decoder: Decoder) -> None:
+    starts: dict[tuple[tuple[int, ...], float], int] = {}
+    for attempt in running:
+        attempt.row = starts.setdefault((attempt.request.prompt, attempt.request.temperature), len(starts))
+    logits = decoder.start([prompt for prompt, _ in starts])
+    while True:
+        _extend(running, logits)
+        running = [
+            attempt
+            for attempt in running
+            if len(attempt.sample.ids) < attempt.request.max_tokens and not attempt.request.finished(attempt.sample.ids)
+        ]
+        if not running:
+            return
+        ways: dict[tuple[int, int], int] = {}
+        for attempt in running:
+            attempt.row = ways.setdefault((attempt.row, attempt.sample.ids[-1]), len(ways))
+        logits = decoder.advance([row for row, _ in ways], [token for _, token in ways])
+
+
+def _extend(attempts: list[_Attempt], logits: Any) -> None:
+    """Adds a token to each attempt, from the logits of its row."""
+    temperatures = [0.0] * len(logits)
+    dice: list[list[float]] = [[] for _ in temperatures]
+    seats = []
+    for attempt in attempts:
+        temperatures[attempt.row] = attempt.request.temperature
+        seats.append(len(dice[attempt.row]))
+        dice[attempt.row].append(attempt.dice[len(attempt.sample.ids)])
+    if any(temperatures):
+        temperature, width = logits.new_tensor(temperatures)[:, None], max(seats) + 1
+        logprobs = (logits / temperature.where(temperature > 0, 1.0)).log_softmax(-1)
+        # By inverting the cumulative sum: one random number a token, and no error on weights that have become NaN.
+        cumulative = logprobs.exp().cumsum(-1, dtype=torch.float64)
+        points = cumulative.new_tensor([row + [0.0] * (width - len(row)) for row in dice]) * cumulative[:, -1:]
+        tokens = torch.searchsorted(cumulative, points, right=True).clamp(max=logits.shape[1] - 1)
+        if not all(temperatures):
+            tokens = tokens.where(temperature > 0, logits.argmax(-1, keepdim=True))
+    else:
+        logprobs, tokens = logits.log_softmax(-1), logits.argmax(-1, keepdim=True).expand(-1, max(seats) + 1)
+    chosen, scores = tokens.tolist(), logprobs.gather(1, tokens).tolist()
+    for attempt, seat in zip(attempts, seats, strict=True):
+        attempt.sample.ids.append(chosen[attempt.row][seat])
+        attempt.sample.logprobs.append(scores[attempt.row][seat])

@@ -1,0 +1,118 @@
+"""The adapter to TRL's vLLM support: an engine, served or colocated, that can be given new weights."""
+
+import os
+import socket
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from safetensors.torch import save_file
+from trl.generation.vllm_generation import VLLMGeneration
+
+from hopperline.inference.sampler import Request, Sample
+from hopperline.inference.vllm_server import CPU_ENVIRONMENT, ServerSampler
+from hopperline.recipe import Recipe
+
+Weights = Callable[[], Iterator[tuple[str, Any]]]
+
+
+def generation_options(recipe: Recipe, context_tokens: int, url: str | None) -> dict[str, Any]:
+    """The arguments of TRL's VLLMGeneration."""
+    settings = recipe.grpo
+    if url:
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            return {"mode": "server", "server_base_url": url, "group_port": probe.getsockname()[1]}
+    return {
+        "mode": "colocate",
+        "tensor_parallel_size": settings.tensor_parallel,
+        "gpu_memory_utilization": settings.vllm_memory,
+        "max_model_length": context_tokens,
+        "max_num_seqs": max(settings.batch_size * settings.tensor_parallel // settings.workers, settings.group_size),
+    }
+
+
+class _Generation(VLLMGeneration):
+    """TRL's own walk gathers a whole LoRA model at once under ZeRO-3, so it is given one that does not."""
+
+    def __init__(self, weights: Weights, **options: Any) -> None:
+        self._iter_named_params = weights
+        super().__init__(**options)
+
+
+def _reload_call(tensors: dict[str, Any], model: Any, folder: Path) -> dict[str, Any]:
+    """The way on a CPU, which has no NCCL, and where vLLM repacks its weights so that none can be set in place."""
+    if model.config.tie_word_embeddings:  # a reload wants every layer
+        tensors["lm_head.weight"] = next(weight for name, weight in tensors.items() if "embed_tokens" in name).clone()
+    folder.mkdir(parents=True, exist_ok=True)
+    save_file(tensors, folder / "model.safetensors")
+    return {"method": "reload_weights", "kwargs": {"weights_path": str(folder)}}
+
+
+class ServedEngine:
+    """Only the first rank talks to the server. Every rank must call `push`."""
+
+    def __init__(self, server: ServerSampler, weights: Weights, folder: Path, on_gpu: bool, **options: Any) -> None:
+        self.sample, self.logprobs = server.sample, server.logprobs
+        self._server, self._weights, self._folder, self._model = server, weights, folder, options["model"]
+        self._first = options["accelerator"].is_main_process
+        self._nccl = _Generation(weights, **options) if on_gpu else None
+
+    def push(self, version: int) -> None:
+        if self._nccl:
+            self._nccl.sync_weights()
+        else:
+            self._push_through_files()
+        if self._first:
+            self._server.call("/update_weight_version", {"new_version": str(version)})
+
+    def _push_through_files(self) -> None:
+        tensors = {name: weight for name, weight in self._weights() if self._first}
+        if self._first:
+            self._server.call("/collective_rpc", _reload_call(tensors, self._model, self._folder))
+            self._server.call("/reset_prefix_cache")
+
+    def version(self) -> str:
+        return self._server.call("/weight_info", method="GET")["weight_version"]
+
+
+class ColocatedEngine:
+    """The ranks of one tensor-parallel group must make the same calls with the same arguments."""
+
+    def __init__(self, weights: Weights, folder: Path, on_gpu: bool, **options: Any) -> None:
+        self._weights, self._folder, self._on_gpu = weights, folder, on_gpu
+        os.environ.update({"VLLM_NO_USAGE_STATS": "1", **({} if on_gpu else CPU_ENVIRONMENT)})
+        self._generation = _Generation(weights, **options)
+        self._llm = self._generation.llm
+
+    def push(self, version: int) -> None:
+        if self._on_gpu:
+            self._generation.sync_weights()
+        else:
+            self._llm.collective_rpc(**_reload_call(dict(self._weights()), self._generation.model, self._folder))
+            self._llm.reset_prefix_cache()
+        self._llm.update_weight_version(str(version))
+
+    def version(self) -> str:
+        return self._llm.get_weight_version()
+
+    def _generate(self, prompts: Sequence[Sequence[int]], options: list[dict[str, Any]]) -> Any:
+        from vllm import SamplingParams
+
+        inputs = [{"prompt_token_ids": list(prompt)} for prompt in prompts]
+        return self._llm.generate(inputs, [SamplingParams(**each) for each in options], use_tqdm=False)
+
+    def sample(self, requests: Sequence[Request]) -> list[Sample]:
+        options = [
+            {"max_tokens": each.max_tokens, "temperature": each.temperature, "seed": each.seed, "logprobs": 0}
+            for each in requests
+        ]
+        answers = (output.outputs[0] for output in self._generate([each.prompt for each in requests], options))
+        return [Sample(list(answer.token_ids), _chosen(answer.token_ids, answer.logprobs)) for answer in answers]
+
+    def logprobs(self, sequences: Sequence[Sequence[int]]) -> list[list[float]]:
+        outputs = self._generate(sequences, [{"max_tokens": 1, "prompt_logprobs": 0}] * len(sequences))
+        return [_chosen(output.prompt_token_ids[1:], output.prompt_logprobs[1:]) for output in outputs]
+
+
+def _chosen(ids: Sequence[int], candidates: Any) -> list[float]:
+    return [given[token].logprob for token, given in zip(ids, candidates, strict=True)]

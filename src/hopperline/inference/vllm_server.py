@@ -1,0 +1,144 @@
+"""A vLLM server: how to start one, and how to sample from it."""
+
+import json
+import logging
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import httpx
+
+from hopperline.errors import HopperlineError, RestartableError
+from hopperline.inference.sampler import Request, Sample
+from hopperline.models.loading import ModelSource
+from hopperline.recipe import Recipe
+
+_NAME = "policy"
+_AT_ONCE = 256
+
+
+@dataclass(frozen=True)
+class ServerSpec:
+    """A launcher adds `--host` and `--port` to the command."""
+
+    name: str
+    command: list[str]
+    environment: dict[str, str]
+    gpus: int
+
+
+def server_spec(recipe: Recipe, source: ModelSource, context_tokens: int, *, training: bool) -> ServerSpec:
+    settings = recipe.grpo if training else recipe.eval
+    options: dict[str, object] = {
+        "model": source.name,
+        "served-model-name": _NAME,
+        "revision": source.revision,
+        "dtype": recipe.model.dtype,
+        "max-model-len": context_tokens,
+        "tensor-parallel-size": settings.tensor_parallel,
+        # Inside a Ray actor it would otherwise ask Ray for GPUs of its own.
+        "distributed-executor-backend": "mp" if settings.tensor_parallel > 1 else "uni",
+        "logprobs-mode": "processed_logprobs",  # at the temperature that the trainer uses too
+        "generation-config": "vllm",  # not the model's own top-k or penalties
+        "seed": recipe.seed,
+        "uvicorn-log-level": "warning",
+    }
+    environment = {"VLLM_NO_USAGE_STATS": "1", "VLLM_LOGGING_LEVEL": "WARNING"}
+    flags = ["--no-use-tqdm-on-load"]
+    if training:
+        environment["VLLM_SERVER_DEV_MODE"] = "1"  # the routes that update weights
+    if recipe.cluster.gpus_per_node:
+        options["gpu-memory-utilization"] = settings.vllm_memory
+        if training:
+            options["weight-transfer-config"] = json.dumps({"backend": "nccl"})
+    else:
+        environment |= CPU_ENVIRONMENT
+        flags.append("--enforce-eager")
+    flags += [f"--{name}={value}" for name, value in options.items()]
+    # What `vllm serve` runs. That command itself fails in a build that is distributed under another name.
+    command = [sys.executable, "-m", "vllm.entrypoints.launchers.api_server.entry", *flags]
+    return ServerSpec("vLLM", command, environment, settings.tensor_parallel)
+
+
+CPU_ENVIRONMENT = {"VLLM_CPU_KVCACHE_SPACE": "1", "VLLM_CPU_OMP_THREADS_BIND": "nobind", "OMP_NUM_THREADS": "1"}
+
+
+class ServerSampler:
+    def __init__(self, url: str, timeout_seconds: float) -> None:
+        self.url = url
+        logging.getLogger("httpx").setLevel(logging.WARNING)  # or it logs every request
+        limits = httpx.Limits(max_connections=_AT_ONCE, max_keepalive_connections=0)
+        self._http = httpx.Client(base_url=url, timeout=timeout_seconds, limits=limits, trust_env=False)
+
+    def wait_until_ready(self, seconds: float, check: Callable[[], None] = lambda: None) -> None:
+        deadline = time.monotonic() + seconds
+        while time.monotonic() < deadline:
+            check()
+            try:
+                self._http.get("/health", timeout=5).raise_for_status()
+            except httpx.HTTPError:
+                time.sleep(0.5)
+            else:
+                return
+        raise HopperlineError(f"The vLLM server was not ready in {seconds / 60:g} minutes. Raise cluster.wait_minutes.")
+
+    @contextmanager
+    def _request(self, method: str, route: str, body: object) -> Iterator[httpx.Response]:
+        try:
+            with self._http.stream(method, route, json=body) as response:
+                if response.is_error:
+                    error = RestartableError if response.is_server_error else HopperlineError
+                    raise error(f"The vLLM server refused {route}: {response.read().decode(errors='replace')[:500]}")
+                yield response
+        except httpx.TransportError as error:
+            raise RestartableError(f"The vLLM server at {self.url} stopped answering ({error!r}).") from None
+
+    def call(self, route: str, body: object = None, method: str = "POST") -> Any:
+        with self._request(method, route, body) as response:
+            return json.loads(response.read() or b"null")
+
+    def sample(self, requests: Sequence[Request]) -> list[Sample]:
+        with ThreadPoolExecutor(_AT_ONCE) as pool:
+            return list(pool.map(self._stream, requests))
+
+    def _stream(self, request: Request) -> Sample:
+        """Hanging up at the end of the answer makes the server drop the rest."""
+        body = {
+            "model": _NAME, "prompt": request.prompt, "max_tokens": request.max_tokens, "seed": request.seed,
+            "temperature": request.temperature, "logprobs": 0, "return_token_ids": True, "stream": True,
+        }  # fmt: skip
+        sample = Sample([], [])
+        with self._request("POST", "/v1/completions", body) as response:
+            for event in _events(response):
+                if "choices" not in event:
+                    raise RestartableError(f"The vLLM server failed while generating: {event}")
+                choice = event["choices"][0]
+                logprobs = (choice["logprobs"] or {}).get("token_logprobs", [])
+                for token, logprob in zip(choice["token_ids"] or [], logprobs, strict=True):
+                    sample.ids.append(token)
+                    sample.logprobs.append(logprob)
+                    if request.finished(sample.ids):
+                        return sample
+                if choice["finish_reason"] in ("stop", "length"):
+                    return sample
+        raise RestartableError("The vLLM server broke off an answer.")
+
+    def logprobs(self, sequences: Sequence[Sequence[int]]) -> list[list[float]]:
+        body = {"model": _NAME, "prompt": sequences, "max_tokens": 1, "prompt_logprobs": 0, "temperature": 0}
+        choices = sorted(self.call("/v1/completions", body)["choices"], key=lambda choice: choice["index"])
+        return [
+            [given[str(token)]["logprob"] for token, given in zip(ids[1:], choice["prompt_logprobs"][1:], strict=True)]
+            for ids, choice in zip(sequences, choices, strict=True)
+        ]
+
+
+def _events(response: httpx.Response) -> Iterator[Any]:
+    """Split as bytes: `iter_lines` also splits at Unicode's line separators, which a model can write."""
+    pending = b""
+    for chunk in response.iter_bytes():
+        *lines, pending = (pending + chunk).split(b"\n")
+        yield from (json.loads(line.removeprefix(b"data: ")) for line in lines if line.startswith(b"data: {"))

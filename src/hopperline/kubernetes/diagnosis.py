@@ -1,0 +1,157 @@
+"""From what Kubernetes says of a job and its pods, to its state and the cause in plain words."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from hopperline.errors import AlarmError, HopperlineError, InputError, Terminated
+from hopperline.kubernetes.manifests import Object
+
+Phase = Literal["absent", "queued", "waiting", "stuck", "running", "finished", "failed"]
+
+_EXITS = {
+    InputError.exit_code: "the recipe or an input is wrong, so it was not retried",
+    AlarmError.exit_code: "a training alarm stopped it, so it was not retried",
+    Terminated.exit_code: "it was stopped, and continues when it is submitted again",
+}
+_PULL_FAILURES = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull")
+_START_FAILURES = ("CreateContainerConfigError", "CreateContainerError", "RunContainerError", "CrashLoopBackOff")
+# The first that the scheduler's message holds. It gives one reason for each node, and CPU nodes lack GPUs too.
+_UNSCHEDULABLE = {
+    "persistentvolumeclaim": "its volume is missing or not bound. Check PVC and STORAGE_CLASS",
+    "Insufficient nvidia.com/gpu": "it needs {nvidia.com/gpu} GPUs on one node. Free a node, or add one",
+    "Insufficient memory": "it needs {memory} of memory on one node. Lower {role}_MEMORY",
+    "Insufficient cpu": "it needs {cpu} CPUs on one node. Lower {role}_CPUS",
+    "Insufficient": "no node offers the fabric's devices. Check FABRIC",
+    "anti-affinity": "each worker pod needs a node of its own. Add a node",
+    "untolerated taint": "it does not tolerate the nodes' taints. Check {nodes}_TOLERATIONS",
+    "node affinity/selector": "no node has its labels. Check {nodes}_NODE_SELECTOR",
+}
+
+
+@dataclass(frozen=True)
+class State:
+    phase: Phase
+    """`stuck` is a wait that time alone will not end."""
+    detail: str = ""
+    exit_code: int = HopperlineError.exit_code
+    """What `submit` exits with, if it stops here."""
+
+    @property
+    def active(self) -> bool:
+        return self.phase in ("queued", "waiting", "stuck", "running")
+
+
+def diagnose(workload: Object, pods: Sequence[Object], warnings: Sequence[Object]) -> State:
+    status = workload.get("status", {})
+    if ended := (_rayjob_end if workload["kind"] == "RayJob" else _job_end)(status, pods):
+        return ended
+    if workload["spec"].get("suspend"):
+        return State("queued", "it is suspended, as Kueue keeps a job until its queue has room")
+    troubles = sorted(filter(None, (trouble(pod, warnings) for pod in pods)), key=lambda state: state.phase != "stuck")
+    if status.get("jobStatus") == "RUNNING" or any(pod["status"]["phase"] == "Running" for pod in printing(pods)):
+        return State("running", next(_out_of_memory(pods), troubles[0].detail if troubles else ""))
+    if troubles:
+        return troubles[0]
+    if refusal := _latest(warnings, workload["metadata"]["uid"], status.get("rayClusterName")):
+        return State("waiting", refusal)
+    if workload["kind"] == "RayJob" and not status:
+        return State("waiting", "the KubeRay operator has not taken it up. If that lasts, check that the operator runs")
+    return State("waiting", "it is starting")
+
+
+def printing(pods: Sequence[Object]) -> list[Object]:
+    """The pods whose log is the stage's output: a Job's own, or a RayJob's submitters."""
+    return [pod for pod in pods if "ray.io/node-type" not in pod["metadata"]["labels"]]
+
+
+def trouble(pod: Object, warnings: Sequence[Object]) -> State | None:
+    """Why the pod is not running yet."""
+    name = pod["metadata"]["name"]
+    for container in _containers(pod):
+        waiting = container["state"].get("waiting", {})
+        said = f"{waiting.get('reason')}: {waiting.get('message', '')}".removesuffix(": ")
+        if waiting.get("reason") in _PULL_FAILURES:
+            fix = "Check IMAGE, CPU_IMAGE and PULL_SECRETS"
+            return State("stuck", f"the pod {name} cannot pull the image {container['image']}. {fix} ({said})")
+        if waiting.get("reason") in _START_FAILURES:
+            # Not stuck: a Ray pod's Secret or its head can simply be late.
+            return State("waiting", next(_out_of_memory([pod]), f"the pod {name} cannot start ({said})"))
+    if pod["status"]["phase"] != "Pending":
+        return None
+    for condition in pod["status"].get("conditions", []):
+        if condition.get("reason") == "Unschedulable":
+            said = condition["message"].partition(" preemption:")[0]
+            return State("waiting", f"the pod {name} is Pending: {_lacking(pod, said)} ({said})")
+    warning = _latest(warnings, pod["metadata"]["uid"])
+    return State("waiting", f"the pod {name} is Pending ({warning})") if warning else None
+
+
+def _lacking(pod: Object, message: str) -> str:
+    facts = pod["spec"]["containers"][0]["resources"]["limits"] | _variables_of(pod)
+    causes = (cause for sign, cause in _UNSCHEDULABLE.items() if sign in message)
+    return re.sub(r"\{(.+?)\}", lambda match: facts[match[1]], next(causes, "no node can take it"))
+
+
+def _variables_of(pod: Object) -> dict[str, str]:
+    """The prefixes of the variables that set this pod's size and place."""
+    worker = pod["metadata"]["labels"].get("ray.io/node-type") == "worker"
+    return {"role": "WORKER", "nodes": "GPU"} if worker else {"role": "JOB", "nodes": "CPU"}
+
+
+def _job_end(status: Object, pods: Sequence[Object]) -> State | None:
+    conditions = {item["type"]: item for item in status.get("conditions", []) if item["status"] == "True"}
+    if "Complete" in conditions:
+        return State("finished")
+    if "Failed" not in conditions:
+        return None
+    for container in _containers(pods[-1]) if pods else []:
+        if ended := container["state"].get("terminated"):
+            return _failure(ended["exitCode"], ended.get("message", ""), pods[-1:])
+    return State("failed", conditions["Failed"].get("message", ""))
+
+
+def _rayjob_end(status: Object, pods: Sequence[Object]) -> State | None:
+    phase, message = status.get("jobDeploymentStatus"), status.get("message", "")
+    if phase not in ("Complete", "Failed", "ValidationFailed"):
+        return None
+    if status.get("jobStatus") == "SUCCEEDED":
+        return State("finished")
+    if status.get("jobStatus") == "STOPPED":
+        return _failure(Terminated.exit_code, "", pods)
+    if code := re.search(r"failed with exit code (-?\d+)", message):
+        return _failure(int(code[1]), message, pods)
+    return State("failed", next(_out_of_memory(pods), f"{status.get('reason', phase)}: {message[:500]}"))
+
+
+def _failure(code: int, output: str, pods: Sequence[Object]) -> State:
+    errors = re.findall(r"^error: (.*(?:\n  .*)*)", output, re.MULTILINE)
+    said = f". It said: {errors[-1]}" if errors else ""
+    if code in _EXITS:
+        return State("failed", _EXITS[code] + said, code)
+    return State("failed", next(_out_of_memory(pods), f"it exited with code {code}{said}"))
+
+
+def _out_of_memory(pods: Sequence[Object]) -> Iterator[str]:
+    for pod in pods:
+        for container in _containers(pod):
+            states = (container.get(key, {}).get("terminated", {}) for key in ("state", "lastState"))
+            if any(state.get("reason") == "OOMKilled" for state in states):
+                limit = pod["spec"]["containers"][0]["resources"]["limits"]["memory"]
+                fix = f"Raise {_variables_of(pod)['role']}_MEMORY"
+                yield f"the pod {pod['metadata']['name']} was OOMKilled at its limit of {limit}. {fix}"
+
+
+def _containers(pod: Object) -> list[Object]:
+    return [*pod["status"].get("initContainerStatuses", []), *pod["status"].get("containerStatuses", [])]
+
+
+def _latest(warnings: Sequence[Object], uid: str, name: str | None = None) -> str | None:
+    about = [
+        event
+        for event in warnings
+        if (event["involvedObject"].get("uid") == uid or (name and event["involvedObject"].get("name") == name))
+        and event["reason"] != "FailedScheduling"  # the pod's own condition says whether that still holds
+    ]
+    return f"{about[-1]['reason']}: {about[-1]['message']}" if about else None

@@ -1,0 +1,47 @@
+"""Renders the manifests as `envsubst "$ENVSUBST_VARS"` does."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from string import Template
+from typing import Any
+
+import yaml
+
+from hopperline.pipeline import STAGES
+
+Object = dict[str, Any]
+
+_PACKAGE = Path(__file__).parents[1]
+# A wheel carries the manifests. An editable install reads those of its checkout.
+_ROOT = _PACKAGE / "manifests" if (_PACKAGE / "manifests").is_dir() else _PACKAGE.parents[1]
+
+PREFLIGHT = "preflight"
+BROWSE = "kubernetes/browse.yaml"
+FILES = {
+    PREFLIGHT: "kubernetes/preflight.yaml",
+    **{stage.name: f"{stage.folder}/{next((_ROOT / stage.folder).glob('*job.yaml')).name}" for stage in STAGES},
+}
+"""Each job's manifest, in the order of running."""
+
+
+def render(file: str, variables: Mapping[str, str]) -> list[Object]:
+    return list(yaml.safe_load_all(Template((_ROOT / file).read_text()).safe_substitute(variables)))
+
+
+def kind_of(stage: str) -> str:
+    return "Job" if FILES[stage].endswith("/job.yaml") else "RayJob"
+
+
+def pods_of(workload: Object) -> list[Object]:
+    """A Pod for each template, since a workload is accepted even when its pods would be refused."""
+    spec = workload["spec"]
+    if cluster := spec.get("rayClusterSpec"):
+        groups = [cluster["headGroupSpec"], *(group for group in cluster["workerGroupSpecs"] if group["replicas"])]
+        templates = [spec["submitterPodTemplate"], *(group["template"] for group in groups)]
+    else:
+        templates = [spec["template"]]
+    named = {"generateName": f"{workload['metadata']['name']}-"}
+    return [
+        {"apiVersion": "v1", "kind": "Pod", "metadata": template["metadata"] | named, "spec": template["spec"]}
+        for template in templates
+    ]

@@ -1,1 +1,0 @@
-"""Runs stages, and checks the machine that they run on."""

@@ -1,0 +1,76 @@
+"""What the stages that load models ask of a launcher."""
+
+import signal
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol, TypeVar
+
+from hopperline.console import log
+from hopperline.errors import HopperlineError, RestartableError, Terminated
+from hopperline.workdir.files import remove
+from hopperline.workdir.receipts import STALLS, STOP
+
+if TYPE_CHECKING:
+    from hopperline.inference.vllm_server import ServerSpec
+
+T = TypeVar("T")
+
+
+class Server(Protocol):
+    url: str
+
+    def check(self) -> None:
+        """Raises RestartableError if the server has ended."""
+
+
+class Launcher(Protocol):
+    def run(self, work: Callable[[], T], workers: int, server: Server | None = None) -> T:
+        """Calls `work` on each worker, and returns the first one's result. It ends them if `server` does."""
+
+    def serve(self, spec: "ServerSpec") -> AbstractContextManager[Server]:
+        """Starts a server, without waiting for it to be ready, and stops it on every way out."""
+
+
+def restarting(attempt: Callable[[], T], max_restarts: int, out: Path) -> T:
+    restarts = 0
+    while True:
+        remove(out / STALLS)
+        try:
+            return attempt()
+        except RestartableError as error:
+            cause = _stall_report(out) or str(error)
+            if (out / STOP).exists():
+                raise Terminated from None
+            if (restarts := restarts + 1) > max_restarts:
+                raise HopperlineError(
+                    f"{cause}\nGave up after {max_restarts} restarts (cluster.max_restarts). Once the cause is mended, "
+                    "run the same command to continue."
+                ) from None
+            log.warning("%s\nRestarting, %d of %d.", cause, restarts, max_restarts)
+
+
+def _stall_report(out: Path) -> str | None:
+    stacks = {file.stem: file.read_text() for file in sorted((out / STALLS).glob("rank-*.txt"))}
+    if not any(stacks.values()):
+        return None
+    report = (f"--- {rank}\n{stack or 'no stack: the process is frozen or gone'}" for rank, stack in stacks.items())
+    cause = "A step stalled for longer than cluster.stall_minutes, or the start for longer than cluster.wait_minutes"
+    return "\n".join([*report, f"{cause}. Each rank's stack is above."])
+
+
+@contextmanager
+def stopping_gently(out: Path) -> Iterator[None]:
+    """SIGTERM becomes a file, which workers on any node see at the end of the step. A second one ends the run now."""
+
+    def request_stop(*_: object) -> None:
+        if (out / STOP).exists():
+            raise Terminated
+        (out / STOP).touch()
+
+    remove(out / STOP)
+    previous = signal.signal(signal.SIGTERM, request_stop)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)

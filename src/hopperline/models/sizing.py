@@ -1,0 +1,177 @@
+"""Memory and disk, from a model's dimensions.
+
+The weight, gradient and optimizer terms are counted. The rest are estimates.
+"""
+
+import math
+from dataclasses import dataclass, replace
+
+from hopperline.recipe import Recipe
+from hopperline.recipe.architecture import Architecture
+from hopperline.recipe.training import Training
+
+FLOAT32 = 4
+CHECKPOINT_BYTES = 3 * FLOAT32
+"""For each trained value: itself, and Adam's two moments."""
+_PROCESS_BYTES = 4e9  # on a GPU: the CUDA context, NCCL's buffers and the allocator's slack
+_COLOCATED_BYTES = 2e9
+_HOST_PROCESS_BYTES = 4e9
+_CPU_PROCESS_BYTES = 1e9
+_LEAST_CACHED_SEQUENCES = 4
+WARM_WORKER = "warm start worker"
+
+Terms = dict[str, float]
+
+
+@dataclass(frozen=True)
+class Role:
+    name: str
+    table: str
+    processes: int
+    device: Terms
+    """Bytes on each process's GPU. In a recipe without GPUs, the host holds these."""
+    host: Terms
+    """Bytes of host memory for each process."""
+    first_only: float = 0
+    """What the first process needs on top of that."""
+    allowance: float = 1.0
+    """The share of a GPU that it may use."""
+
+
+def _linear_layers(model: Architecture) -> list[tuple[int, int]]:
+    """Those that LoRA adapts, which a mixture's experts are not."""
+    width, inner = model.hidden_size, model.intermediate_size
+    queries, keys = (heads * model.head_size for heads in (model.num_attention_heads, model.key_value_heads))
+    attention = [(width, queries), (width, keys), (width, keys), (queries, width)]
+    return attention if model.num_local_experts else [*attention, (width, inner), (width, inner), (inner, width)]
+
+
+def _layer_parameters(model: Architecture) -> int:
+    experts = (model.num_local_experts or 0) * 3 * model.hidden_size * model.intermediate_size
+    return sum(inputs * outputs for inputs, outputs in _linear_layers(model)) + experts + 2 * model.hidden_size
+
+
+def parameters(model: Architecture) -> int:
+    """Of a model laid out like Llama, Qwen or gpt-oss, less any biases."""
+    embeddings = model.vocab_size * model.hidden_size * (1 if model.tie_word_embeddings else 2)
+    return model.num_hidden_layers * _layer_parameters(model) + embeddings + model.hidden_size
+
+
+def trained_parameters(model: Architecture, settings: Training) -> int:
+    lora = settings.lora_rank * model.num_hidden_layers * sum(map(sum, _linear_layers(model)))
+    return lora or parameters(model)
+
+
+def value_bytes(recipe: Recipe) -> int:
+    return 2 if recipe.model.dtype == "bfloat16" else FLOAT32
+
+
+def trainer_state(recipe: Recipe, model: Architecture, settings: Training) -> Terms:
+    """Weights, gradients and optimizer, for each worker."""
+    trained, shards = trained_parameters(model, settings), 1 if settings.sharding == "none" else settings.workers
+    frozen = parameters(model) * value_bytes(recipe) if settings.lora_rank else 0
+    # ZeRO-3 computes in the model's dtype, and keeps a float32 copy with the optimizer. The others train in float32.
+    zero3 = settings.sharding == "zero3"
+    size = value_bytes(recipe) if zero3 else FLOAT32
+    return {
+        "weights": (frozen + trained * size) / shards,
+        "gradients": trained * size / shards,
+        "optimizer": trained * FLOAT32 * (3 if zero3 else 2) / shards,
+    }
+
+
+def _activations(recipe: Recipe, model: Architecture, settings: Training, tokens: int) -> float:
+    """For a pass of this many tokens."""
+    layer = 10 * model.hidden_size + 4 * model.intermediate_size
+    kept = model.num_hidden_layers * (model.hidden_size if settings.activation_checkpointing else layer)
+    return tokens * (kept + 2 * layer) * value_bytes(recipe)
+
+
+def _cache(recipe: Recipe, model: Architecture, tokens: int) -> float:
+    return tokens * 2 * model.num_hidden_layers * model.key_value_heads * model.head_size * value_bytes(recipe)
+
+
+def _libraries(recipe: Recipe) -> tuple[Terms, Terms]:
+    if recipe.cluster.gpus_per_node:
+        return {"libraries": _PROCESS_BYTES}, {"libraries": _HOST_PROCESS_BYTES}
+    return {}, {"libraries": _CPU_PROCESS_BYTES}
+
+
+def _trainer(recipe: Recipe, model: Architecture, table: str, settings: Training, tokens: int, more: Terms) -> Role:
+    device, host = _libraries(recipe)
+    offloaded = {"none": (), "optimizer": ("optimizer",), "all": ("weights", "gradients", "optimizer", "reference")}
+    for term, size in {**trainer_state(recipe, model, settings), **more}.items():
+        (host if term in offloaded[settings.offload] else device)[term] = size
+    if settings.offload != "none":
+        host["gradient copy"] = trained_parameters(model, settings) * FLOAT32 / settings.workers
+    whole = parameters(model) * value_bytes(recipe)
+    if settings.sharding != "none":
+        largest = 2 * _layer_parameters(model) + model.vocab_size * model.hidden_size
+        with_gradients = 1 if settings.lora_rank else 2
+        device["gathered layers"] = with_gradients * largest * value_bytes(recipe)
+    if settings.sharding == "fsdp2":
+        # Every worker loads it all, and what is trained becomes float32 before it is sharded.
+        host["loading"] = max(whole, trained_parameters(model, settings) * FLOAT32)
+    device["activations"] = _activations(recipe, model, settings, tokens)
+    return Role(f"{table} worker", table, settings.workers, device, host, first_only=whole)  # it gathers the model
+
+
+def _vllm(recipe: Recipe, model: Architecture, table: str, tokens: int) -> Role:
+    settings = recipe.grpo if table == "grpo" else recipe.eval
+    colocated, size = settings.sampler == "colocated", settings.tensor_parallel
+    device, host = _libraries(recipe)
+    if colocated and device:  # it is in the trainer's process
+        device["libraries"] = _COLOCATED_BYTES
+    device["weights"] = parameters(model) * value_bytes(recipe) / size
+    device["least cache"] = _cache(recipe, model, _LEAST_CACHED_SEQUENCES * tokens) / min(size, model.key_value_heads)
+    processes = recipe.grpo.workers if colocated else size
+    return Role(f"{table} vLLM", table, processes, device, host, allowance=settings.vllm_memory)
+
+
+def roles(recipe: Recipe, model: Architecture, *, pretrains: bool = True, episodes: bool = False) -> list[Role]:
+    cpt, grpo, evaluation = recipe.cpt, recipe.grpo, recipe.eval
+    whole, tokens = parameters(model) * value_bytes(recipe), grpo.max_prompt_tokens + grpo.max_new_tokens
+    # CPT holds its logits three times over in float32. TRL's loss goes through the vocabulary in pieces.
+    logits = {"logits": 3.0 * FLOAT32 * cpt.micro_batch * cpt.block_tokens * model.vocab_size}
+    sampling: Terms = {}
+    if grpo.kl and not grpo.lora_rank:
+        sampling["reference"] = trainer_state(recipe, model, grpo)["weights"]
+        if grpo.sharding == "fsdp2":  # TRL shards it as one unit
+            sampling["gathered reference"] = whole
+    if grpo.sampler == "transformers":
+        gathered = whole if grpo.sharding != "none" else 0
+        sampling["sampling"] = gathered + _cache(recipe, model, tokens * grpo.batch_size // grpo.workers)
+    elif grpo.sampler == "colocated" and recipe.cluster.gpus_per_node:
+        sampling["vLLM's share"] = grpo.vllm_memory * recipe.cluster.gpu_memory_gb * 1e9
+    found = [_trainer(recipe, model, "cpt", cpt, cpt.micro_batch * cpt.block_tokens, logits)] if pretrains else []
+    if grpo.warm.steps:
+        rows = grpo.warm.micro_batch  # each has logits wherever any of them has an answer
+        logits = {"logits": 3.0 * FLOAT32 * rows * min(tokens, rows * grpo.max_new_tokens) * model.vocab_size}
+        found.append(
+            replace(_trainer(recipe, model, "grpo", grpo.warm_training, rows * tokens, logits), name=WARM_WORKER)
+        )
+    unshared = episodes or grpo.attention == "plain"  # an episode's conversation is its own
+    prompts = grpo.micro_batch if unshared else math.ceil(grpo.micro_batch / grpo.group_size)
+    in_pass = prompts * grpo.max_prompt_tokens + grpo.micro_batch * grpo.max_new_tokens
+    found.append(_trainer(recipe, model, "grpo", grpo, in_pass, sampling))
+    if grpo.sampler != "transformers":
+        found.append(_vllm(recipe, model, "grpo", tokens))
+    if evaluation.sampler != "transformers":
+        return [*found, _vllm(recipe, model, "eval", evaluation.context_tokens)]
+    device, host = _libraries(recipe)
+    device |= {"weights": whole, "cache": _cache(recipe, model, evaluation.batch_size * evaluation.context_tokens)}
+    device["logits"] = 2.0 * FLOAT32 * evaluation.context_tokens * model.vocab_size
+    return [*found, Role("eval", "eval", 1, device, host)]
+
+
+def disk(recipe: Recipe, model: Architecture, *, pretrains: bool = True) -> Terms:
+    """At its fullest. A stage's checkpoints go when it finishes, and one more than is kept exists during a save."""
+    whole = parameters(model) * value_bytes(recipe)
+    checkpoints = max(
+        (settings.keep_checkpoints + 1) * CHECKPOINT_BYTES * trained_parameters(model, settings)
+        for settings in (*[recipe.cpt] * pretrains, recipe.grpo)
+    )
+    terms: Terms = {"base model": whole, "trained models": (3 if recipe.grpo.warm.steps else 2) * whole}
+    if recipe.grpo.val_tasks:  # at worst, each checkpoint has a best of its own, and there is a newer one
+        terms["best so far"] = (recipe.grpo.keep_checkpoints + 1) * whole
+    return terms | {"checkpoints": checkpoints}

@@ -1,0 +1,101 @@
+"""Attention over a prefix tree: each token sees the tokens of its own sequence, and no others."""
+
+from collections.abc import Callable, Iterator
+from functools import cache
+from typing import Any
+
+import torch
+from torch.nn.attention.bias import causal_lower_right
+from torch.nn.attention.flex_attention import create_block_mask, flex_attention
+from torch.nn.functional import scaled_dot_product_attention
+from transformers.integrations.sdpa_attention import repeat_kv
+
+from hopperline.models.attention import one_row
+from hopperline.models.prefix_tree import Branch, PrefixTree
+
+# Short branches share a call up to this many tokens. Masked work grows with its square, and a GPU's calls are dear.
+_SPAN_TOKENS = {"cpu": 192, "cuda": 1024}
+
+
+def tree_inputs(tree: PrefixTree, device: Any, kernel: str = "sdpa") -> dict[str, Any]:
+    attend = _Flex(tree, device) if kernel == "flex" else _Spans(tree, device)
+    return one_row(tree.ids, tree.positions, attend, device)
+
+
+class _Spans:
+    """One SDPA call for each run of branches, on that run's keys alone.
+
+    One mask over the whole row would cost the square of its length, and would rule out the flash kernel.
+    """
+
+    def __init__(self, tree: PrefixTree, device: Any) -> None:
+        ends = torch.tensor(tree.ends, device=device)
+        self._queries: list[int] = []
+        self._keys: list[int] = []
+        self._masks: list[Any] = []
+        seen: list[int] = []
+        for span in _spans(tree.branches, _SPAN_TOKENS[device.type]):
+            context, nodes = span[0].context, range(span[0].nodes.start, span[-1].nodes.stop)
+            self._queries.append(len(nodes))
+            self._keys.append(len(context) + len(nodes))
+            seen += (*context, *nodes)
+            if len(span) == 1 and not context:
+                self._masks.append(None)
+            elif len(span) == 1 and device.type == "cuda":
+                self._masks.append(causal_lower_right(len(nodes), self._keys[-1]))
+            else:
+                keys = torch.tensor([*context, *nodes], device=device)
+                queries = keys[len(context) :, None]
+                self._masks.append((keys <= queries) & (queries < ends[keys]))
+        self._seen = torch.tensor(seen, device=device) if len(seen) > len(tree.ids) else None
+
+    def __call__(self, layer: Any, query: Any, key: Any, value: Any, scale: float | None, dropout: float) -> Any:
+        if self._seen is not None:
+            key, value = key.index_select(2, self._seen), value.index_select(2, self._seen)
+        key, value = (repeat_kv(each, query.shape[1] // each.shape[1]) for each in (key, value))
+        spans = query.split(self._queries, 2), key.split(self._keys, 2), value.split(self._keys, 2), self._masks
+        outputs = [
+            scaled_dot_product_attention(q, k, v, mask, dropout, is_causal=mask is None, scale=scale).transpose(1, 2)
+            for q, k, v, mask in zip(*spans, strict=True)
+        ]
+        return torch.cat(outputs, dim=1)
+
+
+def _spans(branches: list[Branch], tokens: int) -> Iterator[list[Branch]]:
+    span: list[Branch] = []
+    for branch in branches:
+        if span and branch.nodes.stop - span[0].nodes.start > tokens:
+            yield span
+            span = []
+        span.append(branch)
+    yield span
+
+
+class _Flex:
+    """One block-sparse kernel for the whole row. It is compiled on first use, and trains only on a GPU."""
+
+    def __init__(self, tree: PrefixTree, device: Any) -> None:
+        if device.type != "cuda":
+            raise NotImplementedError("FlexAttention has no backward pass on a CPU")
+        length = len(tree.ends)
+        ends = torch.tensor(tree.ends + [0] * (-length % 128), device=device)  # the kernel reads whole blocks
+
+        def sees(batch: Any, head: Any, query: Any, key: Any) -> Any:
+            return (key <= query) & (query < ends[key])
+
+        self._mask = create_block_mask(sees, None, None, length, length, device=device)
+
+    def __call__(self, layer: Any, query: Any, key: Any, value: Any, scale: float | None, dropout: float) -> Any:
+        if dropout:
+            raise NotImplementedError("FlexAttention has no dropout")
+        # The kernel that torch would choose for a short row cannot be compiled for every number of heads.
+        options = {"FORCE_USE_FLEX_ATTENTION": True}
+        output = _compiled_flex()(
+            query, key, value, block_mask=self._mask, scale=scale, enable_gqa=True, kernel_options=options
+        )
+        return output.transpose(1, 2)
+
+
+@cache
+def _compiled_flex() -> Callable[..., Any]:
+    return torch.compile(flex_attention, dynamic=True)

@@ -1,0 +1,281 @@
+"""Runs stages in a work folder. Everything about skipping, continuing and replacing a stage is decided here."""
+
+import os
+import platform
+import shutil
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from hopperline import __version__
+from hopperline.commands.doctor import packages_for, require_packages, version_of
+from hopperline.console import log
+from hopperline.domains.interface import Domain
+from hopperline.errors import InputError, Terminated, unknown
+from hopperline.launchers.in_process import InProcess
+from hopperline.launchers.interface import Launcher
+from hopperline.launchers.on_ray import OnRay
+from hopperline.pipeline import STAGES
+from hopperline.pipeline.replaced import Replaced, holds_weights, trained_on_current_data
+from hopperline.pipeline.resuming import keep_warm_start, resume
+from hopperline.recipe import Recipe
+from hopperline.records import Receipt
+from hopperline.stages import CACHE, Context, Stage
+from hopperline.workdir.files import atomic_folder, publish, remove, write_json
+from hopperline.workdir.locks import LOCKS, lock
+from hopperline.workdir.receipts import (
+    CHECKPOINTS,
+    RECEIPT,
+    STARTED,
+    STOP,
+    changed_inputs,
+    changed_settings,
+    checkpoints_in,
+    damage,
+    difference,
+    read_receipt,
+    release_of,
+    write_receipt,
+)
+
+_DEFAULTS = Recipe().settings()
+# By these, a stage's folder is known even if its receipt was deleted.
+_OUR_FILES = ("files.tar", "dropped.jsonl", "dropped/tasks.jsonl", "metrics.jsonl", "set_aside.jsonl")
+_BY_FOLDER = {stage.folder: stage for stage in STAGES}
+
+
+class _WeightsAtRisk(InputError):
+    pass
+
+
+def choose_stages(names: Sequence[str]) -> list[Stage]:
+    """A stage goes by its name or its folder's. They run in the pipeline's order."""
+    names = [name.rstrip("/") for name in names]
+    for name in names:
+        if name not in _BY_FOLDER and name not in (known := [stage.name for stage in STAGES]):
+            raise unknown("stage", name, known)
+    return [stage for stage in STAGES if not names or stage.name in names or stage.folder in names]
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    recipe: Recipe
+    domain: Domain
+    workdir: Path
+    reuse: Path | None = None
+    force: bool = False
+    resume_from: int | None = None
+    _replaced: Replaced = field(default_factory=Replaced, init=False)
+
+    def run(self, stages: Sequence[Stage]) -> None:
+        # What a later stage lacks is found now, and not after hours of training.
+        require_packages(self.recipe, [stage.name for stage in stages])
+        tools = self.domain.check_tools() if any(stage.scores for stage in stages) else {}
+        if self.reuse and not any((self.reuse / folder / RECEIPT).is_file() for folder in _BY_FOLDER):
+            raise InputError(f"--from {self.reuse} has no finished stage. It must be an earlier run's --workdir.")
+        try:
+            (self.workdir / LOCKS).mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise InputError(f"Cannot write in --workdir {self.workdir}: {error.strerror}.") from None
+        if self.reuse and (self.reuse / CACHE).is_dir() and not (self.workdir / CACHE).exists():
+            with atomic_folder(self.workdir / CACHE) as copy:
+                shutil.copytree(self.reuse / CACHE, copy, dirs_exist_ok=True, ignore=shutil.ignore_patterns(".*"))
+        if self.resume_from is not None:
+            folders = [self.workdir / stage.folder for stage in stages if stage.trains]
+            if folders and not any(map(checkpoints_in, folders)) and not self._resumed_before(stages):
+                raise InputError(f"--resume-from needs a stage with checkpoints, and {self.workdir} has none.")
+        needed = {folder for stage in stages for folder in _ancestors(stage)}
+        trained = trained_on_current_data(self.workdir)
+        with self._replaced.restored_on(_WeightsAtRisk), ExitStack() as lifetime:
+            on_ray = self.recipe.needs_ray or "RAY_ADDRESS" in os.environ
+            launcher = OnRay(self.recipe.cluster, lifetime, self.workdir) if on_ray else InProcess()
+            for stage in STAGES:
+                if stage in stages:
+                    self._settle(stage, self._context(stage, launcher), tools, self._resumed_before(stages))
+                elif self.reuse and stage.folder in needed and not (self.workdir / stage.folder).exists():
+                    with lock(self.workdir, stage.folder, write=True):
+                        self._adopt_unasked(stage, self._context(stage, launcher))
+            self._guard_later_stages(trained)
+
+    def _guard_later_stages(self, trained: set[Path]) -> None:
+        """On a cluster each stage is a command of its own, and the one that would be refused comes too late."""
+        if self._replaced.folders and not self.force and (lost := trained - trained_on_current_data(self.workdir)):
+            raise _WeightsAtRisk(
+                f"{min(lost)} holds trained weights, and the new {self._replaced.folders[0].name} would put them out "
+                "of date, so that they could not be evaluated or exported. Add --force to go ahead, or keep them by "
+                f"running in another --workdir with --from {self.workdir}."
+            )
+
+    def _resumed_before(self, stages: Sequence[Stage]) -> bool:
+        """Whether this --resume-from has already taken one of the stages to its end."""
+        receipts = (read_receipt(self.workdir / stage.folder / RECEIPT) for stage in stages)
+        return any(each.resumes[-1]["step"] == self.resume_from for each in receipts if each and each.resumes)
+
+    def _context(self, stage: Stage, launcher: Launcher) -> Context:
+        """A stage that trains writes in place. The others write beside, so that a failure loses no earlier result."""
+        out = self.workdir / (stage.folder if stage.trains else f".{stage.folder}.partial")
+        return Context(self.recipe, self.domain, self.workdir, out, launcher)
+
+    def _settings(self, stage: Stage, context: Context) -> dict[str, Any]:
+        code = self.domain.code_digest() if "domain" in stage.keys else {}
+        return {**self.recipe.settings(*stage.keys), **stage.outside(context), **code}
+
+    def _settle(self, stage: Stage, context: Context, tools: dict[str, str], resumed_before: bool) -> None:
+        folder = self.workdir / stage.folder
+        with ExitStack() as locks:
+            locks.enter_context(lock(self.workdir, stage.folder, write=True))
+            for earlier in stage.reads:
+                locks.enter_context(lock(self.workdir, earlier, write=False))
+            settings = self._settings(stage, context)
+            self._check_earlier_stages(stage, settings)
+            wanted = self._wanted(stage, settings)
+            finished = read_receipt(folder / RECEIPT)
+            if finished and not (why := _objection(self.workdir, finished, wanted)):
+                log.info("%s: skipped, since its receipt stands", stage.folder)
+                _tidy(folder)
+                return
+            started = None if finished else read_receipt(folder / STARTED)
+            # The same command, run again after an interruption, must not take a later stage back too.
+            repeated = resumed_before and started and not difference(started, wanted, _DEFAULTS)
+            if started and self.resume_from is not None and checkpoints_in(folder) and not repeated:
+                started = resume(folder, started, wanted, self.resume_from, _DEFAULTS)
+            elif started:
+                started = keep_warm_start(folder, started, wanted, _DEFAULTS)
+            if not finished:
+                why = difference(started, wanted, _DEFAULTS) if started else "it has no receipt"
+            if why:
+                self._guard(stage, why, ours=bool(finished or started))
+            elif started:
+                wanted = started
+            if self._adopt(stage, wanted):
+                return
+            log.info("%s: running%s", stage.folder, f" again, since {why}" if finished else "")
+            self._execute(stage, context, wanted, tools, afresh=why is not None)
+
+    def _execute(self, stage: Stage, context: Context, wanted: Receipt, tools: dict[str, str], afresh: bool) -> None:
+        began = time.monotonic()
+        stage.check(context)
+        if stage.trains:
+            self._replaced.discard()
+        if afresh:
+            remove(context.out)
+            context.out.mkdir()
+            write_json(context.out / STARTED, wanted.model_dump())
+        counts = stage.run(context)
+        versions = {"hopperline": __version__, "python": platform.python_version(), **(tools if stage.scores else {})}
+        versions |= {name: version_of(name) for name in packages_for(self.recipe, [stage.name])}
+        seconds = round(time.monotonic() - began, 3)
+        receipt = wanted.model_copy(update={"counts": counts, "versions": versions, "seconds": seconds})
+        write_receipt(receipt, context.out, stage.folder)
+        _tidy(context.out)
+        if not stage.trains:
+            self._replaced.set_aside(self.workdir / stage.folder)
+            publish(context.out, self.workdir / stage.folder)
+        log.info("%s: finished in %.0f s. %s", stage.folder, seconds, _in_words(counts))
+        if (context.out / STOP).exists():  # it came during the last step
+            remove(context.out / STOP)
+            raise Terminated
+
+    def _guard(self, stage: Stage, why: str, ours: bool) -> None:
+        """Refuses to replace what cannot be made again cheaply."""
+        folder = self.workdir / stage.folder
+        if not ours and any(folder.glob("*")) and not any((folder / mark).exists() for mark in _OUR_FILES):
+            raise InputError(f"Hopperline did not write {folder}, and will not replace it. Choose another --workdir.")
+        if self.force:
+            return
+        if stage.trains and holds_weights(folder):
+            steps = ", ".join(map(str, checkpoints_in(folder)))
+            raise _WeightsAtRisk(
+                f"{folder} holds trained weights, and {why}. Add --force to replace them, or keep them by running in "
+                f"another --workdir with --from {self.workdir}."
+                + (f" To go on with another micro-batch, rate or KL, add --resume-from STEP: {steps}." if steps else "")
+            )
+
+    def _wanted(self, stage: Stage, settings: dict[str, Any]) -> Receipt:
+        release = release_of(self.workdir, self.reuse)
+        return Receipt(release=release, stage=stage.name, settings=settings, inputs=self._inputs(stage))
+
+    def _inputs(self, stage: Stage) -> dict[str, str]:
+        return {
+            name: digest
+            for folder, prefixes in stage.reads.items()
+            for name, digest in self._finished(folder, stage).outputs.items()
+            if name.removeprefix(f"{folder}/").startswith(prefixes)
+        }
+
+    def _finished(self, folder: str, reader: Stage) -> Receipt:
+        if receipt := read_receipt(self.workdir / folder / RECEIPT):
+            return receipt
+        raise InputError(
+            f"{reader.name} needs {folder}, which has not finished in {self.workdir}. Run the stage "
+            f"{_BY_FOLDER[folder].name} first, or name no stage to run them all."
+        )
+
+    def _check_earlier_stages(self, stage: Stage, settings: dict[str, Any]) -> None:
+        """A stage that is run alone trusts earlier ones' settings, but their files must be whole and must agree.
+
+        Otherwise a new split could be evaluated with a model that was trained on it.
+        """
+        for folder in sorted(_ancestors(stage)):
+            if folder not in stage.reads and not (self.workdir / folder / RECEIPT).exists():
+                continue
+            earlier, receipt = _BY_FOLDER[folder], self._finished(folder, stage)
+            fault = damage(self.workdir, receipt) if folder in stage.reads else None
+            can_tell = all((self.workdir / parent / RECEIPT).exists() for parent in earlier.reads)
+            if can_tell and (changed := changed_inputs(receipt.inputs, self._inputs(earlier))):
+                fault = f"{folder} is out of date, since {changed[0]} changed after it ran"
+            asked = receipt.model_copy(update={"settings": settings})
+            for key, (was, now) in changed_settings(receipt, asked, _DEFAULTS).items():
+                if key in ("domain", "model.name", "model.revision") and key in receipt.settings and key in settings:
+                    fault = f"{folder} was made with {key} {was!r}, and the recipe has {now!r}"
+            if fault:
+                raise InputError(f"{stage.name} cannot run: {fault}. Check --recipe, or run {earlier.name} again.")
+
+    def _adopt_unasked(self, stage: Stage, context: Context) -> None:
+        """Brings in a stage that was not named, because one that was named needs it."""
+        if all((self.workdir / folder / RECEIPT).exists() for folder in stage.reads):
+            settings = self._settings(stage, context)
+            self._adopt(stage, self._wanted(stage, settings))
+
+    def _adopt(self, stage: Stage, wanted: Receipt) -> bool:
+        """Copies the stage from `--from`, so that neither folder depends on the other afterwards."""
+        if not self.reuse or not (offered := read_receipt(self.reuse / stage.folder / RECEIPT)):
+            return False
+        if why := _objection(self.reuse, offered, wanted):
+            log.info("%s: not reused from %s, since %s", stage.folder, self.reuse, why)
+            return False
+        with atomic_folder(self.workdir / stage.folder) as copy:
+            shutil.copytree(self.reuse / stage.folder, copy, dirs_exist_ok=True)
+            if damage(self.reuse, offered) or read_receipt(copy / RECEIPT) != offered:
+                raise InputError(f"{self.reuse / stage.folder} changed while it was being copied. Run again.")
+        log.info("%s: reused from %s", stage.folder, self.reuse)
+        return True
+
+
+def _tidy(folder: Path) -> None:
+    remove(folder / STARTED)
+    remove(folder / CHECKPOINTS)
+
+
+def _objection(workdir: Path, receipt: Receipt, wanted: Receipt) -> str | None:
+    return difference(receipt, wanted, _DEFAULTS) or damage(workdir, receipt)
+
+
+def _ancestors(stage: Stage) -> set[str]:
+    return {folder for parent in stage.reads for folder in (parent, *_ancestors(_BY_FOLDER[parent]))}
+
+
+def _in_words(counts: dict[str, Any]) -> str:
+    def words(value: Any) -> str:
+        if isinstance(value, dict):
+            return ", ".join(
+                f"{name} ({words(each)})" if isinstance(each, dict) else f"{each} {name}"
+                for name, each in value.items()
+                if each != {}
+            )
+        return f"{value:.4g}" if isinstance(value, float) else str(value)
+
+    return "; ".join(f"{key}: {words(value)}" for key, value in counts.items() if value not in ({}, None))

@@ -1,0 +1,80 @@
+"""Compares runs: each one's last model, on the tasks that all of them were given."""
+
+import json
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+from hopperline.domains.interface import PERPLEXITY
+from hopperline.evaluate.summary import summarise
+from hopperline.evaluate.verdicts import POOLED
+from hopperline.records import Result
+from hopperline.report.run import Evaluation, Run
+
+_LONGEST_VALUE = 120
+
+
+def compare(runs: Sequence[Run]) -> tuple[Evaluation | None, list[str]]:
+    """The comparison, if there can be one, and what a reader should know of it."""
+    notes = [f"{run.name} has not been evaluated, so it has no verdict." for run in runs if not run.evaluation]
+    evaluated = [(run, run.evaluation) for run in runs if run.evaluation]
+    if len(evaluated) < 2:
+        return None, notes
+    lasts = [_results(run, each, each.summary["models"][-1]) for run, each in evaluated]
+    shared = set.intersection(*map(set, lasts))
+    first_run, first = evaluated[0]
+    if not any(result.suite in first.summary["suites"] for key, result in lasts[0].items() if key in shared):
+        return None, [
+            *notes,
+            "The runs share no task. Give them the same sources, seed and benchmarks to compare them.",
+        ]
+    if left_out := max(map(len, lasts)) - len(shared):
+        notes.append(f"Up to {left_out:,} tasks or texts of a run are left out, since not every run was given them.")
+    unlike = {"reward"} if len({json.dumps(run.settings.get("rewards")) for run, _ in evaluated}) > 1 else set()
+    if unlike:
+        notes.append("The runs weigh their rewards differently, so reward is not compared.")
+
+    own = (*first.summary["models"], *first.summary["others"])
+    baselines = dict.fromkeys(result.model for result in first.results if result.model not in own)
+    names = [f"{run.name}/" if run.name in baselines else run.name for run, _ in evaluated]
+    tables = {name: _results(first_run, first, name) for name in baselines} | dict(zip(names, lasts, strict=True))
+    results = [
+        result.model_copy(update={"model": name, "metrics": _without(result.metrics, unlike)})
+        for name, table in tables.items()
+        for key, result in table.items()
+        if key in shared and result.metrics.keys() - unlike
+    ]
+    pools = {name: pool["suites"] for name, pool in first.summary["pools"].items() if name != POOLED}
+    return Evaluation(summarise(results, names, (), pools, first.summary["checks"]), results, first.tasks), notes
+
+
+def _without(metrics: dict[str, float], names: set[str]) -> dict[str, float]:
+    return {name: value for name, value in metrics.items() if name not in names}
+
+
+def _results(run: Run, evaluation: Evaluation, model: str) -> dict[Hashable, Result]:
+    """By what the model was given, since two runs may use one id for different tasks."""
+    inputs = {name: sha for stage in run.stages if stage.receipt for name, sha in stage.receipt.inputs.items()}
+    texts = [sha for name, sha in inputs.items() if name.endswith((f"/{PERPLEXITY}.jsonl", "/tokenizer.json"))]
+    window = run.settings.get("eval.context_tokens")
+
+    def given(result: Result) -> Hashable:
+        task = evaluation.tasks.get((result.suite, result.id))
+        return result.suite, result.id, (task.prompt_text, task.reference) if task else (frozenset(texts), window)
+
+    return {given(result): result for result in evaluation.results if result.model == model}
+
+
+def differences(runs: Sequence[Run]) -> dict[str, list[str]]:
+    """The settings in which the runs differ. One that a run has not reached yet is no difference."""
+    settings = [run.settings for run in runs]
+    keys = sorted({key for each in settings for key in each})
+    return {
+        key: [_shown(each[key]) if key in each else "-" for each in settings]
+        for key in keys
+        if len({json.dumps(each[key], sort_keys=True) for each in settings if key in each}) > 1
+    }
+
+
+def _shown(value: Any) -> str:
+    text = json.dumps(value, ensure_ascii=False)
+    return text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}…"

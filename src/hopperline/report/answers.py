@@ -1,0 +1,102 @@
+"""Each task's answers side by side, as many as leave the page a sane size."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+
+from hopperline.console import printable
+from hopperline.domains.interface import CEILING
+from hopperline.evaluate.verdicts import PASS, number
+from hopperline.records import Result
+from hopperline.report.run import Evaluation
+
+MOST_TASKS = 1000
+_MOST_CHARACTERS = 3_000_000
+_PROMPT_CHARACTERS, _ANSWER_CHARACTERS, _REASON_CHARACTERS = 1500, 1200, 600
+_BY_INTEREST = ("lost", "gained", "failed", "same")
+
+
+@dataclass(frozen=True)
+class Answer:
+    model: str
+    text: str
+    reason: str
+    passed: bool | None
+    score: str
+
+
+@dataclass(frozen=True)
+class Shown:
+    suite: str
+    id: str
+    marks: list[str]
+    change: str
+    """One of _BY_INTEREST: what the last model did, beside the one before it."""
+    prompt: str
+    answers: list[Answer]
+    reference: str | None
+
+    @property
+    def characters(self) -> int:
+        texts = (self.prompt, self.reference or "", *(answer.text + answer.reason for answer in self.answers))
+        return sum(map(len, texts))
+
+
+@dataclass(frozen=True)
+class Choice:
+    by_suite: dict[str, list[Shown]]
+    changes: Counter[str]
+    """Among those shown."""
+    total: int
+
+
+def choose(evaluation: Evaluation) -> Choice:
+    """Where not all fit, the suites take turns, and so do lost, gained, failed and unchanged tasks."""
+    by_task: dict[tuple[str, str], dict[str, Result]] = defaultdict(dict)
+    for result in evaluation.results:
+        if result.completion is not None:
+            by_task[result.suite, result.id][result.model] = result
+    every = [_shown(evaluation, suite, id, results) for (suite, id), results in by_task.items()]
+    seen: Counter[tuple[str, str]] = Counter()
+    turns = []
+    for task in every:
+        seen[task.suite, task.change] += 1
+        turns.append(seen[task.suite, task.change])
+    chosen, characters = [], 0
+    for _, task in sorted(zip(turns, every, strict=True), key=lambda pair: pair[0])[:MOST_TASKS]:
+        if (characters := characters + task.characters) > _MOST_CHARACTERS:
+            break
+        chosen.append(task)
+    by_suite: dict[str, list[Shown]] = {task.suite: [] for task in every}
+    for task in sorted(chosen, key=lambda task: (_BY_INTEREST.index(task.change), task.id)):
+        by_suite[task.suite].append(task)
+    return Choice(by_suite, Counter(task.change for task in chosen), len(every))
+
+
+def _shown(evaluation: Evaluation, suite: str, id: str, results: dict[str, Result]) -> Shown:
+    models, task = evaluation.summary["models"], evaluation.tasks.get((suite, id))
+    before, last = (results[model] for model in models[-2:])
+    gain = _main_score(last) - _main_score(before)
+    change = "gained" if gain > 0 else "lost" if gain < 0 else "failed" if last.passed is False else "same"
+    prompt = printable(task.prompt_text) if task else ""
+    if len(prompt) > _PROMPT_CHARACTERS:
+        prompt = f"[… {len(prompt) - _PROMPT_CHARACTERS:,} characters before]\n{prompt[-_PROMPT_CHARACTERS:]}"
+    answers = [_answer(results[model]) for model in (*models, *evaluation.summary["others"]) if model in results]
+    reference = _answer(results[CEILING]).text if CEILING in results else None
+    return Shown(suite, id, last.marks, change, prompt, answers, reference)
+
+
+def _main_score(result: Result) -> float:
+    return next((result.metrics[name] for name in (PASS, "reward", *result.metrics) if name in result.metrics), 0.0)
+
+
+def _answer(result: Result) -> Answer:
+    score = number(_main_score(result)) if result.passed is None else "passes" if result.passed else "fails"
+    reason = result.reason or ""
+    if result.samples:
+        reason += f"\n{sum(sample.passed for sample in result.samples)} of {len(result.samples)} samples pass"
+    text = _clipped(result.completion or "", _ANSWER_CHARACTERS)
+    return Answer(result.model, text, _clipped(reason.strip(), _REASON_CHARACTERS), result.passed, score)
+
+
+def _clipped(text: str, most: int) -> str:
+    return printable(text[:most]) + (f"\n[… {len(text) - most:,} more characters]" if len(text) > most else "")

@@ -1,0 +1,69 @@
+"""The other side of a batch of attempts: it answers each reply, or scores it."""
+
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+from hopperline.console import log
+from hopperline.domains.interface import Episode, EpisodeLost, Scorer
+from hopperline.errors import RestartableError
+from hopperline.records import Score, Task
+
+_THREADS = 32  # they wait for a server
+_MOST_LOSSES = 3
+
+
+@dataclass(frozen=True)
+class Opening:
+    """An attempt starts here. Whatever it held before is dropped."""
+
+    text: str = ""
+
+
+Turn = Opening | str | Score
+
+
+class Referee:
+    """Attempts are known by their place in `tasks`. A single-turn task is an episode whose first reply is scored."""
+
+    def __init__(self, scorer: Scorer, tasks: Sequence[Task]) -> None:
+        self._scorer, self._tasks = scorer, tasks
+        self._episodes: dict[int, Episode] = {}
+        self._losses = [0] * len(tasks)
+
+    def begin(self) -> list[Turn]:
+        if not self._scorer.domain.has_episodes:
+            return [Opening()] * len(self._tasks)
+        with ThreadPoolExecutor(_THREADS) as pool:
+            return list(pool.map(self._open, range(len(self._tasks))))
+
+    def answer(self, replies: Mapping[int, str | None]) -> list[Turn]:
+        """None ends an episode as it stands."""
+        if not self._scorer.domain.has_episodes:
+            return [*self._scorer.score((self._tasks[n] for n in replies), (text or "" for text in replies.values()))]
+        with ThreadPoolExecutor(_THREADS) as pool:
+            return list(pool.map(self._step, replies.keys(), replies.values()))
+
+    def close(self) -> None:
+        while self._episodes:
+            self._episodes.popitem()[1].close()
+
+    def _open(self, number: int) -> Opening:
+        self._episodes[number] = episode = self._scorer.domain.episode(self._tasks[number])
+        return Opening(episode.begin())
+
+    def _step(self, number: int, reply: str | None) -> Turn:
+        episode = self._episodes[number]
+        try:
+            if reply is not None and (response := episode.step(reply)) is not None:
+                return response
+        except EpisodeLost as cause:
+            episode.close()
+            self._losses[number] += 1
+            if self._losses[number] > _MOST_LOSSES:
+                raise RestartableError(f"An episode of {self._tasks[number].id} was lost again: {cause}.") from None
+            log.warning("An episode of %s is dropped, and played anew: %s.", self._tasks[number].id, cause)
+            return self._open(number)
+        score = episode.score()
+        self._episodes.pop(number).close()
+        return score

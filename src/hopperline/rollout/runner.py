@@ -1,0 +1,188 @@
+"""Plays tasks, for GRPO and evaluation alike."""
+
+import os
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from functools import partial
+from operator import call
+from statistics import fmean
+from typing import Any
+
+from hopperline.domains.interface import Domain, Scorer
+from hopperline.errors import InputError
+from hopperline.inference.sampler import Request, Sample
+from hopperline.records import Message, Score, Task, lottery, replies_in, written
+from hopperline.renderers.chat import Codec, Prompt
+from hopperline.rollout.env_pool import Opening, Referee, Turn
+from hopperline.rollout.stopwatch import Stopwatch
+
+
+@dataclass(frozen=True)
+class Attempt:
+    ids: list[int]
+    loss_mask: list[int]
+    """1 for each token that the model wrote."""
+    logprobs: list[float]
+    text: str
+    score: Score
+
+
+@dataclass(frozen=True)
+class Group:
+    task_id: str
+    prompt_ids: tuple[int, ...]
+    attempts: list[Attempt]
+    weights_version: int
+
+    @property
+    def rewards(self) -> list[float]:
+        return [attempt.score.reward for attempt in self.attempts]
+
+    @property
+    def flat(self) -> bool:
+        """Such a group has no advantages, and teaches nothing."""
+        return len(set(self.rewards)) == 1
+
+
+def pass_rate(groups: Sequence[Group]) -> float | None:
+    """Among the attempts that were judged by running."""
+    passed = [each.score.passed for group in groups for each in group.attempts if each.score.passed is not None]
+    return fmean(passed) if passed else None
+
+
+class _Transcript:
+    """An attempt in play. Its tokens are only ever added to, so those trained on are those seen and written."""
+
+    def __init__(self, task: Task, codec: Codec, opening: str) -> None:
+        said: list[Message] = [{"role": "user", "content": opening}] if opening else []
+        self.task = task
+        self.opening = codec.prompt(task.prompt if isinstance(task.prompt, str) else task.prompt + said)
+        self.ids = list(self.opening.ids)
+        self.mask, self.logprobs = [0] * len(self.ids), [0.0] * len(self.ids)
+        self.replies: list[str] = []
+        self.heard: list[int] = []
+        """The environment's last tokens. They join `ids` only if the model replies to them."""
+
+    @property
+    def prompt(self) -> Prompt:
+        return replace(self.opening, ids=(*self.ids, *self.heard))
+
+    def add(self, sample: Sample, codec: Codec) -> None:
+        self.replies.append(codec.completion(self.prompt, sample.ids))
+        self.ids += self.heard + sample.ids
+        self.mask += [0] * len(self.heard) + [1] * len(sample.ids)
+        self.logprobs += [0.0] * len(self.heard) + sample.logprobs
+
+
+@dataclass(frozen=True)
+class Player:
+    sample: Callable[[Sequence[Request]], list[Sample]]
+    codec: Codec
+    scorer: Scorer
+    max_tokens: int
+    """Of one reply."""
+    temperature: float = 0.0
+    attempts: int = 1
+    stopwatch: Stopwatch = field(default_factory=Stopwatch)
+    context_tokens: int = sys.maxsize
+    """An episode that has no room left for a reply ends there."""
+    allowance: Callable[[Task], int] = lambda _: 0
+    """The tokens that a reply to a task gets, if that is more than `max_tokens`."""
+    once: Callable[[Callable[[], Any]], Any] = call
+    """Where several ranks play together: makes the call on one, and gives its result to all."""
+
+    def play(self, tasks: Sequence[Task], seed: int = 0, weights_version: int = 0) -> list[Group]:
+        domain, seats = self.scorer.domain, [task for task in tasks for _ in range(self.attempts)]
+        at_once = domain.recipe.environment.max_sessions if domain.has_episodes else len(seats) or 1
+        waves = (self._play(seats[first : first + at_once], first, seed) for first in range(0, len(seats), at_once))
+        ended = [each for wave in waves for each in wave]
+        return [self._group(ended[n : n + self.attempts], weights_version) for n in range(0, len(ended), self.attempts)]
+
+    def _play(self, tasks: Sequence[Task], first: int, seed: int) -> list[tuple[_Transcript, Score]]:
+        """All advance together, with one call of the sampler a turn. Every rank takes the same turns."""
+        plays: dict[int, _Transcript] = {}
+        scores: dict[int, Score] = {}
+        with closing(Referee(self.scorer, tasks)) as referee:
+            turns: dict[int, Turn] = dict(enumerate(self._ask(referee.begin)))
+            while True:
+                for number, turn in turns.items():
+                    if isinstance(turn, Opening):
+                        plays[number] = _Transcript(tasks[number], self.codec, turn.text)
+                    elif isinstance(turn, Score):
+                        scores[number] = turn
+                    else:
+                        plays[number].heard = self.codec.next_turn(plays[number].ids, turn)
+                replies: dict[int, str | None] = {number: None for number in turns if number not in scores}
+                if not replies:
+                    return [(plays[number], scores[number]) for number in range(len(tasks))]
+                requests = {n: self._request(plays[n], first + n, seed) for n in replies if self._has_room(plays[n])}
+                with self.stopwatch.timing("generation"):
+                    samples = self.sample(list(requests.values())) if requests else []
+                for (number, request), sample in zip(requests.items(), samples, strict=True):
+                    plays[number].add(_up_to_finish(request, sample), self.codec)
+                    replies[number] = plays[number].replies[-1]
+                turns = dict(zip(replies, self._ask(partial(referee.answer, replies)), strict=True))
+
+    def _ask(self, question: Callable[[], list[Turn]]) -> list[Turn]:
+        with self.stopwatch.timing("reward"):
+            return self.once(question)
+
+    def _has_room(self, play: _Transcript) -> bool:
+        fits = len(play.ids) + len(play.heard) + self.max_tokens <= self.context_tokens
+        if not fits and not play.replies:
+            raise InputError(
+                f"{play.task.id} opens with {len(play.ids)} tokens, which leaves no room for a reply of "
+                f"{self.max_tokens} in {self.context_tokens}. Raise grpo.max_prompt_tokens and eval.context_tokens."
+            )
+        return fits
+
+    def _request(self, play: _Transcript, number: int, seed: int) -> Request:
+        prompt, turn = play.prompt, [len(play.replies)] if play.replies else []
+        finished = partial(_finished, self.codec, self.scorer.domain, play.task, prompt)
+        dice = int(lottery(seed, "attempt", number, *turn) * 2**31)
+        return Request(prompt.ids, max(self.max_tokens, self.allowance(play.task)), self.temperature, dice, finished)
+
+    def _group(self, ended: Sequence[tuple[_Transcript, Score]], weights_version: int) -> Group:
+        """An environment that ignores the seed may open each episode differently. The prompt is what all share."""
+        prompt = tuple(os.path.commonprefix([play.opening.ids for play, _ in ended]))  # noqa: RUF071 (of any sequences)
+        start, join = len(prompt), written if self.scorer.domain.has_episodes else "".join
+        attempts = [
+            Attempt(play.ids[start:], play.mask[start:], play.logprobs[start:], join(play.replies), score)
+            for play, score in ended
+        ]
+        return Group(ended[0][0].task.id, prompt, attempts, weights_version)
+
+
+def demonstration(task: Task, codec: Codec, domain: Domain) -> tuple[list[int], list[int]]:
+    """The tokens of an attempt that gives the reference, prompt included, and 1 for each that it writes."""
+
+    def say(play: _Transcript, reply: str) -> None:
+        ids = codec.answer(task.prompt, reply)
+        length = next(n for n in range(1, len(ids) + 1) if _finished(codec, domain, task, play.prompt, ids[:n]))
+        play.add(Sample(ids[:length], []), codec)
+
+    if not domain.has_episodes:
+        say(play := _Transcript(task, codec, ""), task.reference or "")
+        return play.ids, play.mask
+    with closing(domain.episode(task)) as episode:
+        play = _Transcript(task, codec, episode.begin())
+        for reply in replies_in(task.reference or ""):
+            say(play, reply)
+            if (response := episode.step(reply)) is None:
+                break
+            play.heard = codec.next_turn(play.ids, response)
+    return play.ids, play.mask
+
+
+def _finished(codec: Codec, domain: Domain, task: Task, prompt: Prompt, ids: Sequence[int]) -> bool:
+    if codec.stops(prompt, ids[-1]):
+        return True
+    return "\n" in codec.decode(ids[-1:]) and domain.finished(task, codec.completion(prompt, ids))
+
+
+def _up_to_finish(request: Request, sample: Sample) -> Sample:
+    """Tokens that the score cannot see must not be trained on."""
+    length = next((n for n in range(1, len(sample.ids)) if request.finished(sample.ids[:n])), len(sample.ids))
+    return Sample(sample.ids[:length], sample.logprobs[:length])

@@ -1,0 +1,1 @@
+"""The subjects that Hopperline can train on. interface.py says what one is made of."""

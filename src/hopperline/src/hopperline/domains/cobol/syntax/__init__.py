@@ -1,0 +1,1 @@
+"""Reads COBOL: formats, tokens, copybooks, paragraphs, statements and data entries."""

@@ -1,0 +1,1 @@
+"""GnuCOBOL, in the sandbox."""

@@ -1,0 +1,1 @@
+"""Generates tokens: with transformers, with vLLM or at an endpoint."""

@@ -1,0 +1,1 @@
+"""Loading, sizing and attention."""
