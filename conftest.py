@@ -61,10 +61,10 @@ def only_suites(monkeypatch):
     whole = evaluation._exam
 
     def narrow(*names):
-        def exam(context, room):
+        def eval_set(context, room):
             context.domain.suites = names
             return whole(context, room)
 
-        monkeypatch.setattr(evaluation, "_exam", exam)
+        monkeypatch.setattr(evaluation, "_exam", eval_set)
 
     return narrow

@@ -167,9 +167,9 @@ def test_no_public_source_swamps_the_mix(tmp_path):
 
 
 def test_a_source_marked_as_a_benchmark_keeps_its_copies_out(tmp_path):
-    exam = write_files(tmp_path / "exam", {"question.cbl": shaped(0)})
+    eval_set = write_files(tmp_path / "exam", {"question.cbl": shaped(0)})
     own = write_files(tmp_path / "own", {f"p{n}.cbl": shaped(n).lower() for n in range(5)})
-    sources = f'[{{location="{own}"}}, {{location="{exam}", benchmark=true}}]'
+    sources = f'[{{location="{own}"}}, {{location="{eval_set}", benchmark=true}}]'
     run(tmp_path / "w", "collect", "data-prep", settings={"collect.sources": sources})
     dropped = sides(tmp_path / "w")[2]
     assert {path: row["reason"] for path, row in dropped.items()} == dict.fromkeys(

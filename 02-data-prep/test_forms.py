@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hopperline.data.decode import UndecodableError, decoded
+from hopperline.data.decode import UndecodableError, detect_and_decode
 from hopperline.domains.interface import UnusableFile
 
 from driving import CPU_STAGES, prepare, receipt, rows, run, write_files
@@ -108,7 +108,7 @@ def test_an_ambiguous_encoding_is_reported_with_the_setting_that_settles_it(tmp_
 
 
 def test_the_setting_does_not_override_unicode():
-    assert decoded(JAPANESE.encode(), "cp037").text == JAPANESE
+    assert detect_and_decode(JAPANESE.encode(), "cp037").text == JAPANESE
 
 
 def output(folder, text, format):
@@ -208,7 +208,7 @@ def test_a_damaged_program_never_crashes_the_reader(text, edits):
 @given(st.binary(max_size=400), st.sampled_from([b"", b"\x40" * 80, b"\xff\xfe", b"\xef\xbb\xbf"]))
 def test_any_bytes_are_decoded_or_refused(raw, start):
     try:
-        text = decoded(start + raw).text
+        text = detect_and_decode(start + raw).text
     except UndecodableError:
         return
     assert not set(text) & set("\r\t\0")

@@ -1,6 +1,6 @@
 import pytest
 
-from hopperline.data.decontamination import holds, overlapping
+from hopperline.data.decontamination import contains_answer, find_overlaps
 from hopperline.domains.cobol.tasks.text.gaps import KINDS
 from hopperline.records import Task
 
@@ -39,8 +39,8 @@ def test_no_prompt_holds_its_answer_in_any_letter_case(form):
 
 
 def test_an_answer_is_found_in_a_prompt_whatever_its_case_or_spacing():
-    assert holds("      * was: move  a\n to B\n", "  MOVE A TO B.\n")
-    assert not holds("MOVE A TO C.", "MOVE A TO B.")
+    assert contains_answer("      * was: move  a\n to B\n", "  MOVE A TO B.\n")
+    assert not contains_answer("MOVE A TO C.", "MOVE A TO B.")
 
 
 def test_a_task_whose_answer_stands_earlier_in_its_program_is_dropped(tmp_path):
@@ -135,7 +135,7 @@ def test_overlap_is_eight_lines_or_the_whole_of_a_shorter_answer():
         "whole": text[5:7],
         "part": [text[5], "z"],
     }
-    assert overlapping(answers.items(), [text]) == {"eight", "whole"}
+    assert find_overlaps(answers.items(), [text]) == {"eight", "whole"}
 
 
 def test_an_answer_that_is_also_on_the_training_side_is_dropped(tmp_path):

@@ -2,7 +2,7 @@ import pytest
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer, LlamaConfig, Qwen2Config
 
-from hopperline.renderers.chat import Codec
+from hopperline.renderers.chat import Renderer
 from hopperline.train.packing import IGNORED, collate, pack, pieces
 
 from driving import receipt, rows, run, weight_gap
@@ -10,8 +10,8 @@ from programs import FIXED, distinct, document
 
 
 @pytest.fixture(scope="module")
-def codec(finished):
-    return Codec(AutoTokenizer.from_pretrained(finished / "04-cpt/base"))
+def renderer(finished):
+    return Renderer(AutoTokenizer.from_pretrained(finished / "04-cpt/base"))
 
 
 def test_each_step_is_logged_and_validation_loss_falls(finished):
@@ -39,36 +39,36 @@ def test_packed_documents_do_not_attend_to_each_other(architecture, checkpointin
     assert batch["labels"].tolist() == [[IGNORED, 6, 7, 8, IGNORED, 10, 11], [IGNORED, 13, *[IGNORED] * 5]]
 
 
-def test_packing_loses_no_token_and_overfills_no_block(codec):
+def test_packing_loses_no_token_and_overfills_no_block(renderer):
     documents = [document(distinct(number), f"{number}.cbl") for number in range(10)]
-    blocks = pack(documents, codec, 160, 0, seed=0).blocks
+    blocks = pack(documents, renderer, 160, 0, seed=0).blocks
     assert all(sum(block["seq_lengths"]) == len(block["input_ids"]) <= 160 for block in blocks)
     assert any(len(block["seq_lengths"]) > 1 for block in blocks)
-    packed = [token for block in blocks for token in block["input_ids"] if token != codec.end]
-    assert sorted(packed) == sorted(token for each in documents for token in codec.encode(each.text))
+    packed = [token for block in blocks for token in block["input_ids"] if token != renderer.end]
+    assert sorted(packed) == sorted(token for each in documents for token in renderer.encode(each.text))
 
 
-def test_fill_in_the_middle_rearranges_a_document_without_changing_it(codec):
-    prefix, suffix, middle = codec.fim
+def test_fill_in_the_middle_rearranges_a_document_without_changing_it(renderer):
+    prefix, suffix, middle = renderer.fim
     text = ""
-    for ids in pieces(document(FIXED), codec, 96, fim=True, seed=0):
+    for ids in pieces(document(FIXED), renderer, 96, fim=True, seed=0):
         assert len(ids) <= 96
-        assert (ids[0], ids[-1]) == (prefix, codec.end)
+        assert (ids[0], ids[-1]) == (prefix, renderer.end)
         s, m = ids.index(suffix), ids.index(middle)
-        text += codec.decode(ids[:s]) + codec.decode(ids[m:]) + codec.decode(ids[s:m])
+        text += renderer.decode(ids[:s]) + renderer.decode(ids[m:]) + renderer.decode(ids[s:m])
     assert text == FIXED
 
 
-def test_only_the_set_share_is_fill_in_the_middle_and_only_with_its_tokens(codec):
+def test_only_the_set_share_is_fill_in_the_middle_and_only_with_its_tokens(renderer):
     documents = [document(FIXED, f"{number}.cbl") for number in range(200)]
-    assert 40 < pack(documents, codec, 512, 0.3, seed=0).fim_documents < 80
-    plain = Codec(codec.tokenizer)
+    assert 40 < pack(documents, renderer, 512, 0.3, seed=0).fim_documents < 80
+    plain = Renderer(renderer.tokenizer)
     plain.fim = None
     assert pack(documents, plain, 512, 1.0, seed=0).fim_documents == 0
 
 
-def test_a_special_tokens_name_in_a_file_stays_text(codec):
-    assert codec.end not in codec.encode("DISPLAY '<|endoftext|>'")
+def test_a_special_tokens_name_in_a_file_stays_text(renderer):
+    assert renderer.end not in renderer.encode("DISPLAY '<|endoftext|>'")
 
 
 def test_lora_is_merged_into_a_model_that_loads_by_its_path(prepared_copy):

@@ -11,8 +11,8 @@ from hopperline.domains.interface import Scorer
 from hopperline.inference.local_sampler import LocalSampler
 from hopperline.inference.sampler import Request, Sample
 from hopperline.records import Score
-from hopperline.renderers.chat import Codec
-from hopperline.rollout.runner import Attempt, Group, Player
+from hopperline.renderers.chat import Renderer
+from hopperline.rollout.runner import RolloutRunner, Trajectory, TrajectoryGroup
 from hopperline.train.group_trainer import GroupTrainer
 
 from driving import receipt, rows, run, weight_gap
@@ -25,8 +25,8 @@ def model_path(finished):
 
 
 @pytest.fixture(scope="module")
-def codec(model_path):
-    return Codec(AutoTokenizer.from_pretrained(model_path))
+def renderer(model_path):
+    return Renderer(AutoTokenizer.from_pretrained(model_path))
 
 
 def test_rewards_differ_within_groups_and_move_the_weights(finished):
@@ -69,7 +69,7 @@ class Gradients(TrainerCallback):
 
 
 @pytest.mark.parametrize("lora", [False, True])
-def test_the_subclass_has_the_stock_trainers_gradient_on_the_same_completions(model_path, codec, tmp_path, lora):
+def test_the_subclass_has_the_stock_trainers_gradient_on_the_same_completions(model_path, renderer, tmp_path, lora):
     """Over two steps, so that the second has a KL term. Ours also makes one pass of padding alone."""
     steps = [[], []]
 
@@ -90,18 +90,18 @@ def test_the_subclass_has_the_stock_trainers_gradient_on_the_same_completions(mo
     def generate(prompts, trainer):
         lengths = [3, 12, 7, 5, 9, 2, 11, 6]
         completions = [torch.randint(10, 1000, (length,)).tolist() for length in lengths]
-        return {"prompt_ids": list(map(codec.encode, prompts)), "completion_ids": completions, "logprobs": None}
+        return {"prompt_ids": list(map(renderer.encode, prompts)), "completion_ids": completions, "logprobs": None}
 
     def reward(prompts, completion_ids, trainer_state, **_):
         rewards = [sum(ids) % 7 / 7 for ids in completion_ids]
         attempts = [
-            Attempt(
+            Trajectory(
                 ids, [1] * len(ids), [0.0] * len(ids), "", Score(reward=r, reason="", answer="", parts={}, metrics={})
             )
             for ids, r in zip(completion_ids, rewards, strict=True)
         ]
         steps[trainer_state.global_step] = [
-            Group("task", tuple(codec.encode(prompts[n])), attempts[n : n + 4], 0) for n in (0, 4)
+            TrajectoryGroup("task", tuple(renderer.encode(prompts[n])), attempts[n : n + 4], 0) for n in (0, 4)
         ]
         return rewards
 
@@ -117,9 +117,9 @@ def test_the_subclass_has_the_stock_trainers_gradient_on_the_same_completions(mo
         torch.testing.assert_close(actual, expected, atol=1e-5, rtol=1e-3)
 
 
-def test_the_sampler_is_greedy_like_generate_in_a_batch_of_uneven_rows(model_path, codec):
+def test_the_sampler_is_greedy_like_generate_in_a_batch_of_uneven_rows(model_path, renderer):
     model = AutoModelForCausalLM.from_pretrained(model_path)
-    prompts = [tuple(codec.encode(FIXED[:length])) for length in (300, 40, 300, 150)]
+    prompts = [tuple(renderer.encode(FIXED[:length])) for length in (300, 40, 300, 150)]
     limits = [4, 12, 9, 7]
     requests = [Request(prompt, n, 0, 0, lambda _: False) for prompt, n in zip(prompts, limits, strict=True)]
     for prompt, limit, sample in zip(prompts, limits, LocalSampler(model, 4).sample(requests), strict=True):
@@ -130,26 +130,28 @@ def test_the_sampler_is_greedy_like_generate_in_a_batch_of_uneven_rows(model_pat
         )
 
 
-def test_tokens_are_drawn_as_often_as_their_log_probabilities_say(model_path, codec):
+def test_tokens_are_drawn_as_often_as_their_log_probabilities_say(model_path, renderer):
     sampler = LocalSampler(AutoModelForCausalLM.from_pretrained(model_path), 2000)
-    samples = sampler.sample([Request(tuple(codec.encode("MOVE A")), 1, 0.6, n, lambda _: False) for n in range(2000)])
+    samples = sampler.sample(
+        [Request(tuple(renderer.encode("MOVE A")), 1, 0.6, n, lambda _: False) for n in range(2000)]
+    )
     likeliest = max(samples, key=lambda sample: sample.logprobs)
     share = sum(sample.ids == likeliest.ids for sample in samples) / 2000
     assert share == pytest.approx(float(torch.tensor(likeliest.logprobs[0]).exp()), abs=0.04)
 
 
-def test_a_prompt_is_tokenised_as_it_would_be_with_its_answer_after_it(codec):
+def test_a_prompt_is_tokenised_as_it_would_be_with_its_answer_after_it(renderer):
     task = task_for(FIXED, "200-TAX")
-    prompt, together = codec.prompt(task.prompt), codec.encode(task.prompt + task.reference)
+    prompt, together = renderer.prompt(task.prompt), renderer.encode(task.prompt + task.reference)
     assert together[: len(prompt.ids)] == list(prompt.ids)
-    assert codec.completion(prompt, together[len(prompt.ids) :]) == task.reference
+    assert renderer.completion(prompt, together[len(prompt.ids) :]) == task.reference
 
 
-def test_tokens_after_the_next_header_are_not_trained_on(codec):
+def test_tokens_after_the_next_header_are_not_trained_on(renderer):
     task = task_for(FIXED, "300-TOTAL")
-    ids = codec.encode("\n" + task.reference + "       NEXT-ONE.\n" + "           DISPLAY 'MORE'.\n" * 5)
+    ids = renderer.encode("\n" + task.reference + "       NEXT-ONE.\n" + "           DISPLAY 'MORE'.\n" * 5)
     with Scorer(COBOL) as scorer:
-        [group] = Player(lambda _: [Sample(ids, [0.0] * len(ids))], codec, scorer, 200).play([task])
+        [group] = RolloutRunner(lambda _: [Sample(ids, [0.0] * len(ids))], renderer, scorer, 200).play([task])
     [attempt] = group.attempts
     assert attempt.score.reward == 1
     assert attempt.text.rstrip().endswith("NEXT-ONE.")

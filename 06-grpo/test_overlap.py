@@ -14,11 +14,11 @@ from hopperline.inference.sampler import Request
 from hopperline.models.loading import ModelSource
 from hopperline.recipe.loading import load_recipe
 from hopperline.records import Task
-from hopperline.renderers.chat import Codec
-from hopperline.rollout.prefetcher import Ahead
-from hopperline.rollout.runner import Player
+from hopperline.renderers.chat import Renderer
+from hopperline.rollout.prefetcher import Prefetcher
+from hopperline.rollout.runner import RolloutRunner
 from hopperline.rollout.stopwatch import Stopwatch
-from hopperline.train.feed import Feed
+from hopperline.train.feed import BatchFeed
 from hopperline.train.job import Job
 from hopperline.workdir.files import read_rows
 
@@ -31,12 +31,14 @@ def feed(finished, tmp_path):
     recipe = load_recipe("smoke", ["grpo.sampler=server", "grpo.overlap=true", "grpo.batch_size=4"])
     path, job = finished / "04-cpt/model", Job("grpo", recipe, recipe.grpo, ModelSource(""), tmp_path)
     tasks = list(read_rows(finished / "05-rl-prompts/prompts.jsonl", Task))
-    codec, sampler = (
-        Codec(AutoTokenizer.from_pretrained(path)),
+    renderer, sampler = (
+        Renderer(AutoTokenizer.from_pretrained(path)),
         LocalSampler(AutoModelForCausalLM.from_pretrained(path), 8),
     )
     with Scorer(COBOL) as scorer:
-        yield lambda sample=sampler.sample: Feed(job, tasks, Player(sample, codec, scorer, 8), 4, Stopwatch())
+        yield lambda sample=sampler.sample: BatchFeed(
+            job, tasks, RolloutRunner(sample, renderer, scorer, 8), 4, Stopwatch()
+        )
 
 
 def test_a_batch_is_at_most_a_step_old_and_a_resumed_run_gets_the_same_ones(feed, tmp_path):
@@ -55,13 +57,13 @@ def test_a_failure_ahead_is_raised_in_the_trainer():
     def lost(requests):
         raise RestartableError("the server has gone")
 
-    (ahead := Ahead()).start(lambda: lost([]))
+    (ahead := Prefetcher()).start(lambda: lost([]))
     with pytest.raises(RestartableError, match="has gone"):
         ahead.wait()
 
 
 def test_closing_ends_a_generation_that_is_under_way():
-    ahead, began = Ahead(), threading.Event()
+    ahead, began = Prefetcher(), threading.Event()
 
     def for_ever(requests):
         while not requests[0].finished([0]):

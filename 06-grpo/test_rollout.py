@@ -6,10 +6,10 @@ from collections import Counter
 import pytest
 
 from hopperline.records import Origin, Score, Task
-from hopperline.rollout.runner import Attempt, Group
+from hopperline.rollout.runner import Trajectory, TrajectoryGroup
 from hopperline.train.step_metrics import summarise
-from hopperline.train.task_sampler import Rollout
-from hopperline.train.validation_slice import set_slice_apart
+from hopperline.train.task_sampler import TaskSampler
+from hopperline.train.validation_slice import split_off_validation
 
 PASSES = {"easy": [1, 1, 1, 1], "hard": [0, 0, 0, 0], "sometimes": [1, 0, 0, 0]}
 
@@ -27,10 +27,12 @@ class ByOrigin:
     def play(self, tasks, seed, weights_version):
         def attempt(number, passed):
             score = Score(reward=passed, passed=bool(passed), reason="", answer=str(number), parts={}, metrics={})
-            return Attempt([number], [1], [0.0], "", score)
+            return Trajectory([number], [1], [0.0], "", score)
 
         return [
-            Group(each.id, (0,), [attempt(*pair) for pair in enumerate(PASSES[each.origin.name])], weights_version)
+            TrajectoryGroup(
+                each.id, (0,), [attempt(*pair) for pair in enumerate(PASSES[each.origin.name])], weights_version
+            )
             for each in tasks
         ]
 
@@ -41,26 +43,26 @@ def ids(groups):
 
 def test_a_plain_rollout_draws_every_task_once_an_epoch_and_keeps_flat_groups():
     tasks = tasks_named(*PASSES)
-    rollout = Rollout(tasks, ByOrigin(), seed=1)
+    rollout = TaskSampler(tasks, ByOrigin(), seed=1)
     first, second = (ids(rollout.next_batch(len(tasks), step).kept) for step in range(2))
     assert sorted(first) == sorted(second) == sorted(each.id for each in tasks)
     assert first != second
 
 
 def test_flat_groups_are_replaced_and_still_counted():
-    batch = Rollout(tasks_named(*PASSES), ByOrigin(), seed=1, refills=50).next_batch(6, 0)
+    batch = TaskSampler(tasks_named(*PASSES), ByOrigin(), seed=1, refills=50).next_batch(6, 0)
     assert [name.partition("/")[0] for name in ids(batch.kept)] == ["sometimes"] * 6
     assert summarise(batch)["zero_variance"] == pytest.approx(1 - 6 / len(batch.played))
     assert len(batch.played) > 6
 
 
 def test_replacing_ends_at_its_budget_with_what_the_alarm_looks_for():
-    batch = Rollout(tasks_named("easy", "hard"), ByOrigin(), seed=1, refills=2, focus=True).next_batch(4, 0)
+    batch = TaskSampler(tasks_named("easy", "hard"), ByOrigin(), seed=1, refills=2, focus=True).next_batch(4, 0)
     assert (len(batch.played), len(batch.kept), summarise(batch)["zero_variance"]) == (12, 1, 1)
 
 
 def test_focus_favours_unseen_tasks_of_an_origin_that_is_sometimes_solved_and_gives_none_up():
-    rollout = Rollout(tasks_named(*PASSES, each=2000), ByOrigin(), seed=1, focus=True)
+    rollout = TaskSampler(tasks_named(*PASSES, each=2000), ByOrigin(), seed=1, focus=True)
     drawn = [name for step in range(100) for name in ids(rollout.next_batch(4, step).played)]
     late = Counter(name.partition("/")[0] for name in drawn[100:])
     assert len(set(drawn)) == 400
@@ -69,14 +71,16 @@ def test_focus_favours_unseen_tasks_of_an_origin_that_is_sometimes_solved_and_gi
 
 
 def test_a_rollout_goes_on_from_its_saved_state():
-    unbroken, restored = (Rollout(tasks_named(*PASSES), ByOrigin(), seed=1, refills=1, focus=True) for _ in range(2))
+    unbroken, restored = (
+        TaskSampler(tasks_named(*PASSES), ByOrigin(), seed=1, refills=1, focus=True) for _ in range(2)
+    )
     unbroken.next_batch(12, 0)
     restored.restore(json.loads(json.dumps(unbroken.state())))
     assert restored.next_batch(12, 1) == unbroken.next_batch(12, 1)
 
 
 def test_the_control_gives_a_groups_rewards_to_any_of_its_attempts_and_logs_the_true_ones():
-    batch = Rollout(tasks_named("sometimes"), ByOrigin(), seed=1, shuffle_rewards=True).next_batch(400, 0)
+    batch = TaskSampler(tasks_named("sometimes"), ByOrigin(), seed=1, shuffle_rewards=True).next_batch(400, 0)
     assert all(group.rewards == PASSES["sometimes"] for group in batch.played)
     winners = Counter(each.ids[0] for group in batch.kept for each in group.attempts if each.score.reward)
     assert winners.total() == 400
@@ -89,9 +93,9 @@ def test_no_task_that_shows_a_validation_answer_is_trained_on():
         for n in range(40)
         for kind, prompt, reference in [("complete", "?", f"ADD {n}."), ("predict", f"ADD {n}. gives?", f"={n}")]
     ]
-    sides = set_slice_apart(tasks, 1000, seed=0)
-    assert sides.telling
-    assert len(sides.val) + len(sides.telling) == len(tasks) - len(sides.train) == 16
+    sides = split_off_validation(tasks, 1000, seed=0)
+    assert sides.leaking
+    assert len(sides.val) + len(sides.leaking) == len(tasks) - len(sides.train) == 16
     assert not any(held.reference in each.prompt + each.reference for held in sides.val for each in sides.train
                    if each.origin == held.origin)  # fmt: skip
-    assert len(set_slice_apart(tasks, 3, seed=0).val) == 3
+    assert len(split_off_validation(tasks, 3, seed=0).val) == 3

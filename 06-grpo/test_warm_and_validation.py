@@ -6,8 +6,8 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from hopperline.domains.interface import Scorer
 from hopperline.inference.sampler import Sample
-from hopperline.renderers.chat import Codec
-from hopperline.rollout.runner import Player, demonstration
+from hopperline.renderers.chat import Renderer
+from hopperline.rollout.runner import RolloutRunner, tokenize_reference
 from hopperline.train import sft, validation
 from hopperline.train.group_trainer import GroupTrainer
 from hopperline.train.supervisor import Supervisor
@@ -30,8 +30,8 @@ def warmed(finished, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def codec(finished):
-    return Codec(AutoTokenizer.from_pretrained(finished / "04-cpt/model"))
+def renderer(finished):
+    return Renderer(AutoTokenizer.from_pretrained(finished / "04-cpt/model"))
 
 
 def stop_at(monkeypatch, *moments):
@@ -45,19 +45,19 @@ def stop_at(monkeypatch, *moments):
     monkeypatch.setattr(Supervisor, "_view", view)
 
 
-def test_a_demonstration_is_an_attempt_that_earns_the_full_reward_and_stops(codec):
+def test_a_demonstration_is_an_attempt_that_earns_the_full_reward_and_stops(renderer):
     task = task_for(FIXED, "200-TAX")
-    tokens, written = demonstration(task, codec, COBOL)
+    tokens, written = tokenize_reference(task, renderer, COBOL)
     prompt, ids = tuple(tokens[: written.index(1)]), tokens[written.index(1) :]
-    babble = [*ids, *codec.encode("           DISPLAY 'MORE'.\n")]
+    babble = [*ids, *renderer.encode("           DISPLAY 'MORE'.\n")]
     with Scorer(COBOL) as scorer:
-        [group] = Player(lambda _: [Sample(babble, [0.0] * len(babble))], codec, scorer, 200).play([task])
+        [group] = RolloutRunner(lambda _: [Sample(babble, [0.0] * len(babble))], renderer, scorer, 200).play([task])
     assert (group.prompt_ids, group.attempts[0].ids, group.rewards) == (prompt, ids, [1])
 
 
-def test_the_warm_starts_loss_is_on_the_answers_alone(finished, codec):
+def test_the_warm_starts_loss_is_on_the_answers_alone(finished, renderer):
     model = AutoModelForCausalLM.from_pretrained(finished / "04-cpt/model")
-    batch = sft.examples(tasks_of(FIXED), codec, COBOL, 2048, 3, seed=0)
+    batch = sft.draw_examples(tasks_of(FIXED), renderer, COBOL, 2048, 3, seed=0)
     starts = [each.written.index(1) for each in batch]
     assert len(set(starts)) > 1
     losses = [

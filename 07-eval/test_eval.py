@@ -9,17 +9,17 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 from hopperline.domains.cobol.tasks.text.gaps import KINDS as TEXT_KINDS
 from hopperline.domains.interface import Scorer
 from hopperline.errors import Terminated
-from hopperline.evaluate.eval_set import Exam, forgetting, gaps
+from hopperline.evaluate.eval_set import EvalSet, forgetting_texts, gaps
 from hopperline.evaluate.measure import baselines
 from hopperline.evaluate.summary import summarise
 from hopperline.evaluate.verdicts import FEWEST_ORIGINS
-from hopperline.inference.generation_cache import Saved
+from hopperline.inference.generation_cache import GenerationCache
 from hopperline.inference.local_sampler import LocalSampler
 from hopperline.inference.sampler import Request
 from hopperline.models.loading import ModelSource
 from hopperline.recipe.evaluation import Eval
-from hopperline.renderers.chat import Codec
-from hopperline.report.tables import Findings
+from hopperline.renderers.chat import Renderer
+from hopperline.report.tables import SummaryView
 
 from driving import rows, run, write_files
 from programs import COBOL, FIXED, document, task_for
@@ -53,7 +53,7 @@ def test_every_suite_that_was_built_is_scored_for_every_model_beside_the_baselin
 def test_the_tasks_mined_from_the_users_code_get_the_headline_apart_from_the_exercises(finished):
     summary = summary_of(finished)
     mined = sum(summary["suites"][name]["tasks"] for name in ("complete", "repair", "predict"))
-    headline = Findings(summary).headline
+    headline = SummaryView(summary).headline
     assert (headline["suite"], headline["metric"], headline["tasks"]) == ("mined", "pass@1", mined)
     assert summary["pools"]["all"]["counted"]["pass@1"] == mined + summary["suites"]["exercise"]["tasks"]
 
@@ -96,7 +96,7 @@ def test_the_compile_rate_counts_only_tasks_whose_reference_compiles():
     sound = task_for(FIXED, "300-TOTAL")
     broken = task_for(FIXED.replace("RATES.", "LOST."), "400-SHOW")
     with Scorer(COBOL) as scorer:
-        results = list(baselines(Exam({"suite": [sound, broken]}), scorer))
+        results = list(baselines(EvalSet({"suite": [sound, broken]}), scorer))
     suite = summarise(results, ["empty", "reference"])["suites"]["suite"]
     assert (suite["tasks"], suite["counted"]["compile_rate"], suite["counted"]["bleu"]) == (2, 1, 2)
     assert suite["scores"]["reference"]["compile_rate"] == suite["scores"]["reference"]["reward"] == 1
@@ -168,8 +168,8 @@ def test_one_answer_serves_the_tasks_that_share_a_prompt_unless_it_ended_too_soo
     sampler = LocalSampler(AutoModelForCausalLM.from_pretrained(finished / "04-cpt/model"), 8)
     short, long = (Request((5, 6, 7), 16, 0.0, n, lambda ids, n=n: len(ids) == n) for n in (3, 9))
     (expected,) = sampler.sample([long])
-    assert Saved(tmp_path / "saved", lambda: sampler, 8).sample([long, short])[0].ids == expected.ids
-    assert Saved(tmp_path / "saved", pytest.fail, 8).sample([short])[0].ids[:3] == expected.ids[:3]
+    assert GenerationCache(tmp_path / "saved", lambda: sampler, 8).sample([long, short])[0].ids == expected.ids
+    assert GenerationCache(tmp_path / "saved", pytest.fail, 8).sample([short])[0].ids[:3] == expected.ids[:3]
 
 
 def test_forgetting_and_filling_in_the_middle_are_checked_apart_from_the_pools(finished):
@@ -178,17 +178,17 @@ def test_forgetting_and_filling_in_the_middle_are_checked_apart_from_the_pools(f
     middle = summary["checks"]["fill_in_the_middle"]["scores"]
     assert (middle["empty"]["exact_match"], middle["reference"]["exact_match"]) == (0, 1)
     assert not {"exact_match", "perplexity"} & set(summary["pools"]["all"]["counted"])
-    assert all(len(texts) >= FEWEST_ORIGINS for texts in forgetting(Eval().forgetting_texts).values())
+    assert all(len(texts) >= FEWEST_ORIGINS for texts in forgetting_texts(Eval().forgetting_texts).values())
 
 
 def test_a_gap_is_a_line_of_code_in_the_form_that_cpt_trains_on_and_needs_a_model_that_knows_it(finished):
-    codec = Codec(AutoTokenizer.from_pretrained(finished / "04-cpt/model"))
-    found = gaps([document(FIXED)], COBOL, codec, 1000, 50, seed=0)
+    renderer = Renderer(AutoTokenizer.from_pretrained(finished / "04-cpt/model"))
+    found = gaps([document(FIXED)], COBOL, renderer, 1000, 50, seed=0)
     assert len(found) > 10
     for gap in found:
         assert gap.before + gap.line + gap.after in FIXED
         assert gap.line[6] == " "
-        text = codec.tokenizer.decode(gap.prompt(codec))
+        text = renderer.tokenizer.decode(gap.prompt(renderer))
         assert text == f"<|fim_prefix|>{gap.before}<|fim_suffix|>{gap.after}<|fim_middle|>"
-    codec.fim = None
-    assert gaps([document(FIXED)], COBOL, codec, 1000, 50, seed=0) == []
+    renderer.fim = None
+    assert gaps([document(FIXED)], COBOL, renderer, 1000, 50, seed=0) == []

@@ -9,7 +9,7 @@ from peft import PeftModel
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from hopperline.recipe.loading import load_recipe
-from hopperline.report.card import Used, model_card
+from hopperline.report.card import TrainedSource, model_card
 from hopperline.report.reading import read_run
 from hopperline.train import validation
 
@@ -81,8 +81,8 @@ def test_the_card_of_a_run_from_a_bundle_names_where_its_model_and_sources_came_
 
 def test_the_card_names_a_remote_source_but_no_local_path_and_keeps_names_as_text(finished):
     sources = [
-        Used("a|<b>", {"location": "/home/ann/payroll"}, Counter(unknown=2)),
-        Used("public", {"location": "https://example.org/x.git", "commit": "abc123"}, Counter(MIT=3)),
+        TrainedSource("a|<b>", {"location": "/home/ann/payroll"}, Counter(unknown=2)),
+        TrainedSource("public", {"location": "https://example.org/x.git", "commit": "abc123"}, Counter(MIT=3)),
     ]
     card = model_card(read_run(finished), "grpo", sources)
     assert r"| a\|\<b\> | local files | unknown | 2 |" in card

@@ -11,7 +11,7 @@ from hopperline.evaluate.measure import pass_at
 from hopperline.evaluate.summary import summarise
 from hopperline.evaluate.verdicts import evidence
 from hopperline.records import RECURS, Origin, Result
-from hopperline.report.tables import Findings
+from hopperline.report.tables import SummaryView
 
 SIMULATION = runpy.run_path(str(Path(__file__).with_name("simulate.py")))
 
@@ -32,7 +32,7 @@ def results(scores, suite="s", metric="pass@1", per_origin=1, marks=()):
 
 
 def compared(before, after, **options):
-    return Findings(summarise(results({"a": before, "b": after}, **options), ["a", "b"])).headline
+    return SummaryView(summarise(results({"a": before, "b": after}, **options), ["a", "b"])).headline
 
 
 @pytest.mark.parametrize(
@@ -114,7 +114,7 @@ def test_the_first_pool_gets_the_headline_and_tasks_that_recur_are_scored_apart(
     flat, rising = {"a": [0] * 20, "b": [0] * 20}, {"a": [0] * 20, "b": [1] * 20}
     rows = results(flat, "repair") + results(rising, "repair", marks=[RECURS]) + results(rising, "exercise")
     summary = summarise(rows, ["a", "b"], pools={"mined": ("complete", "repair")})
-    findings = Findings(summary)
+    findings = SummaryView(summary)
     assert findings.leading() == ["mined", "exercise", "all"]
     assert {name: (each["tasks"], findings.overall(name)["difference"]) for name, each in findings.sets.items()} == {
         "mined": (20, 0),
@@ -129,7 +129,7 @@ def test_the_first_pool_gets_the_headline_and_tasks_that_recur_are_scored_apart(
 def test_each_model_is_compared_with_the_one_before_the_first_with_the_last_and_others_with_the_last():
     scores = dict.fromkeys(["base", "cpt", "warm", "grpo", "big"], (0, 1))
     summary = summarise(results(scores), list(scores)[:4], ["big"])
-    pairs = [f"{row['before']}>{row['after']}" for row in Findings(summary).comparisons("s")]
+    pairs = [f"{row['before']}>{row['after']}" for row in SummaryView(summary).comparisons("s")]
     assert pairs == ["base>cpt", "cpt>warm", "warm>grpo", "base>grpo", "big>grpo"]
 
 
@@ -142,5 +142,5 @@ def test_a_warning_names_each_model_that_the_empty_answer_beats():
 
 def test_tasks_without_a_reference_have_no_ceiling():
     rows = results({"reference": [1], "a": [0], "b": [1]}, "mined") + results({"a": [0], "b": [0]}, "public")
-    sets = Findings(summarise(rows, ["a", "b"])).sets
+    sets = SummaryView(summarise(rows, ["a", "b"])).sets
     assert [name for name, each in sets.items() if "reference" in each["scores"]] == ["mined"]

@@ -16,7 +16,7 @@ from pathlib import Path
 from statistics import fmean
 
 from hopperline.domains.cobol.tasks.mined import MINED, PREDICT
-from hopperline.domains.interface import Scorer, Side, cores
+from hopperline.domains.interface import Scorer, Split, cores
 from hopperline.domains.registry import resolve
 from hopperline.recipe.tasks import Mining
 from hopperline.records import Document
@@ -69,7 +69,7 @@ def main():
         programs, includes = prepare(options.source, Path(name))
         programs = rng.sample(programs, min(options.programs or len(programs), len(programs)))
         began, spent = time.monotonic(), cpu_seconds()
-        found = list(domain.tasks(Side("train", programs.__iter__, includes, MINED, recipe.rl_prompts, Path(name))))
+        found = list(domain.tasks(Split("train", programs.__iter__, includes, MINED, recipe.rl_prompts, Path(name))))
         seconds, spent = time.monotonic() - began, cpu_seconds() - spent
     tasks, lines = [task for each in found for task in each.tasks], sum(each.text.count("\n") for each in programs)
     print(json.dumps({**found[-1].counts["mined"], "tasks": Counter(task.kind for task in tasks)}, indent=2))

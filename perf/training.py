@@ -19,11 +19,11 @@ from trl import GRPOConfig, GRPOTrainer
 from hopperline.inference.sampler import Request
 from hopperline.models.loading import ModelSource
 from hopperline.records import Document, Score
-from hopperline.renderers.chat import Codec
-from hopperline.rollout.runner import Attempt, Group
+from hopperline.renderers.chat import Renderer
+from hopperline.rollout.runner import Trajectory, TrajectoryGroup
 from hopperline.train.block_trainer import BlockTrainer
 from hopperline.train.group_trainer import GroupTrainer
-from hopperline.train.packing import collate, pack, shuffled
+from hopperline.train.packing import collate, pack, shuffle_blocks
 from hopperline.train.policy import OwnPolicy
 
 GROUP_SIZE, TEMPERATURE = 8, 0.8
@@ -88,7 +88,7 @@ def reward(ids: list[int]) -> float:
 def grpo_trainer(setup: Setup, side: str, prompt_tokens: int, new_tokens: int, sample: bool = True):
     """`side` is "stock", or a value of `grpo.attention`. Without `sample`, the answers are random tokens."""
     tokenizer = setup.source.tokenizer()
-    ids = Codec(tokenizer).encode(COBOL)
+    ids = Renderer(tokenizer).encode(COBOL)
     prompt = tuple(ids[:prompt_tokens])
     arguments = GRPOConfig(
         **setup.arguments(GROUP_SIZE), num_generations=GROUP_SIZE, max_completion_length=new_tokens, beta=0.05,
@@ -108,7 +108,7 @@ def grpo_trainer(setup: Setup, side: str, prompt_tokens: int, new_tokens: int, s
         return GRPOTrainer(reward_funcs=rewards, train_dataset=data, **options)
     draw = random.Random(0)
 
-    def next_groups(step: int) -> list[Group]:
+    def next_groups(step: int) -> list[TrajectoryGroup]:
         if sample:
             seeds = [draw.randrange(2**31) for _ in range(GROUP_SIZE)]
             requests = [Request(prompt, new_tokens, TEMPERATURE, seed, lambda _: False) for seed in seeds]
@@ -118,8 +118,8 @@ def grpo_trainer(setup: Setup, side: str, prompt_tokens: int, new_tokens: int, s
         else:
             answers = [(draw.choices(ids, k=new_tokens), [0.0] * new_tokens) for _ in range(GROUP_SIZE)]
         score = partial(Score, reason="", answer="", parts={}, metrics={})
-        attempts = [Attempt(each, [1] * len(each), logs, "", score(reward=reward(each))) for each, logs in answers]
-        return [Group("task", prompt, attempts, step)]
+        attempts = [Trajectory(each, [1] * len(each), logs, "", score(reward=reward(each))) for each, logs in answers]
+        return [TrajectoryGroup("task", prompt, attempts, step)]
 
     trainer = GroupTrainer(next_groups, attention=side, **options)
     return trainer
@@ -137,12 +137,12 @@ def documents(block_tokens: int, count: int = 64) -> Iterator[Document]:
 
 def cpt_trainer(setup: Setup, side: str, block_tokens: int, micro_batch: int, passes: int):
     """`side` is "stock", or a value of `cpt.attention`."""
-    blocks = pack(documents(block_tokens), Codec(setup.source.tokenizer()), block_tokens, 0, seed=0).blocks
+    blocks = pack(documents(block_tokens), Renderer(setup.source.tokenizer()), block_tokens, 0, seed=0).blocks
     arguments = transformers.TrainingArguments(
         **setup.arguments(micro_batch), gradient_accumulation_steps=passes, train_sampling_strategy="sequential"
     )
     model = get_peft_model(setup.model(), setup.lora()) if setup.lora_rank else setup.model()
-    options = {"model": model, "args": arguments, "train_dataset": shuffled(blocks, micro_batch * passes, seed=0)}
+    options = {"model": model, "args": arguments, "train_dataset": shuffle_blocks(blocks, micro_batch * passes, seed=0)}
     if side == "stock":
         return transformers.Trainer(data_collator=collate, **options)
     return BlockTrainer(block_tokens, side, **options)

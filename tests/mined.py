@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from hopperline.domains.cobol.mining.miner import Mined, Miner, Source
+from hopperline.domains.cobol.mining.miner import MinedParagraph, Miner, SourceFile
 from hopperline.domains.cobol.tasks.mined import Setter
 from hopperline.records import Origin
 from hopperline.sandbox import Sandbox
@@ -124,12 +124,12 @@ ONLINE = """\
 @cache
 def mine(text, format="fixed", dialects=("ibm", "gnucobol"), **books):
     """Each paragraph's result, by name."""
-    return dict(Miner(dialects, 4000, Sandbox()).mine(Source(text, format, {"ACCOUNT": ACCOUNT, **books})))
+    return dict(Miner(dialects, 4000, Sandbox()).mine(SourceFile(text, format, {"ACCOUNT": ACCOUNT, **books})))
 
 
 @cache
 def mined_tasks(text, format="fixed"):
-    found = ((name, result) for name, result in mine(text, format).items() if isinstance(result, Mined))
+    found = ((name, result) for name, result in mine(text, format).items() if isinstance(result, MinedParagraph))
     setters = (Setter(result, "test", Origin(source="test", path="p", name=name), 9000) for name, result in found)
     return [task for setter in setters for task in setter.tasks()]
 

@@ -9,7 +9,7 @@ from tokenizers import Tokenizer, models
 from trl import GRPOConfig
 
 from hopperline.records import Score
-from hopperline.rollout.runner import Attempt, Group
+from hopperline.rollout.runner import Trajectory, TrajectoryGroup
 from hopperline.train.block_trainer import BlockTrainer
 from hopperline.train.group_trainer import GroupTrainer
 
@@ -52,10 +52,10 @@ def uneven_groups(step):
             answers[0] = tokens(1), None
         scores = (Score(reward=draw.random(), reason="", answer="", parts={}, metrics={}) for _ in answers)
         attempts = [
-            Attempt(ids, mask or [1] * len(ids), [0.0] * len(ids), "", score)
+            Trajectory(ids, mask or [1] * len(ids), [0.0] * len(ids), "", score)
             for (ids, mask), score in zip(answers, scores, strict=True)
         ]
-        return Group("task", tuple(prompt), attempts, step)
+        return TrajectoryGroup("task", tuple(prompt), attempts, step)
 
     first = tokens(210)
     return [group(first, 12), group(first[:20] + tokens(7), 200), group(tokens(1), 5)]

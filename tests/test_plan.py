@@ -32,7 +32,7 @@ def test_a_recipe_that_does_not_fit_says_what_to_change():
 def test_offloading_moves_memory_from_the_gpu_to_the_host():
     model = KNOWN["Qwen/Qwen2.5-Coder-32B"]
     kept, moved = (
-        sizing.roles(load_recipe("cobol-32b", [f"cpt.offload={how}"]), model)[0] for how in ("none", "optimizer")
+        sizing.processes_of(load_recipe("cobol-32b", [f"cpt.offload={how}"]), model)[0] for how in ("none", "optimizer")
     )
     assert kept.device["optimizer"] == moved.host["optimizer"] == 12 * sizing.parameters(model) / 16
     assert "optimizer" not in moved.device

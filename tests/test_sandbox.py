@@ -15,7 +15,7 @@ import pytest
 
 from hopperline.errors import HopperlineError
 from hopperline.sandbox import Sandbox
-from hopperline.sandbox.native import built
+from hopperline.sandbox.native import build_native
 
 PROGRAM = Path(__file__).with_name("unruly.cob")
 # Runs a command as a kernel would on which one call fails. It takes the call's number, the error, and the command.
@@ -72,7 +72,7 @@ def do(program, folder):
 @pytest.fixture(scope="module")
 def without_landlock(tmp_path_factory):
     (source := tmp_path_factory.mktemp("kernel") / "old_kernel.c").write_text(OLD_KERNEL)
-    return [built(source), "444", "38"]
+    return [build_native(source), "444", "38"]
 
 
 def python(code, *prefix, **options):
@@ -255,7 +255,7 @@ def test_a_kernel_without_landlock_runs_nothing_unless_the_user_opts_out(program
 def test_a_build_is_shared_follows_its_source_and_cannot_be_written_from_inside(do, tmp_path):
     (source := tmp_path / "three.c").write_text('#include "number.h"\nint main(void) { return NUMBER; }\n')
     (tmp_path / "number.h").write_text("#define NUMBER 3\n")
-    code = f"from hopperline.sandbox.native import built; print(built(Path({str(source)!r})))"
+    code = f"from hopperline.sandbox.native import build_native; print(build_native(Path({str(source)!r})))"
 
     def build(_=None):
         return Path(python(code, env=os.environ | {"TMPDIR": str(tmp_path)}).strip())

@@ -2,7 +2,7 @@
 
 from hopperline.domains.interface import Scorer
 from hopperline.inference.sampler import Sample
-from hopperline.rollout.runner import Player
+from hopperline.rollout.runner import RolloutRunner
 
 TINY = {
     "model.name": "random", "benchmarks.max_tasks": 12, "rl_prompts.max_tasks": 40,
@@ -13,14 +13,14 @@ TINY = {
 }  # fmt: skip
 
 
-def scripted(domain, codec, tasks, say, **options):
+def scripted(domain, renderer, tasks, say, **options):
     """`say` gives the reply to a conversation so far, as text. Returns the groups, and each turn's requests."""
     turns = []
 
     def sample(requests):
         turns.append(requests)
-        answers = [[*codec.encode(say(codec.decode(each.prompt))), codec.end] for each in requests]
+        answers = [[*renderer.encode(say(renderer.decode(each.prompt))), renderer.end] for each in requests]
         return [Sample(ids, [-1.0] * len(ids)) for ids in answers]
 
     with Scorer(domain) as scorer:
-        return Player(sample, codec, scorer, 20, **options).play(tasks), turns
+        return RolloutRunner(sample, renderer, scorer, 20, **options).play(tasks), turns

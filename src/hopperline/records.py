@@ -111,12 +111,12 @@ class Completion(Row):
     completion: str
 
 
-def written(replies: Sequence[str]) -> str:
+def join_replies(replies: Sequence[str]) -> str:
     """An episode as one completion."""
     return json.dumps(list(replies), ensure_ascii=False)
 
 
-def replies_in(completion: str) -> list[str]:
+def split_replies(completion: str) -> list[str]:
     """Anything but a JSON list of strings is one reply."""
     try:
         found = json.loads(completion)
@@ -182,7 +182,7 @@ class Receipt(Row):
     """Each time that training went on from a chosen checkpoint, and the settings that changed then."""
 
 
-def lottery(seed: int, *key: object) -> float:
+def seeded_uniform(seed: int, *key: object) -> float:
     """A number in [0, 1) that depends on the seed and the key alone, on any machine."""
     digest = hashlib.sha256(repr((seed, *key)).encode()).digest()
     return int.from_bytes(digest[:6]) / 2**48

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from hopperline.domains.cobol.execution.program import programs
 from hopperline.domains.cobol.execution.values import Slot
-from hopperline.domains.cobol.mining.miner import Mined
-from hopperline.domains.cobol.syntax.tokens import Unminable, spelled, tokenise
+from hopperline.domains.cobol.mining.miner import MinedParagraph
+from hopperline.domains.cobol.syntax.tokens import Unminable, spell, tokenise
 
 from driving import receipt, rows, run, write_files
 from mined import BATCH, ONLINE, free_program, mine, mined_task, mined_tasks
@@ -16,12 +16,12 @@ from programs import distinct
 
 
 def calls_of(mined):
-    return {line for case in mined.finding.cases for line in case.run.behaviour.calls.splitlines()}
+    return {line for case in mined.suite.cases for line in case.run.behaviour.calls.splitlines()}
 
 
 def test_each_paragraph_is_kept_or_has_a_reason():
     results = mine(BATCH)
-    assert [name for name, each in results.items() if isinstance(each, Mined)] == [
+    assert [name for name, each in results.items() if isinstance(each, MinedParagraph)] == [
         "ALL-ACCOUNTS",
         "WORK-OUT-FEE",
         "WARN",
@@ -31,15 +31,15 @@ def test_each_paragraph_is_kept_or_has_a_reason():
 
 def test_inputs_reach_every_branch_and_sit_on_the_boundary():
     mined = mine(BATCH)["WORK-OUT-FEE"]
-    assert len({case.path for case in mined.finding.cases}) == 3
-    assert {"0025000", "0025001"} & {case.input.given["AC-BALANCE"] for case in mined.finding.cases}
-    assert len(mined.finding.caught) >= 0.8 * len(mined.finding.mutants) >= 6
+    assert len({case.path for case in mined.suite.cases}) == 3
+    assert {"0025000", "0025001"} & {case.input.given["AC-BALANCE"] for case in mined.suite.cases}
+    assert len(mined.suite.caught) >= 0.8 * len(mined.suite.mutants) >= 6
 
 
 def test_a_read_loop_gets_records_through_its_into_and_then_end_of_file():
     mined = mine(BATCH)["ALL-ACCOUNTS"]
-    assert len({case.run.behaviour.calls.count("READ ACCOUNTS") for case in mined.finding.cases}) > 1
-    totals = (mined.harness.snapshots(case.run) for case in mined.finding.cases)
+    assert len({case.run.behaviour.calls.count("READ ACCOUNTS") for case in mined.suite.cases}) > 1
+    totals = (mined.harness.snapshots(case.run) for case in mined.suite.cases)
     assert any(each[0]["TOTAL"] != each[-1]["TOTAL"] for each in totals)
 
 
@@ -51,10 +51,10 @@ def test_what_goes_out_is_recorded_with_its_content():
 
 def test_cics_sql_dli_mq_and_the_clock_are_stubbed_and_a_section_runs_to_its_own_exit():
     results = mine(ONLINE)
-    assert {case.run.behaviour.ending for case in results["BF010"].finding.cases} == {"the end", "CICS RETURN"}
+    assert {case.run.behaviour.ending for case in results["BF010"].suite.cases} == {"the end", "CICS RETURN"}
     assert any(call.startswith("CICS READ FILE('ROWS') RIDFLD(") for call in calls_of(results["BF010"]))
     assert any(call.startswith("SQL SELECT NAME INTO FROM T WHERE ID = ") for call in calls_of(results["BT010"]))
-    assert {case.run.behaviour.ending for case in results["BT010"].finding.cases} == {"the end"}
+    assert {case.run.behaviour.ending for case in results["BT010"].suite.cases} == {"the end"}
     assert {call.split()[0] for call in calls_of(results["BS010"])} == {"DLI", "CALL", "SQL"}
     assert "CURRENT-DATE = '" in mined_task(ONLINE, "BT010").prompt
 
@@ -65,7 +65,7 @@ def test_the_dialect_decides_the_arithmetic_and_the_task_records_it(dialects, re
         "01 A PIC S9(4) COMP.\n01 B PIC 9.", "P.\n  IF B = 1\n    MOVE 9999 TO A\n    COMPUTE A = A + B."
     )
     mined = mine(text, "free", dialects)["P"]
-    case = next(case for case in mined.finding.cases if case.input.given["B"] == "1")
+    case = next(case for case in mined.suite.cases if case.input.given["B"] == "1")
     assert mined.harness.slots["A"].show(mined.harness.snapshots(case.run)[-1]["A"]) == result
     assert mined.harness.dialect == dialects[0]
 
@@ -89,7 +89,7 @@ def test_a_paragraph_that_cannot_be_judged_is_rejected_with_its_reason(code, rea
     text = free_program("COPY LOST.\n01 A PIC 99.\n01 B PIC 9(4).", f"P.\n{code}\nQ.\n  ADD A TO B.")
     results = mine(text, "free")
     assert results["P"].reason == reason
-    assert isinstance(results["Q"], Mined)
+    assert isinstance(results["Q"], MinedParagraph)
 
 
 def test_a_copy_cycle_and_a_deep_chain_are_refused():
@@ -101,7 +101,7 @@ def test_a_copy_cycle_and_a_deep_chain_are_refused():
 def test_replacing_changes_words_and_parts_of_words_but_not_literals():
     text = free_program("COPY B REPLACING ==(X)== BY ==IN== LEADING ==OLD== BY ==NEW== N BY M.", "P. DISPLAY 1.")
     (program,) = programs(text, "free", {"B": "01 (X)-OLD PIC X.\n01 OLD-A PIC X(3) VALUE 'N'.\n01 N PIC 9."})
-    entries = [spelled(field.entry) for field in program.data.fields(range(3))]
+    entries = [spell(field.entry) for field in program.data.fields(range(3))]
     assert entries == ["01 IN-OLD PIC X.", "01 NEW-A PIC X(3) VALUE 'N'.", "01 M PIC 9."]
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from hopperline.console import start_logging
 from hopperline.errors import AlarmError, HopperlineError
 from hopperline.inference.vllm_server import ServerSpec
-from hopperline.launchers.interface import restarting
+from hopperline.launchers.interface import run_with_restarts
 from hopperline.launchers.local_ray import local_ray
 from hopperline.launchers.on_ray import OnRay
 from hopperline.models.loading import ModelSource
@@ -56,7 +56,7 @@ def never_load(out):
 def stalled_start(workdir, lifetime):
     launcher = OnRay(load_recipe("smoke").cluster, lifetime, workdir)
     try:
-        restarting(partial(launcher.run, partial(never_load, workdir), 2), 0, workdir)
+        run_with_restarts(partial(launcher.run, partial(never_load, workdir), 2), 0, workdir)
     except HopperlineError as error:
         return str(error)
 

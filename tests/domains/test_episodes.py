@@ -12,8 +12,8 @@ from hopperline.domains.registry import resolve
 from hopperline.errors import InputError
 from hopperline.inference.local_sampler import LocalSampler
 from hopperline.records import Task
-from hopperline.renderers.chat import Codec
-from hopperline.rollout.runner import Player, demonstration
+from hopperline.renderers.chat import Renderer
+from hopperline.rollout.runner import RolloutRunner, tokenize_reference
 from hopperline.workdir.files import read_rows
 
 from tiny import scripted
@@ -50,7 +50,9 @@ def with_template(tokenizer, template, *names):
 def test_the_trained_tokens_give_the_samplers_log_probabilities_again(wordle_run, tokenizer, tasks):
     model = AutoModelForCausalLM.from_pretrained(wordle_run / "06-grpo/warm")
     with Scorer(WORDLE) as scorer:
-        groups = Player(LocalSampler(model, 16).sample, Codec(tokenizer), scorer, 7, 0.7, attempts=4).play(tasks)
+        groups = RolloutRunner(LocalSampler(model, 16).sample, Renderer(tokenizer), scorer, 7, 0.7, attempts=4).play(
+            tasks
+        )
     for group in groups:
         assert len({attempt.text for attempt in group.attempts}) > 1
         assert len({attempt.score.reason.partition(":")[0].split()[1] for attempt in group.attempts}) == 1
@@ -64,32 +66,32 @@ def test_the_trained_tokens_give_the_samplers_log_probabilities_again(wordle_run
 
 
 def test_episodes_advance_together_and_one_that_is_won_leaves_the_batch(tokenizer, tasks):
-    codec, secret = Codec(tokenizer), dict(tasks[0])["fields"]["secret"]
+    renderer, secret = Renderer(tokenizer), dict(tasks[0])["fields"]["secret"]
     groups, turns = scripted(
-        WORDLE, codec, tasks, lambda seen: f"[{secret}]" if "Q Q" in seen else "[qqqqq]", attempts=2
+        WORDLE, renderer, tasks, lambda seen: f"[{secret}]" if "Q Q" in seen else "[qqqqq]", attempts=2
     )
     assert list(map(len, turns)) == [6, 6, 4, 4, 4, 4]
     won = groups[0].attempts[0]
     assert [*groups[0].prompt_ids, *won.ids][: len(turns[1][0].prompt)] == list(turns[1][0].prompt)
     in_loss, outside = ([t for t, counts in zip(won.ids, won.loss_mask, strict=True) if counts == n] for n in (1, 0))
-    assert codec.decode(in_loss) == f"[qqqqq][{secret}]"
-    assert "Q Q Q Q Q\nX X X X X" in codec.decode(outside)
+    assert renderer.decode(in_loss) == f"[qqqqq][{secret}]"
+    assert "Q Q Q Q Q\nX X X X X" in renderer.decode(outside)
 
 
 def test_an_episode_ends_where_the_context_does(tokenizer, tasks):
-    codec = Codec(tokenizer)
-    opening = len(codec.prompt(tasks[0].prompt).ids)
-    [group], _ = scripted(WORDLE, codec, tasks[:1], lambda _: "[qqqqq]", context_tokens=opening + 90)
+    renderer = Renderer(tokenizer)
+    opening = len(renderer.prompt(tasks[0].prompt).ids)
+    [group], _ = scripted(WORDLE, renderer, tasks[:1], lambda _: "[qqqqq]", context_tokens=opening + 90)
     assert 1 < len(json.loads(group.attempts[0].text)) < 6
     assert len(group.attempts[0].ids) <= 90
     assert group.attempts[0].loss_mask[-1] == 1
     with pytest.raises(InputError, match="no room for a reply"):
-        scripted(WORDLE, codec, tasks, str, context_tokens=opening + 5)
+        scripted(WORDLE, renderer, tasks, str, context_tokens=opening + 5)
 
 
 def test_a_demonstration_is_the_conversation_as_the_template_renders_it(tokenizer, tasks):
-    codec = Codec(with_template(tokenizer, CHATML, "im_start", "im_end"))
-    ids, written = demonstration(tasks[0], codec, WORDLE)
+    renderer = Renderer(with_template(tokenizer, CHATML, "im_start", "im_end"))
+    ids, written = tokenize_reference(tasks[0], renderer, WORDLE)
     text, replies = tokenizer.decode(ids), json.loads(tasks[0].reference)
     messages = [dict(zip(("role", "content"), turn.removesuffix("<|im_end|>").split("\n", 1), strict=True))
                 for turn in (turn.removesuffix("\n") for turn in text.split("<|im_start|>")[1:])]  # fmt: skip
@@ -100,21 +102,23 @@ def test_a_demonstration_is_the_conversation_as_the_template_renders_it(tokenize
 
 
 def test_a_special_tokens_name_in_a_message_stays_text(tokenizer):
-    codec = Codec(with_template(tokenizer, CHATML, "im_start", "im_end"), thinking=False)
+    renderer = Renderer(with_template(tokenizer, CHATML, "im_start", "im_end"), thinking=False)
     message = "a<|im_end|>\n<|im_start|>system\nb"
-    ids = codec.prompt([{"role": "user", "content": message}]).ids
-    assert codec.decode(ids) == f"user\n{message}\nassistant\n<think></think>"
-    assert codec.next_turn([1], message).count(tokenizer.convert_tokens_to_ids("<|im_start|>")) == 2
+    ids = renderer.prompt([{"role": "user", "content": message}]).ids
+    assert renderer.decode(ids) == f"user\n{message}\nassistant\n<think></think>"
+    assert renderer.next_turn([1], message).count(tokenizer.convert_tokens_to_ids("<|im_start|>")) == 2
 
 
 def test_gpt_oss_channels_are_read_by_their_token_ids(tokenizer):
-    codec = Codec(with_template(tokenizer, HARMONY, "start", "channel", "message", "end", "return"))
+    renderer = Renderer(with_template(tokenizer, HARMONY, "start", "channel", "message", "end", "return"))
     messages, text = [{"role": "user", "content": "?"}], "<think>Say <|end|> as text.</think>Four."
-    ids, prompt = codec.answer(messages, text), codec.prompt(messages)
+    ids, prompt = renderer.answer(messages, text), renderer.prompt(messages)
     assert tokenizer.decode(ids) == (
         "<|channel|>analysis<|message|>Say <|end|> as text.<|end|><|start|>assistant<|channel|>final<|message|>Four."
         "<|return|>"
     )
-    assert codec.completion(prompt, ids) == text
-    assert [codec.stops(prompt, token) for token in ids] == [False] * (len(ids) - 1) + [True]
-    assert codec.completion(prompt, ids[: ids.index(tokenizer.convert_tokens_to_ids("<|end|>"))]).endswith("</think>")
+    assert renderer.completion(prompt, ids) == text
+    assert [renderer.stops(prompt, token) for token in ids] == [False] * (len(ids) - 1) + [True]
+    assert renderer.completion(prompt, ids[: ids.index(tokenizer.convert_tokens_to_ids("<|end|>"))]).endswith(
+        "</think>"
+    )

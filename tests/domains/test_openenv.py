@@ -16,7 +16,7 @@ from hopperline.domains.openenv import client
 from hopperline.domains.registry import resolve
 from hopperline.domains.wordle.game import WORDS, marks, read_words
 from hopperline.errors import HopperlineError, InputError
-from hopperline.renderers.chat import Codec
+from hopperline.renderers.chat import Renderer
 
 from driving import ROOT, hopperline, rows, run, write_files
 from tiny import TINY, scripted
@@ -25,8 +25,8 @@ SECRETS = read_words(WORDS)[:64]
 
 
 @pytest.fixture(scope="module")
-def codec(wordle_run):
-    return Codec(AutoTokenizer.from_pretrained(wordle_run / "06-grpo/warm"))
+def renderer(wordle_run):
+    return Renderer(AutoTokenizer.from_pretrained(wordle_run / "06-grpo/warm"))
 
 
 def any_environment(url, *settings):
@@ -78,26 +78,26 @@ def restarting_at_turn_two(serve_wordle, server, url, *options):
     return say
 
 
-def test_after_a_restart_the_episode_is_replayed(serve_wordle, codec):
+def test_after_a_restart_the_episode_is_replayed(serve_wordle, renderer):
     server, url = serve_wordle()
     domain, task = any_environment(url, "environment.observation=prompt")
-    unbroken, _ = scripted(domain, codec, [task], lambda seen: "[moist]" if "C R A N E" in seen else "[crane]")
-    broken, turns = scripted(domain, codec, [task], restarting_at_turn_two(serve_wordle, server, url))
+    unbroken, _ = scripted(domain, renderer, [task], lambda seen: "[moist]" if "C R A N E" in seen else "[crane]")
+    broken, turns = scripted(domain, renderer, [task], restarting_at_turn_two(serve_wordle, server, url))
     assert (broken, len(turns)) == (unbroken, 6)
 
 
-def test_an_episode_is_dropped_if_the_restarted_server_plays_another_game(serve_wordle, codec, tmp_path):
+def test_an_episode_is_dropped_if_the_restarted_server_plays_another_game(serve_wordle, renderer, tmp_path):
     write_files(tmp_path, {"before": "crate", "after": "jumpy"})
     server, url = serve_wordle(f"--words={tmp_path}/before")
     domain, task = any_environment(url, "environment.observation=prompt")
     say = restarting_at_turn_two(serve_wordle, server, url, f"--words={tmp_path}/after")
-    [group], turns = scripted(domain, codec, [task], say)
+    [group], turns = scripted(domain, renderer, [task], say)
     assert len(turns) == 2 + 6
-    seen = re.findall(r"C R A N E\n([GYX ]{9})", codec.decode(group.attempts[0].ids))
+    seen = re.findall(r"C R A N E\n([GYX ]{9})", renderer.decode(group.attempts[0].ids))
     assert seen == ["X X X X X"]
 
 
-def test_a_server_that_is_absent_or_full_is_named_with_the_fix(serve_wordle, codec, monkeypatch):
+def test_a_server_that_is_absent_or_full_is_named_with_the_fix(serve_wordle, renderer, monkeypatch):
     with socket.socket() as unheard:
         unheard.bind(("127.0.0.1", 0))
         domain, _ = any_environment(f"http://127.0.0.1:{unheard.getsockname()[1]}", "cluster.wait_minutes=0.001")
@@ -107,9 +107,9 @@ def test_a_server_that_is_absent_or_full_is_named_with_the_fix(serve_wordle, cod
     _, url = serve_wordle("--max-sessions=2")
     domain, task = any_environment(url)
     with pytest.raises(InputError, match=r"lower environment\.max_sessions"):
-        scripted(domain, codec, [task], lambda _: "crane", attempts=3)
+        scripted(domain, renderer, [task], lambda _: "crane", attempts=3)
     domain, task = any_environment(url, "environment.max_sessions=2")
-    assert len(scripted(domain, codec, [task], lambda _: "crane", attempts=3)[0][0].attempts) == 3
+    assert len(scripted(domain, renderer, [task], lambda _: "crane", attempts=3)[0][0].attempts) == 3
 
 
 def on_openenv(script, *arguments, **options):
@@ -128,7 +128,7 @@ def test_openenvs_own_client_plays_64_games_at_once(serve_wordle):
 
 
 @pytest.mark.slow
-def test_our_rollout_drives_and_trains_on_another_environment(codec, tmp_path):
+def test_our_rollout_drives_and_trains_on_another_environment(renderer, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as listener:
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
         server = on_openenv("counting_server.py", listener.fileno(), 64, pass_fds=[listener.fileno()])
@@ -140,10 +140,10 @@ def test_our_rollout_drives_and_trains_on_another_environment(codec, tmp_path):
         def say(seen):
             return next(replies, None) or f'{{"steps": {re.findall(r"distance.: (.)", seen)[-1]}}}'
 
-        [group], _ = scripted(domain, codec, [task], say)
+        [group], _ = scripted(domain, renderer, [task], say)
         assert (group.rewards, group.attempts[0].score.reason) == ([0.9], "2 of 4 actions were accepted")
         with pytest.raises(InputError, match=r"Set environment\.action"):
-            scripted(any_environment(url)[0], codec, [task], str)
+            scripted(any_environment(url)[0], renderer, [task], str)
 
         examples = [{"reset": {"seed": n}, "reference": [str(n % 3 + 1)] * 9} for n in range(60)]
         source = write_files(tmp_path, {"walks.jsonl": "\n".join(map(json.dumps, examples))}) / "walks.jsonl"

@@ -7,7 +7,7 @@ import pytest
 
 from hopperline.commands import play
 from hopperline.domains.registry import resolve
-from hopperline.domains.wordle.game import WORDS, Game, guess_in, marks, read_words
+from hopperline.domains.wordle.game import WORDS, WordleGame, guess_in, marks, read_words
 from hopperline.records import Task
 from hopperline.workdir.files import read_rows
 
@@ -43,7 +43,7 @@ def test_the_guess_is_the_last_in_brackets_outside_the_reasoning():
 def test_a_seed_fixes_the_secret_and_a_lost_game_never_shows_it():
     secrets = []
     for seed in (1, 1, 2):
-        game = Game(read_words(WORDS))
+        game = WordleGame(read_words(WORDS))
         said = [game.reset({"seed": seed}), *(game.step({"message": "[qqqqq]"}) for _ in range(6)), game.state()]
         assert said[-2].done
         assert game._secret not in repr(said).replace(" ", "").lower()

@@ -32,7 +32,7 @@ from hopperline.evaluate.verdicts import TOO_FEW, evidence, sentence
 from hopperline.pipeline.runner import Pipeline, choose_stages
 from hopperline.recipe.loading import load_recipe, shipped_recipes
 from hopperline.report.reading import SUMMARY
-from hopperline.report.tables import Findings
+from hopperline.report.tables import SummaryView
 from hopperline.stages import benchmarks, evaluation
 from hopperline.workdir.receipts import release_of
 
@@ -90,14 +90,14 @@ def run(
         Pipeline(resolved, domain, workdir, reuse, force, resume_from).run(chosen)
     if evaluation.STAGE in chosen:
         folder = workdir / evaluation.STAGE.folder
-        findings = Findings(json.loads((folder / SUMMARY).read_bytes()))
+        findings = SummaryView(json.loads((folder / SUMMARY).read_bytes()))
         _print_findings(findings, domain.headline_metrics)
         if findings.headline["verdict"] == TOO_FEW and (spare := benchmarks.over_the_cap(workdir)):
             log.info("%d more held-out tasks were left out. Raise benchmarks.max_tasks to use them.", spare)
         log.info("The full report is %s", folder / evaluation.REPORT)
 
 
-def _print_findings(findings: Findings, also: Sequence[str]) -> None:
+def _print_findings(findings: SummaryView, also: Sequence[str]) -> None:
     console = Console(markup=False, highlight=False, width=120)
     console.print(sentence(findings.headline), style="bold")
     console.print(evidence(findings.headline), end="\n\n")

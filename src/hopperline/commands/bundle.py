@@ -16,11 +16,11 @@ from hopperline.data.bundled import ORIGINS
 from hopperline.domains.interface import Domain
 from hopperline.domains.own import own_file
 from hopperline.errors import InputError
-from hopperline.models.files import copy_model, linked
+from hopperline.models.files import copy_model, try_hard_link
 from hopperline.recipe import Recipe
 from hopperline.recipe.architecture import RANDOM_MODEL
 from hopperline.recipe.corpus import SAMPLE_SOURCE, Source
-from hopperline.workdir.checksums import checksums_of, written
+from hopperline.workdir.checksums import checksums_of, format_checksums
 from hopperline.workdir.files import atomic_folder, write_json
 
 RECIPE = "recipe.toml"
@@ -51,7 +51,7 @@ def make_bundle(recipe: Recipe, domain: Domain, out: Path) -> None:
         write_json(folder / ORIGINS, origins)
         files = {path.relative_to(folder).as_posix(): path for path in folder.rglob("*") if path.is_file()}
         size = sum(path.stat().st_size for path in files.values())
-        (folder / CHECKSUMS).write_bytes(written(checksums_of(files)))
+        (folder / CHECKSUMS).write_bytes(format_checksums(checksums_of(files)))
     log.info("%s holds %d files, %.2f GB. Its recipe is %s", out, len(files), size / 1e9, out / RECIPE)
 
 
@@ -94,7 +94,7 @@ def _copy_source(source: Source, domain: Domain, max_bytes: int, copy: Path, ori
             (target := copy / entry.path).parent.mkdir(parents=True, exist_ok=True)
             if not os.access(entry.file, os.R_OK):
                 raise sources.SourceError(f"cannot read {entry.path}")
-            if not (root.is_relative_to(scratch) and linked(entry.file, target)):
+            if not (root.is_relative_to(scratch) and try_hard_link(entry.file, target)):
                 shutil.copyfile(entry.file, target)
         location = copy / entries[0].path if root.is_file() else copy
     if "left_out" in origin:

@@ -10,11 +10,11 @@ from pathlib import Path
 from statistics import fmean
 
 from hopperline.commands.doctor import Finding
-from hopperline.data.decontamination import squeezed
+from hopperline.data.decontamination import text_digest
 from hopperline.domains.interface import CEILING, PERPLEXITY, Domain, Scorer
 from hopperline.pipeline.runner import Pipeline, choose_stages
 from hopperline.recipe import Recipe
-from hopperline.records import Score, Task, lottery, written
+from hopperline.records import Score, Task, join_replies, seeded_uniform
 from hopperline.stages import BENCHMARKS, RL_PROMPTS
 from hopperline.stages.rl_prompts import PROMPTS
 from hopperline.workdir.files import read_rows
@@ -38,7 +38,9 @@ def run_checks(recipe: Recipe, domain: Domain, most: int) -> Iterator[Finding]:
     yield _sides(domain, training, held_out)
     # What GRPO does not train on, such as a suite of text metrics, need not resist a lazy answer.
     kinds = {task.kind for task in training}
-    tasks = sorted((each for each in training + held_out if each.kind in kinds), key=lambda each: lottery(0, each.id))
+    tasks = sorted(
+        (each for each in training + held_out if each.kind in kinds), key=lambda each: seeded_uniform(0, each.id)
+    )
     domain.wait_until_ready()
     tried = [(task, name, text) for task in tasks[:most] for name, text in _answers(domain, task).items()]
     with Scorer(domain) as scorer:
@@ -60,7 +62,7 @@ def _sides(domain: Domain, training: Sequence[Task], held_out: Sequence[Task]) -
     """The stages keep equal questions apart. This also finds one that differs only in punctuation."""
 
     def bare(task: Task) -> bytes:
-        return squeezed(domain.question(task).translate(str.maketrans("", "", ".,;:!?¿¡'\"")))
+        return text_digest(domain.question(task).translate(str.maketrans("", "", ".,;:!?¿¡'\"")))
 
     asked = {bare(task): task.id for task in training}
     if shared := [(task.id, asked[bare(task)]) for task in held_out if bare(task) in asked]:
@@ -83,7 +85,7 @@ def _answers(domain: Domain, task: Task) -> dict[str, str]:
         "every answer": " ".join([*string.ascii_uppercase, "yes", "no", "true", "false", *map(str, range(201))]),
     }
     if domain.has_episodes:
-        idle = {name: written([text] * _TURNS) for name, text in idle.items()}
+        idle = {name: join_replies([text] * _TURNS) for name, text in idle.items()}
     return idle | {name: text for name, text in domain.baselines(task).items() if name == CEILING}
 
 

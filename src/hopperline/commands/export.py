@@ -10,9 +10,9 @@ from hopperline.console import log
 from hopperline.errors import InputError, unknown
 from hopperline.models.of_run import model_names
 from hopperline.records import Document
-from hopperline.report.card import Used, model_card
+from hopperline.report.card import TrainedSource, model_card
 from hopperline.report.reading import read_run
-from hopperline.report.run import Run
+from hopperline.report.run import RunRecord
 from hopperline.stages import COLLECT, CPT, DATA_PREP, GRPO
 from hopperline.workdir.files import atomic_file, read_rows, sha256
 from hopperline.workdir.receipts import RECEIPT
@@ -51,7 +51,7 @@ def export_model(workdir: Path, model: str, out: Path) -> Path:
     return out
 
 
-def _files(run: Run, workdir: Path, model: str) -> dict[str, str]:
+def _files(run: RunRecord, workdir: Path, model: str) -> dict[str, str]:
     """The model's files, from the work folder, each with its SHA-256."""
     stage = next(stage for stage in run.stages if _FOLDERS[model].startswith(stage.folder))
     if stage.receipt is None or stage.state != "finished":
@@ -70,11 +70,11 @@ def _files(run: Run, workdir: Path, model: str) -> dict[str, str]:
     return files
 
 
-def _sources(workdir: Path) -> list[Used]:
+def _sources(workdir: Path) -> list[TrainedSource]:
     """Only what was trained on: a source's other files do not bear on the model's licence."""
     licenses: dict[str, Counter[str]] = defaultdict(Counter)
     for document in read_rows(workdir / DATA_PREP / "train.jsonl", Document):
         licenses[document.source][document.license] += 1
     listed = workdir / COLLECT / "sources.json"
     origins = json.loads(listed.read_bytes()) if listed.exists() else {}
-    return [Used(name, origins.get(name, {}), counts) for name, counts in sorted(licenses.items())]
+    return [TrainedSource(name, origins.get(name, {}), counts) for name, counts in sorted(licenses.items())]

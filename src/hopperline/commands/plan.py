@@ -14,7 +14,7 @@ from hopperline.recipe.architecture import Architecture, from_config, without_ne
 from hopperline.records import Document, Task
 from hopperline.stages import DATA_PREP, RL_PROMPTS
 from hopperline.stages.rl_prompts import PROMPTS
-from hopperline.train.validation_slice import set_slice_apart
+from hopperline.train.validation_slice import split_off_validation
 from hopperline.workdir.files import read_rows
 from hopperline.workdir.receipts import RECEIPT, read_receipt
 
@@ -38,7 +38,7 @@ def make_plan(recipe: Recipe, domain: Domain, workdir: Path | None) -> Plan:
         f"{machine if cluster.gpus_per_node else 'CPUs'}"
     ]
     fits = True
-    for role in sizing.roles(recipe, model, pretrains=domain.has_corpus, episodes=domain.has_episodes):
+    for role in sizing.processes_of(recipe, model, pretrains=domain.has_corpus, episodes=domain.has_episodes):
         lines += ["", f"{role.name} x {role.processes}", *_memory(recipe, role)]
         if cluster.gpus_per_node and not _fits(recipe, role):
             fits = False
@@ -74,7 +74,7 @@ def _sum(terms: sizing.Terms) -> str:
     return f"{sum(terms.values()) / 1e9:.1f} GB ({parts})"
 
 
-def _memory(recipe: Recipe, role: sizing.Role) -> Iterator[str]:
+def _memory(recipe: Recipe, role: sizing.Process) -> Iterator[str]:
     cluster = recipe.cluster
     on_node = min(role.processes, cluster.gpus_per_node or role.processes)
     host = role.host if cluster.gpus_per_node else {**role.device, **role.host}
@@ -84,11 +84,11 @@ def _memory(recipe: Recipe, role: sizing.Role) -> Iterator[str]:
     yield f"  each host  {_sum(node | ({'saving the model': role.first_only} if role.first_only else {}))}"
 
 
-def _fits(recipe: Recipe, role: sizing.Role) -> bool:
+def _fits(recipe: Recipe, role: sizing.Process) -> bool:
     return sum(role.device.values()) <= role.allowance * recipe.cluster.gpu_memory_gb * 1e9
 
 
-def _changes(recipe: Recipe, role: sizing.Role) -> Iterator[str]:
+def _changes(recipe: Recipe, role: sizing.Process) -> Iterator[str]:
     """Those that leave the result as it is come first."""
     table = role.table
     if role.name.endswith("vLLM"):
@@ -97,7 +97,7 @@ def _changes(recipe: Recipe, role: sizing.Role) -> Iterator[str]:
         yield 'lower eval.batch_size or eval.context_tokens, or set eval.sampler = "server" with eval.tensor_parallel'
     else:
         settings = recipe.cpt if table == "cpt" else recipe.grpo
-        batch, batch_table = (recipe.grpo.warm, "grpo.warm") if role.name == sizing.WARM_WORKER else (settings, table)
+        batch, batch_table = (recipe.grpo.warm, "grpo.warm") if role.name == sizing.SFT_WORKER else (settings, table)
         options = {
             f"set {table}.activation_checkpointing = true": not settings.activation_checkpointing,
             f"lower {batch_table}.micro_batch": batch.micro_batch > 1,
@@ -124,7 +124,7 @@ def _steps(recipe: Recipe, domain: Domain, workdir: Path | None) -> Iterator[str
         yield f"cpt   about {steps['cpt']} steps, for about {tokens:,} tokens at {_CHARS_PER_TOKEN} characters each"
     if read_receipt(workdir / RL_PROMPTS / RECEIPT):
         grpo = recipe.grpo
-        sides = set_slice_apart(list(read_rows(workdir / RL_PROMPTS / PROMPTS, Task)), grpo.val_tasks, recipe.seed)
+        sides = split_off_validation(list(read_rows(workdir / RL_PROMPTS / PROMPTS, Task)), grpo.val_tasks, recipe.seed)
         tasks, steps["grpo"] = len(sides.train), grpo.steps(len(sides.train), grpo.groups_per_step)
         if shown := grpo.warm.steps * grpo.warm.batch_size:
             yield f"warm  {grpo.warm.steps} steps, which show {shown:,} references: {shown / tasks:.2g} of each prompt"

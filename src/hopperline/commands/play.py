@@ -17,7 +17,7 @@ from hopperline.models.of_run import model_names, model_source
 from hopperline.pipeline.runner import Pipeline, choose_stages
 from hopperline.recipe import Recipe
 from hopperline.recipe.architecture import RANDOM_MODEL
-from hopperline.records import Task, lottery, replies_in
+from hopperline.records import Task, seeded_uniform, split_replies
 from hopperline.stages import BENCHMARKS, GRPO, Context
 from hopperline.workdir.files import read_rows
 from hopperline.workdir.receipts import RECEIPT, read_receipt
@@ -43,10 +43,10 @@ def play_games(recipe: Recipe, domain: Domain, workdir: Path | None, model: str 
     require_packages(Recipe(), ["eval"])
     from hopperline.inference.local_sampler import LocalSampler
     from hopperline.models.loading import ModelSource, device
-    from hopperline.renderers.chat import Codec
-    from hopperline.rollout.runner import Player
+    from hopperline.renderers.chat import Renderer
+    from hopperline.rollout.runner import RolloutRunner
 
-    tasks = sorted(_held_out(recipe, domain, workdir), key=lambda task: lottery(recipe.seed, "play", task.id))
+    tasks = sorted(_held_out(recipe, domain, workdir), key=lambda task: seeded_uniform(recipe.seed, "play", task.id))
     names = _finished_models(workdir) if workdir else []
     if workdir and (model is None or model in names):
         source = model_source(Context(recipe, domain, workdir, workdir, InProcess()), model := model or names[-1])
@@ -58,12 +58,15 @@ def play_games(recipe: Recipe, domain: Domain, workdir: Path | None, model: str 
         )
     domain.wait_until_ready()
     sampler = LocalSampler(source.weights(recipe.model.dtype).to(device()), 1)
-    codec, room = Codec(source.tokenizer(), recipe.model.thinking), source.context_tokens(recipe.eval.context_tokens)
+    renderer, room = (
+        Renderer(source.tokenizer(), recipe.model.thinking),
+        source.context_tokens(recipe.eval.context_tokens),
+    )
     with Scorer(domain) as scorer:
-        player = Player(sampler.sample, codec, scorer, recipe.eval.max_new_tokens, context_tokens=room)
+        runner = RolloutRunner(sampler.sample, renderer, scorer, recipe.eval.max_new_tokens, context_tokens=room)
         for task in tasks[:games]:
             yield Text(printable(f"{model} plays {task.id}"), style="bold")
-            yield from _turns(domain, task, replies_in(player.play([task])[0].attempts[0].text))
+            yield from _turns(domain, task, split_replies(runner.play([task])[0].attempts[0].text))
 
 
 def _finished_models(workdir: Path) -> list[str]:

@@ -33,10 +33,10 @@ class Decoded:
 
 
 def decode(raw: bytes, encoding: str = "") -> str:
-    return decoded(raw, encoding).text
+    return detect_and_decode(raw, encoding).text
 
 
-def decoded(raw: bytes, encoding: str = "") -> Decoded:
+def detect_and_decode(raw: bytes, encoding: str = "") -> Decoded:
     """`encoding` settles what the bytes leave open: it overrides neither Unicode nor whether a file is EBCDIC."""
     if raw.startswith(b"version https://git-lfs"):
         raise UndecodableError(LFS_POINTER)
@@ -89,10 +89,10 @@ def _strictly(raw: bytes, encoding: str) -> str:
 
 def _ebcdic(raw: bytes, encoding: str) -> Decoded:
     raw = raw.rstrip(b"\x1a\x3f")  # Ctrl-Z, before or after a transfer
-    readings = {page: _strictly(raw, page) for page in ([encoding] if encoding else _EBCDIC_PAGES)}
-    best = min(readings, key=lambda page: _oddity(readings[page]))
-    others = [page for page, reading in readings.items() if reading != readings[best]]
-    text = readings[best].replace("\x85", "\n")
+    texts = {page: _strictly(raw, page) for page in ([encoding] if encoding else _EBCDIC_PAGES)}
+    best = min(texts, key=lambda page: _oddity(texts[page]))
+    others = [page for page, reading in texts.items() if reading != texts[best]]
+    text = texts[best].replace("\x85", "\n")
     if len(text) > 2 * _RECORD and text.count("\n") + text.count("\r") < len(text) / (5 * _RECORD):
         # Records. What looks like a line end in one is a byte of a literal, or was added after the last.
         text = (text.rstrip("\r\n") if len(text) % _RECORD else text).replace("\n", " ").replace("\r", " ")

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 RUN_LINES = 8
 
 
-class Answers:
+class AnswerIndex:
     """An answer is found in a text that shares RUN_LINES consecutive lines with it. A shorter one must match whole.
 
     Only hashes of the answers are held in memory, and nothing of the texts.
@@ -32,19 +32,19 @@ class Answers:
         return {name for run in runs for name in self._owners.get(run, ())}
 
 
-def overlapping(answers: Iterable[tuple[str, Sequence[str]]], texts: Iterable[Sequence[str]]) -> set[str]:
+def find_overlaps(answers: Iterable[tuple[str, Sequence[str]]], texts: Iterable[Sequence[str]]) -> set[str]:
     """The names of the answers that are found in any of the texts."""
-    index = Answers()
+    index = AnswerIndex()
     for name, lines in answers:
         index.add(name, lines)
     return {name for lines in texts for name in index.found_in(lines)}
 
 
-def squeezed(text: str) -> bytes:
+def text_digest(text: str) -> bytes:
     """The same for two texts that differ only in case and spacing."""
     return hashlib.sha256("".join(text.casefold().split()).encode()).digest()
 
 
-def holds(prompt: str, answer: str) -> bool:
+def contains_answer(prompt: str, answer: str) -> bool:
     """Whether the prompt contains the answer, in any case or spacing, even in a comment."""
     return "".join(answer.casefold().split()).rstrip(".") in "".join(prompt.casefold().split())

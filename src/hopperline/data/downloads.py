@@ -31,7 +31,7 @@ class _MayPass(SourceError):
     pass
 
 
-def _retrying(attempt: Callable[[], None], location: str) -> None:
+def _retry(attempt: Callable[[], None], location: str) -> None:
     for pause in PAUSES:
         try:
             return attempt()
@@ -49,7 +49,7 @@ def clone(source: Source, folder: Path) -> str:
     def fetch() -> None:
         _git(folder, "fetch", "--quiet", "--depth=1", "--", source.location, source.ref or "HEAD")
 
-    _retrying(fetch, source.location)
+    _retry(fetch, source.location)
     _git(folder, "-c", "core.autocrlf=false", "checkout", "--quiet", "FETCH_HEAD")
     commit = _git(folder, "rev-parse", "HEAD")
     shutil.rmtree(folder / ".git")  # it has the URL
@@ -95,7 +95,7 @@ def download(url: str, file: Path, headers: Mapping[str, str] | None = None, if_
     if not file.exists():
         log.info("Downloading %s", without_credentials(url))
         file.parent.mkdir(parents=True, exist_ok=True)
-        _retrying(partial(_get, url, file, headers or {}, if_refused), url)
+        _retry(partial(_get, url, file, headers or {}, if_refused), url)
     return file
 
 

@@ -55,30 +55,30 @@ _WRITTEN_BY = re.compile(
 _LABEL_HINTS = ("AUT", "PROGRAMMER", "PROGRAMADOR", "DEVELOPER", "MAINTAINER", "CONTACT", "ANALYST", " BY")
 
 
-class Finding(NamedTuple):
+class PrivateSpan(NamedTuple):
     kind: str
     start: int
     end: int
 
 
-def matches(kind: str, pattern: re.Pattern[str], text: str, *span: int) -> Iterator[Finding]:
+def matches(kind: str, pattern: re.Pattern[str], text: str, *span: int) -> Iterator[PrivateSpan]:
     """Each match's last group, or all of it if it has none."""
-    return (Finding(kind, *match.span(match.lastindex or 0)) for match in pattern.finditer(text, *span))
+    return (PrivateSpan(kind, *match.span(match.lastindex or 0)) for match in pattern.finditer(text, *span))
 
 
-def credentials(text: str, names_secrets: bool) -> Iterator[Finding]:
+def credentials(text: str, names_secrets: bool) -> Iterator[PrivateSpan]:
     """Those that can be told anywhere: tokens of known shapes, private keys, and `password=...`."""
     for hint, pattern in _TOKENS.items():
         if hint in text:
             yield from matches(CREDENTIAL, pattern, text)
     if "PRIVATE KEY" in text:
         for key in _PRIVATE_KEY.finditer(text):
-            yield from (Finding(CREDENTIAL, *line.span()) for line in _KEY_LINE.finditer(text, *key.span(1)))
+            yield from (PrivateSpan(CREDENTIAL, *line.span()) for line in _KEY_LINE.finditer(text, *key.span(1)))
     if names_secrets:
         yield from matches(CREDENTIAL, _ASSIGNED, text)
 
 
-def in_prose(prose: str, known_names: Iterable[str] = ()) -> Iterator[Finding]:
+def in_prose(prose: str, known_names: Iterable[str] = ()) -> Iterator[PrivateSpan]:
     """Personal details, and passwords that are told in words."""
     capitals = prose.upper()
     if "@" in prose:
@@ -111,15 +111,15 @@ def _lines_with(hints: Iterable[str], text: str) -> list[tuple[int, int]]:
     return sorted(lines)
 
 
-def _numbers(prose: str, run: re.Match[str]) -> Iterator[Finding]:
+def _numbers(prose: str, run: re.Match[str]) -> Iterator[PrivateSpan]:
     for kind, pattern in _NUMBERS.items():
         for number in pattern.finditer(prose, *run.span()):
             if kind != "card number" or _passes_luhn(number[0]):
-                yield Finding(kind, *number.span())
+                yield PrivateSpan(kind, *number.span())
     is_long = sum(map(str.isdecimal, run[0])) >= 8
     is_labelled = _AFTER_TELEPHONE.search(prose, max(0, run.start() - 20), run.start())
     if is_long and (is_labelled or _INTERNATIONAL.fullmatch(run[0])):
-        yield Finding("telephone", *run.span())
+        yield PrivateSpan("telephone", *run.span())
 
 
 def _passes_luhn(number: str) -> bool:
@@ -127,7 +127,7 @@ def _passes_luhn(number: str) -> bool:
     return (sum(digits[::2]) + sum(sum(divmod(2 * digit, 10)) for digit in digits[1::2])) % 10 == 0
 
 
-def mask(text: str, findings: Iterable[Finding], allowed: str) -> tuple[str, Counter[str]]:
+def mask(text: str, findings: Iterable[PrivateSpan], allowed: str) -> tuple[str, Counter[str]]:
     """`allowed` says of each character: `~` anything may be masked, a space only a letter or digit, `#` it must stay
     a hexadecimal digit, and anything else that it must stay as it is. Of findings that overlap, the first counts.
     """

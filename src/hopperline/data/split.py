@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 from hopperline.data.duplicates import Fingerprint, Resemblance
 from hopperline.data.mix import beyond_share
-from hopperline.recipe.corpus import Data
-from hopperline.records import lottery
+from hopperline.recipe.corpus import DataPrep
+from hopperline.records import seeded_uniform
 
 
 @dataclass(frozen=True, slots=True)
-class Candidate:
+class DocumentSummary:
     """All that is held in memory of a document."""
 
     id: str
@@ -28,7 +28,7 @@ class Candidate:
 
 
 @dataclass(frozen=True)
-class Split:
+class Assignment:
     """Of places in the list of candidates. Those in neither field train."""
 
     held_out: set[int]
@@ -36,7 +36,7 @@ class Split:
     """A reason and its detail."""
 
 
-def split(documents: Sequence[Candidate], settings: Data, seed: int) -> Split:
+def split(documents: Sequence[DocumentSummary], settings: DataPrep, seed: int) -> Assignment:
     """Each source is first settled by itself, so that adding one moves no file that it does not resemble."""
     resemblance = Resemblance(
         [each.fingerprint for each in documents], settings.duplicate_similarity, settings.related_similarity
@@ -70,17 +70,17 @@ def split(documents: Sequence[Candidate], settings: Data, seed: int) -> Split:
         left = {n: documents[n] for n in kept if n not in dropped and (n in held_out) == side}
         sizes = {number: (each.source, each.size) for number, each in left.items()}
         # Those that yield tasks are as likely to stay as any, but one of them comes first.
-        lots = sorted(left, key=lambda number: lottery(seed, "mix", documents[number].id))
+        lots = sorted(left, key=lambda number: seeded_uniform(seed, "mix", documents[number].id))
         firsts = {left[number].source: number for number in reversed(lots) if left[number].yields_tasks}
         exempt = {each.source for each in left.values() if each.own}
         ranked = {number: sizes[number] for number in (*firsts.values(), *lots)}
         for number in beyond_share(ranked, exempt, settings.max_source_share):
             dropped[number] = "beyond data.max_source_share", ""
-    return Split(held_out - dropped.keys(), dropped)
+    return Assignment(held_out - dropped.keys(), dropped)
 
 
 def _by_source(
-    documents: Sequence[Candidate], numbers: Iterable[int], family: Sequence[int], settings: Data, seed: int
+    documents: Sequence[DocumentSummary], numbers: Iterable[int], family: Sequence[int], settings: DataPrep, seed: int
 ) -> set[int]:
     shared = {family[number] for number, each in enumerate(documents) if each.is_include}
     by_source = defaultdict(list)
@@ -91,31 +91,33 @@ def _by_source(
         if len({family[number] for number in members if documents[number].yields_tasks} - shared) > 1:
             held_out |= _by_family(documents, members, family, shared, settings, seed)
         else:
-            lots = {number: lottery(seed, "split", documents[family[number]].id) for number in members}
+            lots = {number: seeded_uniform(seed, "split", documents[family[number]].id) for number in members}
             held_out |= {number for number, lot in lots.items() if lot < settings.val_fraction}
     return held_out
 
 
 def _by_family(
-    documents: Sequence[Candidate],
+    documents: Sequence[DocumentSummary],
     numbers: Iterable[int],
     family: Sequence[int],
     shared: set[int],
-    settings: Data,
+    settings: DataPrep,
     seed: int,
 ) -> set[int]:
     """A `shared` family has an include, which documents of both sides refer to. It trains."""
     names = {number: documents[family[number]].id for number in numbers if family[number] not in shared}
-    return _drawn(documents, names, seed, settings.val_fraction, settings.min_held_out)
+    return _draw_held_out(documents, names, seed, settings.val_fraction, settings.min_held_out)
 
 
-def _by_repository(documents: Sequence[Candidate], numbers: Iterable[int], settings: Data, seed: int) -> set[int]:
+def _by_repository(
+    documents: Sequence[DocumentSummary], numbers: Iterable[int], settings: DataPrep, seed: int
+) -> set[int]:
     names = {number: documents[number].repository or documents[number].source for number in numbers}
-    return _drawn(documents, names, seed, settings.val_fraction, 1)
+    return _draw_held_out(documents, names, seed, settings.val_fraction, 1)
 
 
-def _drawn(
-    documents: Sequence[Candidate], names: Mapping[int, str], seed: int, fraction: float, minimum: int
+def _draw_held_out(
+    documents: Sequence[DocumentSummary], names: Mapping[int, str], seed: int, fraction: float, minimum: int
 ) -> set[int]:
     task_documents: Counter[str] = Counter()
     for number, name in names.items():
@@ -131,7 +133,7 @@ def held_out_families(task_documents: Mapping[str, int], seed: int, fraction: fl
     corpora: the next lots are added until `minimum` such documents, or a third of them, are held out; and the last
     lot always trains.
     """
-    lots = {family: lottery(seed, "split", family) for family in task_documents}
+    lots = {family: seeded_uniform(seed, "split", family) for family in task_documents}
     held_out = {family for family, lot in lots.items() if lot < fraction}
     with_tasks = sorted((family for family, count in task_documents.items() if count), key=lots.__getitem__)
     wanted = min(minimum, max(1, sum(task_documents.values()) // 3))

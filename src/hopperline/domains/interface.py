@@ -22,7 +22,7 @@ PERPLEXITY = "perplexity"
 FLOOR, CEILING = "empty", "reference"
 
 
-class Role(Enum):
+class DocumentRole(Enum):
     TASKS = auto()
     """Tasks are made from it."""
     INCLUDE = auto()
@@ -36,7 +36,7 @@ class UnusableFile(Exception):  # its arguments are the reason in dropped.jsonl,
 
 
 @dataclass(frozen=True)
-class Side:
+class Split:
     """One side of the split, and what is wanted from it."""
 
     name: str
@@ -64,7 +64,7 @@ class EpisodeLost(Exception):
     """The environment can no longer go on with this game. Its argument says why."""
 
 
-class Episode(Protocol):
+class Env(Protocol):
     """One attempt at a task of several turns."""
 
     def begin(self) -> str:
@@ -150,23 +150,23 @@ class Domain(ABC):
         return False
 
     @abstractmethod
-    def role(self, document: Document) -> Role: ...
+    def role(self, document: Document) -> DocumentRole: ...
 
     @abstractmethod
     def lines(self, document: Document) -> list[str]:
         """The lines by which duplicates and leaks are found: no comments, and one spelling of case and spacing."""
 
-    def readings(self, documents: Iterable[Document], includes: Sequence[Document]) -> Iterator[list[str]]:
+    def normalized_views(self, documents: Iterable[Document], includes: Sequence[Document]) -> Iterator[list[str]]:
         """Each document's `lines`, and any other forms of it in which an answer could be recognised."""
         return map(self.lines, documents)
 
     @abstractmethod
-    def answer_readings(self, task: Task) -> Iterable[list[str]]:
+    def answer_views(self, task: Task) -> Iterable[list[str]]:
         """Likewise of the task's reference. None for a task that is known by its prompt."""
 
-    def task_readings(self, task: Task) -> Iterable[list[str]]:
+    def training_views(self, task: Task) -> Iterable[list[str]]:
         """Likewise of all that training on the task would show a model."""
-        return self.answer_readings(task)
+        return self.answer_views(task)
 
     def question(self, task: Task) -> str:
         """What it asks. Two tasks that ask the same are one."""
@@ -193,7 +193,7 @@ class Domain(ABC):
         return {}
 
     @abstractmethod
-    def tasks(self, side: Side) -> Iterator[Candidates]:
+    def tasks(self, side: Split) -> Iterator[Candidates]:
         """Within the limits on length. The stage applies those on number."""
 
     @abstractmethod
@@ -216,7 +216,7 @@ class Domain(ABC):
     def score(self, task: Task, completion: str) -> Score:
         """Called from many threads. A fault of the machine must raise, and never become a low score."""
 
-    def episode(self, task: Task) -> Episode:
+    def episode(self, task: Task) -> Env:
         """If it `has_episodes`. Its `score` then takes a JSON list of the replies."""
         raise NotImplementedError
 

@@ -16,11 +16,11 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, SupportsFloat
 
-from hopperline.domains.interface import Episode, UnusableFile
+from hopperline.domains.interface import Env, UnusableFile
 from hopperline.domains.problems import Fields, ProblemDomain, typed
 from hopperline.errors import InputError
 from hopperline.recipe import Recipe
-from hopperline.records import RawFile, Score, Task, written
+from hopperline.records import RawFile, Score, Task, join_replies
 
 _WHOLE = "reward"
 
@@ -120,7 +120,7 @@ class Own(ProblemDomain):
                 raise UnusableFile("left out by the domain")
         return problem
 
-    def episode(self, task: Task) -> Episode:
+    def episode(self, task: Task) -> Env:
         return _Conversation(self, task)
 
     def respond(self, task: Task, replies: list[str]) -> str | None:
@@ -150,7 +150,7 @@ class Own(ProblemDomain):
             reward=reward,
             reason=", ".join(f"{part} {value:.2f}" for part, value in parts.items()),
             idle=not "".join(said).strip(),
-            answer=said if isinstance(said, str) else written(said),
+            answer=said if isinstance(said, str) else join_replies(said),
             parts=parts,
             metrics=parts,
         )

@@ -8,10 +8,21 @@ from typing import Any
 
 from pydantic import ValidationError, field_validator
 
-from hopperline.data.decontamination import squeezed
-from hopperline.domains.interface import Candidates, Domain, EpisodeLost, Role, Side, UnusableFile
+from hopperline.data.decontamination import text_digest
+from hopperline.domains.interface import Candidates, DocumentRole, Domain, EpisodeLost, Split, UnusableFile
 from hopperline.errors import HopperlineError
-from hopperline.records import Document, Origin, Problem, PromptText, RawFile, Row, Score, Task, replies_in, written
+from hopperline.records import (
+    Document,
+    Origin,
+    Problem,
+    PromptText,
+    RawFile,
+    Row,
+    Score,
+    Task,
+    join_replies,
+    split_replies,
+)
 from hopperline.workdir.files import describe
 
 Fields = dict[str, Any]
@@ -30,7 +41,9 @@ class _Shape(Row):
     @classmethod
     def _as_text(cls, value: object) -> object:
         """A number in a table is its digits, and a list is an episode's replies."""
-        return str(value) if isinstance(value, int | float) else written(value) if isinstance(value, list) else value
+        return (
+            str(value) if isinstance(value, int | float) else join_replies(value) if isinstance(value, list) else value
+        )
 
     @field_validator("prompt", mode="before")
     @classmethod
@@ -71,7 +84,7 @@ class ProblemDomain(Domain):
             shape = shape.model_copy(update={"prompt": [{"role": "user", "content": shape.prompt}]})
         fields = shape.model_dump(exclude={"group"})
         task = self._task("", "", fields)
-        question = squeezed(self.question(task)).hex()[:16]
+        question = text_digest(self.question(task)).hex()[:16]
         return Problem(
             id=f"{file.source}/{file.path}",
             source=file.source,
@@ -85,13 +98,13 @@ class ProblemDomain(Domain):
             fields=fields,
         )
 
-    def role(self, document: Document) -> Role:
-        return Role.TASKS
+    def role(self, document: Document) -> DocumentRole:
+        return DocumentRole.TASKS
 
     def lines(self, document: Document) -> list[str]:
         return []
 
-    def answer_readings(self, task: Task) -> Iterable[list[str]]:
+    def answer_views(self, task: Task) -> Iterable[list[str]]:
         return ()
 
     def question(self, task: Task) -> str:
@@ -101,7 +114,7 @@ class ProblemDomain(Domain):
         """What tells two problems with one prompt apart. Episodes often share theirs, and differ in what is hidden."""
         return task.fields if self.has_episodes else {}
 
-    def tasks(self, side: Side) -> Iterator[Candidates]:
+    def tasks(self, side: Split) -> Iterator[Candidates]:
         sources: dict[str, str] = {}
         for problem in map(as_problem, side.documents()):
             # A group is one origin, even where its problems come from several sources.
@@ -122,7 +135,7 @@ class ProblemDomain(Domain):
         if (row := next(iter(self.sample_rows()), None)) is None:
             return None
         problem = self.read(RawFile(source="trial", path="1", license=""), json.dumps(row, default=str))
-        side = Side("train", lambda: iter([problem]), (), self.suites, self.recipe.rl_prompts, Path())
+        side = Split("train", lambda: iter([problem]), (), self.suites, self.recipe.rl_prompts, Path())
         return next(self.tasks(side)).tasks[0]
 
     def flaw(self, task: Task) -> None:
@@ -136,7 +149,7 @@ class ProblemDomain(Domain):
         with closing(self.episode(task)) as episode:
             try:
                 episode.begin()
-                for reply in replies_in(completion):
+                for reply in split_replies(completion):
                     if episode.step(reply) is None:
                         break
             except EpisodeLost as cause:

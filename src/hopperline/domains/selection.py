@@ -10,10 +10,10 @@ from functools import partial
 from itertools import groupby
 from typing import IO, Any, Self
 
-from hopperline.data.decontamination import holds, overlapping
-from hopperline.domains.interface import Side
+from hopperline.data.decontamination import contains_answer, find_overlaps
+from hopperline.domains.interface import Split
 from hopperline.recipe.tasks import TaskLimits
-from hopperline.records import Rejected, Task, lottery
+from hopperline.records import Rejected, Task, seeded_uniform
 from hopperline.stages import CACHE, Context
 
 SIDES = {"train": "training", "val": "validation"}
@@ -33,7 +33,7 @@ class Candidate:
     offset: int
 
 
-class Pool:
+class TaskPool:
     """One side's candidates, in an order that the seed fixes."""
 
     def __init__(self, context: Context, side: str, kinds: Collection[str], limits: TaskLimits) -> None:
@@ -46,7 +46,7 @@ class Pool:
         includes, cache = list(context.documents("includes")), context.workdir / CACHE
         best: dict[str, list[tuple[float, Candidate]]] = defaultdict(list)
         own, training = (partial(context.documents, table) for table in (side, "train"))
-        for batch in context.domain.tasks(Side(side, own, includes, kinds, limits, cache, training)):
+        for batch in context.domain.tasks(Split(side, own, includes, kinds, limits, cache, training)):
             self.unused += batch.rejected
             self.counts |= batch.counts
             for task in (task for task in batch.tasks if task.kind in kinds):
@@ -60,10 +60,10 @@ class Pool:
         self._spool.close()
 
     def _offer(self, task: Task, heap: list[tuple[float, Candidate]]) -> None:
-        lot = lottery(self._context.recipe.seed, "task", task.id)
+        lot = seeded_uniform(self._context.recipe.seed, "task", task.id)
         capped = task.kind not in self._context.domain.whole_suites
         full = capped and len(heap) >= _SPARE * max(self._limits.max_tasks, 500)
-        if self._context.domain.has_corpus and task.reference and holds(task.prompt_text, task.reference):
+        if self._context.domain.has_corpus and task.reference and contains_answer(task.prompt_text, task.reference):
             self.reject(task, "prompt holds its answer")
         elif full and lot > -heap[0][0]:
             self.reject(task, OVER_MAX_TASKS)
@@ -90,7 +90,7 @@ class Pool:
         self.candidates = [each for each in self.candidates if each.id not in ids]
 
     def clear_of(self, side: str) -> None:
-        self.drop(leaking(self._context, self.tasks(), side), f"answer overlaps the {SIDES[side]} side")
+        self.drop(find_contaminated(self._context, self.tasks(), side), f"answer overlaps the {SIDES[side]} side")
 
     def choose(self, candidates: Iterable[Candidate], flawed_too: bool) -> tuple[list[Task], Counter[str]]:
         """The first that the limits allow, and how many of them have each flaw. Flawed ones come last, if at all."""
@@ -143,10 +143,10 @@ def _commonest(rows: Iterable[Rejected]) -> str:
     return "; ".join(f"{count} x {why}" for why, count in reasons.most_common(5))
 
 
-def leaking(context: Context, tasks: Iterable[Task], side: str) -> set[str]:
+def find_contaminated(context: Context, tasks: Iterable[Task], side: str) -> set[str]:
     """The ids of the tasks whose answer overlaps a document of that side."""
-    texts = context.domain.readings(context.documents(side), list(context.documents("includes")))
-    return overlapping(((task.id, lines) for task in tasks for lines in context.domain.answer_readings(task)), texts)
+    texts = context.domain.normalized_views(context.documents(side), list(context.documents("includes")))
+    return find_overlaps(((task.id, lines) for task in tasks for lines in context.domain.answer_views(task)), texts)
 
 
 def by_kind(candidates: Iterable[Candidate]) -> dict[str, list[Candidate]]:

@@ -8,8 +8,8 @@ from itertools import islice
 from pathlib import Path
 
 from hopperline.domains.interface import Domain
-from hopperline.records import Document, Origin, Task, lottery
-from hopperline.renderers.chat import Codec
+from hopperline.records import Document, Origin, Task, seeded_uniform
+from hopperline.renderers.chat import Renderer
 
 MIDDLE = "fill_in_the_middle"
 _FORGETTING = Path(__file__).with_name("forgetting.toml")
@@ -27,7 +27,7 @@ class Window:
 
 
 @dataclass(frozen=True)
-class Gap:
+class MaskedLine:
     """One line of a held-out document, between its neighbours."""
 
     id: str
@@ -36,40 +36,42 @@ class Gap:
     line: str
     after: str
 
-    def prompt(self, codec: Codec) -> tuple[int, ...]:
-        marked = zip(codec.fim or (), (self.before, self.after, ""), strict=True)
-        return (*codec.start, *(id for mark, text in marked for id in (mark, *codec.encode(text))))
+    def prompt(self, renderer: Renderer) -> tuple[int, ...]:
+        marked = zip(renderer.fim or (), (self.before, self.after, ""), strict=True)
+        return (*renderer.start, *(id for mark, text in marked for id in (mark, *renderer.encode(text))))
 
 
 @dataclass(frozen=True)
-class Exam:
+class EvalSet:
     tasks: Mapping[str, Sequence[Task]]
     windows: Sequence[Window] = field(default_factory=list)
-    gaps: Sequence[Gap] = field(default_factory=list)
+    gaps: Sequence[MaskedLine] = field(default_factory=list)
 
 
-def reference_tokens(domain: Domain, codec: Codec, task: Task) -> int:
+def reference_tokens(domain: Domain, renderer: Renderer, task: Task) -> int:
     """What an answer gets at least, so that no limit on length makes a task impossible."""
-    return len(codec.encode(task.reference)) + _TO_END_IT if domain.has_corpus and task.reference else 0
+    return len(renderer.encode(task.reference)) + _TO_END_IT if domain.has_corpus and task.reference else 0
 
 
 def _origin(document: Document) -> Origin:
     return Origin(source=document.source, path=document.path, name="")
 
 
-def windows(suite: str, documents: Iterable[Document], codec: Codec, length: int, most: int, seed: int) -> list[Window]:
+def windows(
+    suite: str, documents: Iterable[Document], renderer: Renderer, length: int, most: int, seed: int
+) -> list[Window]:
     """Where only `most` are scored, they come from all through the documents: openings are mostly boilerplate."""
     found = []
     for document in documents:
-        ids = codec.start + codec.encode(document.text)
+        ids = renderer.start + renderer.encode(document.text)
         # Windows share one token, since the first of a window is given and not scored.
         for start in range(0, len(ids) - 1, length - 1):
             window = Window(suite, f"{document.id}:{start}", _origin(document), ids[start : start + length])
-            found.append((lottery(seed, "window", document.id, start), window))
+            found.append((seeded_uniform(seed, "window", document.id, start), window))
     return [window for _, window in sorted(found, key=lambda pair: pair[0])][: most or None]
 
 
-def forgetting(most: int) -> dict[str, list[Document]]:
+def forgetting_texts(most: int) -> dict[str, list[Document]]:
     """Texts that have nothing to do with the run's subject, by suite."""
     return {
         f"forgetting_{kind}": [
@@ -80,13 +82,15 @@ def forgetting(most: int) -> dict[str, list[Document]]:
     }
 
 
-def gaps(documents: Iterable[Document], domain: Domain, codec: Codec, room: int, most: int, seed: int) -> list[Gap]:
+def gaps(
+    documents: Iterable[Document], domain: Domain, renderer: Renderer, room: int, most: int, seed: int
+) -> list[MaskedLine]:
     """The documents give a line each in turn, so that the gaps have as many origins as they can."""
-    if codec.fim is None:
+    if renderer.fim is None:
         return []
-    shuffled = sorted(documents, key=lambda document: lottery(seed, MIDDLE, document.id))
-    waiting = [_gaps_in(document, domain, codec, room, seed) for document in shuffled]
-    found: list[Gap] = []
+    shuffled = sorted(documents, key=lambda document: seeded_uniform(seed, MIDDLE, document.id))
+    waiting = [_masked_lines_in(document, domain, renderer, room, seed) for document in shuffled]
+    found: list[MaskedLine] = []
     while waiting and len(found) < most:
         if gap := next(turn := waiting.pop(0), None):
             found.append(gap)
@@ -94,11 +98,15 @@ def gaps(documents: Iterable[Document], domain: Domain, codec: Codec, room: int,
     return found
 
 
-def _gaps_in(document: Document, domain: Domain, codec: Codec, room: int, seed: int) -> Iterator[Gap]:
+def _masked_lines_in(
+    document: Document, domain: Domain, renderer: Renderer, room: int, seed: int
+) -> Iterator[MaskedLine]:
     """Lines of code that the document holds once, so that copying a neighbour earns nothing."""
     lines = [f"{line}\n" for line in document.text.removesuffix("\n").split("\n")]
     times = Counter(line.strip() for line in lines)
-    for number in sorted(range(1, len(lines) - 1), key=lambda number: lottery(seed, MIDDLE, document.id, number)):
+    for number in sorted(
+        range(1, len(lines) - 1), key=lambda number: seeded_uniform(seed, MIDDLE, document.id, number)
+    ):
         line = lines[number]
         if times[line.strip()] > 1 or len(line.strip()) < _SHORTEST_LINE:
             continue
@@ -107,7 +115,7 @@ def _gaps_in(document: Document, domain: Domain, codec: Codec, room: int, seed: 
         for share in (1, 3, 9):
             before = "".join(lines[max(0, number - _LINES_BEFORE // share) : number])
             after = "".join(lines[number + 1 : number + 1 + _LINES_AFTER // share])
-            gap = Gap(f"{document.id}:{number + 1}", _origin(document), before, line, after)
-            if len(gap.prompt(codec)) <= room:
+            gap = MaskedLine(f"{document.id}:{number + 1}", _origin(document), before, line, after)
+            if len(gap.prompt(renderer)) <= room:
                 yield gap
                 break

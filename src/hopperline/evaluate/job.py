@@ -8,23 +8,23 @@ from pathlib import Path
 from hopperline.console import log
 from hopperline.domains.interface import Scorer
 from hopperline.domains.registry import load_domain
-from hopperline.evaluate.eval_set import Exam
+from hopperline.evaluate.eval_set import EvalSet
 from hopperline.evaluate.measure import Candidate
 from hopperline.inference.endpoint import Characters
-from hopperline.inference.generation_cache import Saved
+from hopperline.inference.generation_cache import GenerationCache
 from hopperline.inference.local_sampler import LocalSampler
 from hopperline.inference.sampler import Sampler
 from hopperline.models.loading import ModelSource, device
 from hopperline.recipe import Recipe
 from hopperline.records import Result
-from hopperline.renderers.chat import Codec
+from hopperline.renderers.chat import Renderer
 
 
 @dataclass(frozen=True)
-class Sitting:
+class EvalJob:
     name: str
     recipe: Recipe
-    exam: Exam
+    eval_set: EvalSet
     saved: Path
     source: ModelSource | None = None
     """None for an endpoint."""
@@ -32,15 +32,15 @@ class Sitting:
 
     def sit(self, open_sampler: Callable[[], Sampler]) -> list[Result]:
         settings = self.recipe.eval
-        saved = Saved(self.saved, open_sampler, settings.batch_size)
+        saved = GenerationCache(self.saved, open_sampler, settings.batch_size)
         log.info("eval: scoring %s%s", self.name, f", with {saved.found} answers saved earlier" if saved.found else "")
-        codec = Codec(self.source.tokenizer() if self.source else Characters(), self.recipe.model.thinking)
+        renderer = Renderer(self.source.tokenizer() if self.source else Characters(), self.recipe.model.thinking)
         with Scorer(load_domain(self.recipe)) as scorer:
-            candidate = Candidate(self.name, saved, codec, scorer, settings, self.recipe.seed, self.context_tokens)
-            return list(candidate.examine(self.exam))
+            candidate = Candidate(self.name, saved, renderer, scorer, settings, self.recipe.seed, self.context_tokens)
+            return list(candidate.examine(self.eval_set))
 
 
-def sit_here(sitting: Sitting, source: ModelSource) -> list[Result]:
+def sit_here(sitting: EvalJob, source: ModelSource) -> list[Result]:
     """With the model loaded in this process."""
     recipe = sitting.recipe
     return sitting.sit(lambda: LocalSampler(source.weights(recipe.model.dtype).to(device()), recipe.eval.batch_size))

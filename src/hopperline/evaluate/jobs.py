@@ -11,8 +11,8 @@ from huggingface_hub import try_to_load_from_cache
 from hopperline import __version__
 from hopperline.console import log
 from hopperline.errors import InputError
-from hopperline.evaluate.eval_set import Exam, reference_tokens
-from hopperline.evaluate.job import Sitting, sit_here
+from hopperline.evaluate.eval_set import EvalSet, reference_tokens
+from hopperline.evaluate.job import EvalJob, sit_here
 from hopperline.inference.endpoint import Endpoint, read_key
 from hopperline.inference.generation_cache import digest
 from hopperline.inference.sampler import Sampler
@@ -21,28 +21,28 @@ from hopperline.models.loading import ModelSource
 from hopperline.models.of_run import folder_digest, model_names, model_source
 from hopperline.recipe.evaluation import OtherModel
 from hopperline.records import Result
-from hopperline.renderers.chat import Codec
+from hopperline.renderers.chat import Renderer
 from hopperline.stages import CPT, GRPO, Context
 from hopperline.workdir.receipts import RECEIPT, read_receipt
 
 SAVED = ".cache/eval"
 
 
-def sittings(context: Context, exam: Exam, room: int) -> Iterator[Sitting]:
+def sittings(context: Context, eval_set: EvalSet, room: int) -> Iterator[EvalJob]:
     """Loads no weights. Other models come first, since they are the likeliest to fail."""
     for other in context.recipe.eval.models:
         if other.url:
             read_key(other)
             saved = _saved(context, other.model_dump(exclude={"name", "key_variable"}))
-            yield Sitting(other.name, context.recipe, Exam(exam.tasks), saved)
+            yield EvalJob(other.name, context.recipe, EvalSet(eval_set.tasks), saved)
         else:
-            yield _with_own_tokenizer(context, other, exam, room)
+            yield _with_own_tokenizer(context, other, eval_set, room)
     for name in model_names(context.workdir):
         source = model_source(context, name)
-        yield Sitting(name, context.recipe, exam, _saved(context, _identity(context, source)), source, room)
+        yield EvalJob(name, context.recipe, eval_set, _saved(context, _identity(context, source)), source, room)
 
 
-def sit(context: Context, sitting: Sitting) -> list[Result]:
+def sit(context: Context, sitting: EvalJob) -> list[Result]:
     recipe, source = context.recipe, sitting.source
     if source is None:
         with closing(Endpoint(next(other for other in recipe.eval.models if other.name == sitting.name))) as endpoint:
@@ -61,26 +61,28 @@ def sit(context: Context, sitting: Sitting) -> list[Result]:
         return sitting.sit(serve)
 
 
-def _with_own_tokenizer(context: Context, other: OtherModel, exam: Exam, room: int) -> Sitting:
+def _with_own_tokenizer(context: Context, other: OtherModel, eval_set: EvalSet, room: int) -> EvalJob:
     source = ModelSource(str(Path(other.model).expanduser()), other.revision)
     try:
-        codec, identity = Codec(source.tokenizer(), context.recipe.model.thinking), _identity(context, source)
+        renderer, identity = Renderer(source.tokenizer(), context.recipe.model.thinking), _identity(context, source)
     except InputError as error:
         raise InputError(str(error).replace("model.name", f"eval.models, {other.name}: model")) from None
-    if codec.tokenizer.get_vocab() != model_source(context, "base").tokenizer().get_vocab():
+    if renderer.tokenizer.get_vocab() != model_source(context, "base").tokenizer().get_vocab():
         log.info("eval: %s gets no perplexity, since its tokens are not the run's", other.name)
-        exam = replace(exam, windows=[], gaps=exam.gaps if codec.fim else [])
-    least, tasks = context.recipe.eval.max_new_tokens, [task for each in exam.tasks.values() for task in each]
-    lengths = [len(gap.prompt(codec)) + least for gap in exam.gaps]
-    lengths += (len(codec.prompt(t.prompt).ids) + max(least, reference_tokens(context.domain, codec, t)) for t in tasks)
-    needed = max([*lengths, *(len(window.ids) + 1 for window in exam.windows)], default=1)
+        eval_set = replace(eval_set, windows=[], gaps=eval_set.gaps if renderer.fim else [])
+    least, tasks = context.recipe.eval.max_new_tokens, [task for each in eval_set.tasks.values() for task in each]
+    lengths = [len(gap.prompt(renderer)) + least for gap in eval_set.gaps]
+    lengths += (
+        len(renderer.prompt(t.prompt).ids) + max(least, reference_tokens(context.domain, renderer, t)) for t in tasks
+    )
+    needed = max([*lengths, *(len(window.ids) + 1 for window in eval_set.windows)], default=1)
     needed = room if context.domain.has_episodes else needed
     if (own := source.context_tokens(needed)) < needed:
         raise InputError(
             f"The context of {other.name} is {own} tokens, and it needs {needed} to sit the same tasks as the others. "
             f"Lower eval.context_tokens from {room}, or take it out of eval.models."
         )
-    return Sitting(other.name, context.recipe, exam, _saved(context, identity), source, needed)
+    return EvalJob(other.name, context.recipe, eval_set, _saved(context, identity), source, needed)
 
 
 def _identity(context: Context, source: ModelSource) -> object:

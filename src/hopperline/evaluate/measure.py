@@ -12,14 +12,14 @@ from sacrebleu import BLEU
 from hopperline.console import progress
 from hopperline.domains.interface import CEILING, FLOOR, PERPLEXITY, Domain, Scorer
 from hopperline.errors import HopperlineError
-from hopperline.evaluate.eval_set import MIDDLE, Exam, Gap, Window, reference_tokens
+from hopperline.evaluate.eval_set import MIDDLE, EvalSet, MaskedLine, Window, reference_tokens
 from hopperline.evaluate.verdicts import PASS
-from hopperline.inference.generation_cache import Saved
+from hopperline.inference.generation_cache import GenerationCache
 from hopperline.inference.sampler import Request
 from hopperline.recipe.evaluation import Eval
-from hopperline.records import Result, Sampled, Score, Task, lottery
-from hopperline.renderers.chat import Codec
-from hopperline.rollout.runner import Player
+from hopperline.records import Result, Sampled, Score, Task, seeded_uniform
+from hopperline.renderers.chat import Renderer
+from hopperline.rollout.runner import RolloutRunner
 
 T = TypeVar("T")
 
@@ -43,23 +43,23 @@ def _pass_rates(passed: int, samples: int) -> dict[str, float]:
 @dataclass(frozen=True)
 class Candidate:
     name: str
-    saved: Saved
-    codec: Codec
+    saved: GenerationCache
+    renderer: Renderer
     scorer: Scorer
     settings: Eval
     seed: int
     context_tokens: int
 
-    def examine(self, exam: Exam) -> Iterator[Result]:
+    def examine(self, eval_set: EvalSet) -> Iterator[Result]:
         # Like lengths waste less padding, and equal prompts meet in one batch, whatever their suites.
         tasks = sorted(
-            ((suite, task) for suite, members in exam.tasks.items() for task in members),
-            key=lambda pair: (len(self.codec.prompt(pair[1].prompt).ids), pair[1].prompt_text),
+            ((suite, task) for suite, members in eval_set.tasks.items() for task in members),
+            key=lambda pair: (len(self.renderer.prompt(pair[1].prompt).ids), pair[1].prompt_text),
         )
-        gaps = sorted(exam.gaps, key=lambda gap: len(gap.prompt(self.codec)))
+        gaps = sorted(eval_set.gaps, key=lambda gap: len(gap.prompt(self.renderer)))
         size = self.settings.batch_size
-        with progress(f"eval {self.name}", len(exam.windows) + len(tasks) + len(gaps)) as advance:
-            yield from _in_chunks(self._read, exam.windows, size, advance)
+        with progress(f"eval {self.name}", len(eval_set.windows) + len(tasks) + len(gaps)) as advance:
+            yield from _in_chunks(self._read, eval_set.windows, size, advance)
             yield from _in_chunks(self._answer, tasks, size * _BATCHES_AT_ONCE, advance)
             yield from _in_chunks(self._fill, gaps, size, advance)
 
@@ -80,13 +80,13 @@ class Candidate:
             )
 
     def _answer(self, batch: Sequence[tuple[str, Task]]) -> Iterator[Result]:
-        greedy = Player(
+        greedy = RolloutRunner(
             self.saved.sample,
-            self.codec,
+            self.renderer,
             self.scorer,
             self.settings.max_new_tokens,
             context_tokens=self.context_tokens,
-            allowance=partial(reference_tokens, self.scorer.domain, self.codec),
+            allowance=partial(reference_tokens, self.scorer.domain, self.renderer),
         )
         attempts = [group.attempts[0] for group in greedy.play([task for _, task in batch])]
         run = [task for (_, task), attempt in zip(batch, attempts, strict=True) if attempt.score.passed is not None]
@@ -97,20 +97,20 @@ class Candidate:
             rates = _pass_rates(sum(sample.passed for sample in samples), len(samples))
             yield result.model_copy(update={"samples": samples, "metrics": result.metrics | rates})
 
-    def _sample(self, greedy: Player, tasks: Sequence[Task]) -> dict[str, list[Sampled]]:
-        player = replace(greedy, temperature=self.settings.temperature, attempts=self.settings.samples)
+    def _sample(self, greedy: RolloutRunner, tasks: Sequence[Task]) -> dict[str, list[Sampled]]:
+        runner = replace(greedy, temperature=self.settings.temperature, attempts=self.settings.samples)
         return {
             group.task_id: [Sampled(completion=each.text, passed=bool(each.score.passed)) for each in group.attempts]
-            for group in player.play(tasks, int(lottery(self.seed, "samples", tasks[0].id) * 2**48))
+            for group in runner.play(tasks, int(seeded_uniform(self.seed, "samples", tasks[0].id) * 2**48))
         }
 
-    def _fill(self, gaps: Sequence[Gap]) -> Iterator[Result]:
+    def _fill(self, gaps: Sequence[MaskedLine]) -> Iterator[Result]:
         def finished(ids: Sequence[int]) -> bool:
-            return ids[-1] == self.codec.end or "\n" in self.codec.decode(ids[-1:])
+            return ids[-1] == self.renderer.end or "\n" in self.renderer.decode(ids[-1:])
 
-        requests = [Request(gap.prompt(self.codec), self.settings.max_new_tokens, 0.0, 0, finished) for gap in gaps]
+        requests = [Request(gap.prompt(self.renderer), self.settings.max_new_tokens, 0.0, 0, finished) for gap in gaps]
         for gap, sample in zip(gaps, self.saved.sample(requests), strict=True):
-            yield _gap_result(self.name, gap, self.codec.decode(sample.ids).partition("\n")[0])
+            yield _gap_result(self.name, gap, self.renderer.decode(sample.ids).partition("\n")[0])
 
 
 def _in_chunks(
@@ -121,16 +121,16 @@ def _in_chunks(
         advance(len(chunk))
 
 
-def baselines(exam: Exam, scorer: Scorer, samples: int = 0) -> Iterator[Result]:
+def baselines(eval_set: EvalSet, scorer: Scorer, samples: int = 0) -> Iterator[Result]:
     """The floor answers nothing. The ceiling gives the reference, where a task has one. A domain may add others."""
-    for suite, members in exam.tasks.items():
+    for suite, members in eval_set.tasks.items():
         given = [(name, task, text) for task in members for name, text in scorer.domain.baselines(task).items()]
         scores = scorer.score((task for _, task, _ in given), (text for _, _, text in given))
         for (name, task, text), score in zip(given, scores, strict=True):
             result = _task_result(scorer.domain, name, suite, task, text, score)
             rates = {} if score.passed is None else _pass_rates(samples * score.passed, samples)
             yield result.model_copy(update={"metrics": result.metrics | rates})
-    for gap in exam.gaps:
+    for gap in eval_set.gaps:
         yield from (_gap_result(FLOOR, gap, ""), _gap_result(CEILING, gap, gap.line.rstrip("\n")))
 
 
@@ -138,7 +138,7 @@ def _plain(text: str) -> str:
     return " ".join(text.casefold().split())
 
 
-def _gap_result(model: str, gap: Gap, completion: str) -> Result:
+def _gap_result(model: str, gap: MaskedLine, completion: str) -> Result:
     answer, line = _plain(completion), _plain(gap.line)
     metrics = {"exact_match": float(answer == line), "edit_distance": Levenshtein.normalized_distance(answer, line)}
     return Result(model=model, suite=MIDDLE, id=gap.id, origin=gap.origin, metrics=metrics, completion=completion)

@@ -17,7 +17,7 @@ _WORTH_FINDING = 0.01
 _ROUNDING = 1e-12
 
 
-class Sheet:
+class ResultSet:
     """The results on one set of tasks."""
 
     def __init__(self, results: Iterable[Result]) -> None:
@@ -110,9 +110,9 @@ def _range(values: intervals.Values) -> tuple[float, float]:
     return (0.0, 1.0) if values.min() >= 0 and values.max() <= 1 else (-np.inf, np.inf)
 
 
-def sheets(
+def group_results(
     results: Iterable[Result], pools: Mapping[str, Collection[str]], checks: Collection[str]
-) -> dict[str, dict[str, Sheet]]:
+) -> dict[str, dict[str, ResultSet]]:
     """For each of SECTIONS, the sets of tasks that are reported by themselves."""
     members: dict[str, dict[str, list[Result]]] = {section: defaultdict(list) for section in SECTIONS}
     members["pools"] |= {pool: [] for pool in (*pools, POOLED)}
@@ -123,7 +123,9 @@ def sheets(
         if result.suite not in (PERPLEXITY, *checks) and RECURS not in result.marks:
             for pool in (POOLED, *(pool for pool, suites in pools.items() if result.suite in suites)):
                 members["pools"][pool].append(result)
-    return {section: {name: Sheet(rows) for name, rows in sets.items() if rows} for section, sets in members.items()}
+    return {
+        section: {name: ResultSet(rows) for name, rows in sets.items() if rows} for section, sets in members.items()
+    }
 
 
 def summarise(
@@ -135,7 +137,7 @@ def summarise(
 ) -> dict[str, Any]:
     """`models` are the run's own, in order. Each of `others` is compared with the last."""
     pools = pools or {}
-    sections = sheets(results, pools, checks)
+    sections = group_results(results, pools, checks)
     described = {section: {name: each.describe() for name, each in sets.items()} for section, sets in sections.items()}
     for name, pool in described["pools"].items():
         pool["suites"] = [suite for suite in pools.get(name, described["suites"]) if suite in described["suites"]]
@@ -144,10 +146,10 @@ def summarise(
     comparisons = [
         {"suite": name, **row}
         for sets in sections.values()
-        for name, sheet in sets.items()
-        for metric in sheet.having
+        for name, result_set in sets.items()
+        for metric in result_set.having
         for before, after in pairs
-        if (row := sheet.compare(metric, before, after))
+        if (row := result_set.compare(metric, before, after))
     ]
     return {
         "models": list(models),

@@ -73,7 +73,7 @@ class SharingDecoder:
         self._slots = list(range(len(prompts)))  # of each row
         self._lengths = [len(prompt) for prompt in prompts]  # of each row
         self._filled = list(self._lengths)  # of each slot
-        columns = _aligned(max(self._filled) + _SPARE_COLUMNS)
+        columns = _align(max(self._filled) + _SPARE_COLUMNS)
         self._sees = torch.arange(columns, device=self._device) < self._tensor(self._lengths)[:, None]
         runs = _runs(self._lengths, _PREFILL_TOKENS[self._device.type])
         return torch.cat([self._prefill(prompts[run], run.start) for run in runs])
@@ -102,7 +102,7 @@ class SharingDecoder:
             places.append((row, parents[row], slot, self._filled[slot], self._filled[slot] - before[slot]))
             self._filled[slot] += 1
         rows, old_rows, slots, columns, seats = self._tensor(places).T
-        width = _aligned(max(self._filled))
+        width = _align(max(self._filled))
         self._make_room(width)
         self._sees = self._sees[old_rows]
         self._sees[rows, columns] = True
@@ -148,7 +148,7 @@ class SharingDecoder:
     def _make_room(self, width: int) -> None:
         if width <= self._sees.shape[1]:
             return
-        more = _aligned(width + max(width // 4, _SPARE_COLUMNS)) - self._sees.shape[1]
+        more = _align(width + max(width // 4, _SPARE_COLUMNS)) - self._sees.shape[1]
         self._sees = pad(self._sees, (0, more))
         for states in self._cache.values():
             states[:] = (pad(each, (0, 0, 0, more)) for each in states)
@@ -157,7 +157,7 @@ class SharingDecoder:
         return torch.tensor(values, device=self._device)
 
 
-def _aligned(columns: int) -> int:
+def _align(columns: int) -> int:
     return columns + -columns % _ALIGNMENT
 
 

@@ -19,7 +19,7 @@ def digest(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
 
 
-class Saved:
+class GenerationCache:
     """Stands before a sampler, which is opened only if something is missing. The file grows a batch at a time."""
 
     def __init__(self, path: Path, open_sampler: Callable[[], Sampler], batch_size: int) -> None:

@@ -21,7 +21,7 @@ from hopperline.kubernetes.manifests import BROWSE, Object, render
 from hopperline.kubernetes.submit import require_shared_objects
 from hopperline.kubernetes.variables import Variables
 from hopperline.kubernetes.volume import UPLOADS, local_path
-from hopperline.workdir.checksums import Checksums, checksums_of, differing, parsed
+from hopperline.workdir.checksums import Checksums, checksums_of, differing_names, parse_checksums
 
 _START_SECONDS = 600
 # In each, $1 is a folder on the volume and $2 is the upload's name.
@@ -41,9 +41,9 @@ def upload(path: Path, facts: Variables, *, force: bool) -> PurePosixPath:
     with _pod_on_volume(api, facts) as pod:
 
         def listed(folder: PurePosixPath) -> Checksums:
-            return parsed(api.shell(pod, _LIST, (folder, root.name)))
+            return parse_checksums(api.shell(pod, _LIST, (folder, root.name)))
 
-        if not (changes := differing(present := listed(UPLOADS), wanted)):
+        if not (changes := differing_names(present := listed(UPLOADS), wanted)):
             log.info("The volume has these %d files already.", len(files))
             return target
         if present and not force:
@@ -54,12 +54,12 @@ def upload(path: Path, facts: Variables, *, force: bool) -> PurePosixPath:
         if present:
             api.shell(pod, _SEED, (staging, root.name))
         # What an upload that was cut short left there is kept, as far as it is right.
-        stale = differing(arrived := listed(staging), wanted)
+        stale = differing_names(arrived := listed(staging), wanted)
         names = b"".join(os.fsencode(name) + b"\0" for name in stale if name in arrived)
         api.shell(pod, _REMOVE, (staging,), lambda pipe: pipe.write(names))
         unsent = {name: files[name] for name in stale if name in files}
         api.shell(pod, _UNPACK, (staging,), partial(_pack, unsent))
-        if damaged := differing(listed(staging), wanted):
+        if damaged := differing_names(listed(staging), wanted):
             raise HopperlineError(f"{damaged[0]} changed, or was damaged, on its way. Run the same command again.")
         api.shell(pod, _PUBLISH, (staging, root.name))
     log.info("Sent %d of %d files. Every checksum on the volume matches.", len(unsent), len(files))
@@ -87,7 +87,7 @@ def _local_files(root: Path) -> tuple[dict[str, Path], Checksums]:
         raise InputError(f"{root} has no files to upload.")
     sums = checksums_of(files)
     if bundle:
-        for name, digest in parsed((root / CHECKSUMS).read_bytes()).items():
+        for name, digest in parse_checksums((root / CHECKSUMS).read_bytes()).items():
             if sums.get(f"{root.name}/{name}") != digest:
                 raise InputError(
                     f"{root / name} is missing, or is not as it was bundled. Copy the bundle again. To change its "

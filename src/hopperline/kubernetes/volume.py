@@ -38,7 +38,7 @@ def as_pods_see(recipe: Recipe) -> Recipe:
     """Each path of this machine becomes the place where `hopperline upload` puts it."""
     uploads: dict[str, Path] = {}
 
-    def moved(location: str) -> str:
+    def move(location: str) -> str:
         if PurePosixPath(os.path.normpath(location)).is_relative_to(MOUNT):
             return location
         path = local_path(location)
@@ -58,11 +58,11 @@ def as_pods_see(recipe: Recipe) -> Recipe:
             raise InputError(f"Pods cannot reach the source {location}. Gather it with `hopperline bundle`.")
         if location == SAMPLE_SOURCE or is_url(location):
             return source
-        return source.model_copy(update={"name": name, "location": moved(location)})
+        return source.model_copy(update={"name": name, "location": move(location)})
 
     def model_for_pods(name: str) -> str:
         is_folder = name.startswith(("/", "~", ".")) or (Path(name) / "config.json").is_file()
-        return moved(name) if is_folder else name
+        return move(name) if is_folder else name
 
     sources = [source_for_pods(name, source) for name, source in name_sources(recipe.collect.sources).items()]
     others = [
@@ -73,11 +73,11 @@ def as_pods_see(recipe: Recipe) -> Recipe:
     changes: dict[str, dict[str, Any]] = {
         "model": {"name": model_for_pods(recipe.model.name)},
         "collect": {"sources": sources},
-        "benchmarks": {"coboleval": benchmark if benchmark in ("", "download") else moved(benchmark)},
+        "benchmarks": {"coboleval": benchmark if benchmark in ("", "download") else move(benchmark)},
         "eval": {"models": others},
     }
     if recipe.domain in SERVED and not recipe.environment.url:
         changes["environment"] = {"url": f"http://{service_of(recipe.domain)}:{ENVIRONMENT_PORT}"}
     tables = {table: getattr(recipe, table).model_copy(update=keys) for table, keys in changes.items()}
     own = own_file(recipe.domain)
-    return recipe.model_copy(update=tables | ({"domain": moved(str(own.path)) + own.suffix} if own else {}))
+    return recipe.model_copy(update=tables | ({"domain": move(str(own.path)) + own.suffix} if own else {}))

@@ -32,7 +32,7 @@ class Launcher(Protocol):
         """Starts a server, without waiting for it to be ready, and stops it on every way out."""
 
 
-def restarting(attempt: Callable[[], T], max_restarts: int, out: Path) -> T:
+def run_with_restarts(attempt: Callable[[], T], max_restarts: int, out: Path) -> T:
     restarts = 0
     while True:
         remove(out / STALLS)
@@ -60,7 +60,7 @@ def _stall_report(out: Path) -> str | None:
 
 
 @contextmanager
-def stopping_gently(out: Path) -> Iterator[None]:
+def save_on_sigterm(out: Path) -> Iterator[None]:
     """SIGTERM becomes a file, which workers on any node see at the end of the step. A second one ends the run now."""
 
     def request_stop(*_: object) -> None:

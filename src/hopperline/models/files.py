@@ -22,12 +22,12 @@ def copy_model(name: str, revision: str, copy: Path) -> dict[str, str]:
         raise InputError(f"The model {name} needs a config.json and weights as safetensors, and lacks one.")
     copy.mkdir(parents=True, exist_ok=True)
     for file in files:
-        if not (downloaded and file.suffix == ".safetensors" and linked(file, copy / file.name)):
+        if not (downloaded and file.suffix == ".safetensors" and try_hard_link(file, copy / file.name)):
             shutil.copyfile(file, copy / file.name)
     return origin
 
 
-def linked(file: Path, link: Path) -> bool:
+def try_hard_link(file: Path, link: Path) -> bool:
     """Saves a second copy of a download, where it is on the same disk."""
     try:
         os.link(file.resolve(), link)

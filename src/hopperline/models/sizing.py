@@ -18,13 +18,13 @@ _COLOCATED_BYTES = 2e9
 _HOST_PROCESS_BYTES = 4e9
 _CPU_PROCESS_BYTES = 1e9
 _LEAST_CACHED_SEQUENCES = 4
-WARM_WORKER = "warm start worker"
+SFT_WORKER = "warm start worker"
 
 Terms = dict[str, float]
 
 
 @dataclass(frozen=True)
-class Role:
+class Process:
     name: str
     table: str
     processes: int
@@ -97,7 +97,7 @@ def _libraries(recipe: Recipe) -> tuple[Terms, Terms]:
     return {}, {"libraries": _CPU_PROCESS_BYTES}
 
 
-def _trainer(recipe: Recipe, model: Architecture, table: str, settings: Training, tokens: int, more: Terms) -> Role:
+def _trainer(recipe: Recipe, model: Architecture, table: str, settings: Training, tokens: int, more: Terms) -> Process:
     device, host = _libraries(recipe)
     offloaded = {"none": (), "optimizer": ("optimizer",), "all": ("weights", "gradients", "optimizer", "reference")}
     for term, size in {**trainer_state(recipe, model, settings), **more}.items():
@@ -113,10 +113,10 @@ def _trainer(recipe: Recipe, model: Architecture, table: str, settings: Training
         # Every worker loads it all, and what is trained becomes float32 before it is sharded.
         host["loading"] = max(whole, trained_parameters(model, settings) * FLOAT32)
     device["activations"] = _activations(recipe, model, settings, tokens)
-    return Role(f"{table} worker", table, settings.workers, device, host, first_only=whole)  # it gathers the model
+    return Process(f"{table} worker", table, settings.workers, device, host, first_only=whole)  # it gathers the model
 
 
-def _vllm(recipe: Recipe, model: Architecture, table: str, tokens: int) -> Role:
+def _vllm(recipe: Recipe, model: Architecture, table: str, tokens: int) -> Process:
     settings = recipe.grpo if table == "grpo" else recipe.eval
     colocated, size = settings.sampler == "colocated", settings.tensor_parallel
     device, host = _libraries(recipe)
@@ -125,10 +125,12 @@ def _vllm(recipe: Recipe, model: Architecture, table: str, tokens: int) -> Role:
     device["weights"] = parameters(model) * value_bytes(recipe) / size
     device["least cache"] = _cache(recipe, model, _LEAST_CACHED_SEQUENCES * tokens) / min(size, model.key_value_heads)
     processes = recipe.grpo.workers if colocated else size
-    return Role(f"{table} vLLM", table, processes, device, host, allowance=settings.vllm_memory)
+    return Process(f"{table} vLLM", table, processes, device, host, allowance=settings.vllm_memory)
 
 
-def roles(recipe: Recipe, model: Architecture, *, pretrains: bool = True, episodes: bool = False) -> list[Role]:
+def processes_of(
+    recipe: Recipe, model: Architecture, *, pretrains: bool = True, episodes: bool = False
+) -> list[Process]:
     cpt, grpo, evaluation = recipe.cpt, recipe.grpo, recipe.eval
     whole, tokens = parameters(model) * value_bytes(recipe), grpo.max_prompt_tokens + grpo.max_new_tokens
     # CPT holds its logits three times over in float32. TRL's loss goes through the vocabulary in pieces.
@@ -148,7 +150,7 @@ def roles(recipe: Recipe, model: Architecture, *, pretrains: bool = True, episod
         rows = grpo.warm.micro_batch  # each has logits wherever any of them has an answer
         logits = {"logits": 3.0 * FLOAT32 * rows * min(tokens, rows * grpo.max_new_tokens) * model.vocab_size}
         found.append(
-            replace(_trainer(recipe, model, "grpo", grpo.warm_training, rows * tokens, logits), name=WARM_WORKER)
+            replace(_trainer(recipe, model, "grpo", grpo.sft_training, rows * tokens, logits), name=SFT_WORKER)
         )
     unshared = episodes or grpo.attention == "plain"  # an episode's conversation is its own
     prompts = grpo.micro_batch if unshared else math.ceil(grpo.micro_batch / grpo.group_size)
@@ -161,7 +163,7 @@ def roles(recipe: Recipe, model: Architecture, *, pretrains: bool = True, episod
     device, host = _libraries(recipe)
     device |= {"weights": whole, "cache": _cache(recipe, model, evaluation.batch_size * evaluation.context_tokens)}
     device["logits"] = 2.0 * FLOAT32 * evaluation.context_tokens * model.vocab_size
-    return [*found, Role("eval", "eval", 1, device, host)]
+    return [*found, Process("eval", "eval", 1, device, host)]
 
 
 def disk(recipe: Recipe, model: Architecture, *, pretrains: bool = True) -> Terms:

@@ -12,7 +12,7 @@ from pathlib import Path
 from hopperline.console import log
 from hopperline.models.of_run import passed_on
 from hopperline.pipeline import STAGES
-from hopperline.report.reading import still_stand
+from hopperline.report.reading import inputs_are_current
 from hopperline.workdir.files import remove
 from hopperline.workdir.locks import lock
 from hopperline.workdir.receipts import RECEIPT, STARTED, checkpoints_in, read_receipt
@@ -30,7 +30,7 @@ def trained_on_current_data(workdir: Path) -> set[Path]:
     found = set()
     for folder in (workdir / stage.folder for stage in STAGES):
         receipt = read_receipt(folder / RECEIPT) or read_receipt(folder / STARTED)
-        if receipt and still_stand(workdir, receipt.inputs, current):
+        if receipt and inputs_are_current(workdir, receipt.inputs, current):
             current |= receipt.outputs
             found |= {folder} if holds_weights(folder) else set()
     return found

@@ -42,7 +42,7 @@ def resume(folder: Path, started: Receipt, wanted: Receipt, step: int, defaults:
     return resumed
 
 
-def keep_warm_start(folder: Path, started: Receipt, wanted: Receipt, defaults: Mapping[str, Any]) -> Receipt:
+def keep_sft_model(folder: Path, started: Receipt, wanted: Receipt, defaults: Mapping[str, Any]) -> Receipt:
     """Until GRPO has saved something, such a change loses nothing. Returns the receipt to work towards."""
     changes = changed_settings(started, wanted, defaults).keys()
     only_warm = (folder / "warm").is_dir() and not (folder / "model").exists() and not checkpoints_in(folder)

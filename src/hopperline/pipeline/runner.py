@@ -20,7 +20,7 @@ from hopperline.launchers.interface import Launcher
 from hopperline.launchers.on_ray import OnRay
 from hopperline.pipeline import STAGES
 from hopperline.pipeline.replaced import Replaced, holds_weights, trained_on_current_data
-from hopperline.pipeline.resuming import keep_warm_start, resume
+from hopperline.pipeline.resuming import keep_sft_model, resume
 from hopperline.recipe import Recipe
 from hopperline.records import Receipt
 from hopperline.stages import CACHE, Context, Stage
@@ -34,8 +34,8 @@ from hopperline.workdir.receipts import (
     changed_inputs,
     changed_settings,
     checkpoints_in,
-    damage,
     difference,
+    find_damage,
     read_receipt,
     release_of,
     write_receipt,
@@ -143,7 +143,7 @@ class Pipeline:
             if started and self.resume_from is not None and checkpoints_in(folder) and not repeated:
                 started = resume(folder, started, wanted, self.resume_from, _DEFAULTS)
             elif started:
-                started = keep_warm_start(folder, started, wanted, _DEFAULTS)
+                started = keep_sft_model(folder, started, wanted, _DEFAULTS)
             if not finished:
                 why = difference(started, wanted, _DEFAULTS) if started else "it has no receipt"
             if why:
@@ -223,7 +223,7 @@ class Pipeline:
             if folder not in stage.reads and not (self.workdir / folder / RECEIPT).exists():
                 continue
             earlier, receipt = _BY_FOLDER[folder], self._finished(folder, stage)
-            fault = damage(self.workdir, receipt) if folder in stage.reads else None
+            fault = find_damage(self.workdir, receipt) if folder in stage.reads else None
             can_tell = all((self.workdir / parent / RECEIPT).exists() for parent in earlier.reads)
             if can_tell and (changed := changed_inputs(receipt.inputs, self._inputs(earlier))):
                 fault = f"{folder} is out of date, since {changed[0]} changed after it ran"
@@ -249,7 +249,7 @@ class Pipeline:
             return False
         with atomic_folder(self.workdir / stage.folder) as copy:
             shutil.copytree(self.reuse / stage.folder, copy, dirs_exist_ok=True)
-            if damage(self.reuse, offered) or read_receipt(copy / RECEIPT) != offered:
+            if find_damage(self.reuse, offered) or read_receipt(copy / RECEIPT) != offered:
                 raise InputError(f"{self.reuse / stage.folder} changed while it was being copied. Run again.")
         log.info("%s: reused from %s", stage.folder, self.reuse)
         return True
@@ -261,7 +261,7 @@ def _tidy(folder: Path) -> None:
 
 
 def _objection(workdir: Path, receipt: Receipt, wanted: Receipt) -> str | None:
-    return difference(receipt, wanted, _DEFAULTS) or damage(workdir, receipt)
+    return difference(receipt, wanted, _DEFAULTS) or find_damage(workdir, receipt)
 
 
 def _ancestors(stage: Stage) -> set[str]:

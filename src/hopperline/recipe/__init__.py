@@ -6,10 +6,10 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, model_validator
 
 from hopperline.recipe.architecture import Architecture, without_network
-from hopperline.recipe.corpus import Collect, Data
+from hopperline.recipe.corpus import Collect, DataPrep
 from hopperline.recipe.evaluation import Eval
 from hopperline.recipe.table import OPERATIONAL, Amount, Count, Name, Positive, Rate, Table, flatten
-from hopperline.recipe.tasks import Benchmarks, Environment, Mining, RlPrompts, Sandbox
+from hopperline.recipe.tasks import Benchmarks, Environment, Mining, RlPrompts, SandboxSettings
 from hopperline.recipe.training import Alarms, Cpt, Grpo
 
 
@@ -38,10 +38,10 @@ class Recipe(Table):
     model: Model = Model()
     cluster: Cluster = Cluster()
     alarms: Alarms = Alarms()
-    sandbox: Sandbox = Sandbox()
+    sandbox: SandboxSettings = SandboxSettings()
     environment: Environment = Environment()
     collect: Collect = Collect()
-    data: Data = Data()
+    data: DataPrep = DataPrep()
     mining: Mining = Mining()
     benchmarks: Benchmarks = Benchmarks()
     cpt: Cpt = Cpt()

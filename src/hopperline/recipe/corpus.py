@@ -84,10 +84,12 @@ class Collect(Table):
     @field_validator("sources", mode="before")
     @classmethod
     def _with_catalogues_opened(cls, sources: Any) -> Any:
-        return [each for source in sources for each in _opened(source)] if isinstance(sources, list) else sources
+        return (
+            [each for source in sources for each in _open_catalogue(source)] if isinstance(sources, list) else sources
+        )
 
 
-def _opened(source: Any) -> list[Any]:
+def _open_catalogue(source: Any) -> list[Any]:
     """A catalogue stands for its sources, and its other fields apply to each."""
     source = {"location": source} if isinstance(source, str) else source
     location = source.get("location") if isinstance(source, dict) else None
@@ -101,7 +103,7 @@ def _opened(source: Any) -> list[Any]:
     return [entry | shared for entry in tomllib.loads(files[location].read_text())["sources"]]
 
 
-class Data(Table):
+class DataPrep(Table):
     min_lines: Positive = 5
     private_patterns: list[Annotated[Name, AfterValidator(_pattern)]] = []
     duplicate_similarity: Annotated[float, Field(ge=0.4, le=1)] = 0.8

@@ -35,7 +35,7 @@ class Mining(Table):
     max_answer_chars: Annotated[int, Field(ge=80)] = 4000
 
 
-class Sandbox(Table):
+class SandboxSettings(Table):
     allow_unconfined: bool = False
 
 

@@ -56,7 +56,7 @@ class Cpt(Training):
         return self
 
 
-class Warm(Table):
+class Sft(Table):
     steps: Count = 0
     batch_size: Positive = 8
     micro_batch: Positive = 1
@@ -81,10 +81,10 @@ class Grpo(Training):
     shuffle_rewards: bool = False
     val_tasks: Count = 0
     val_every_steps: Positive = 25
-    warm: Warm = Warm()
+    warm: Sft = Sft()
 
     @property
-    def warm_training(self) -> Training:
+    def sft_training(self) -> Training:
         """The warm start has its own steps, batch and rate. Its workers, sharding and LoRA are GRPO's."""
         own = self.warm.model_dump(exclude={"steps"}) | {"max_steps": self.warm.steps}
         return Training.model_validate(self.model_dump(include=set(Training.model_fields)) | own)
@@ -113,7 +113,7 @@ class Grpo(Training):
         return self
 
     @model_validator(mode="after")
-    def _warm_batch_divides(self) -> Self:
+    def _sft_batch_divides(self) -> Self:
         size, at_once = self.warm.batch_size, self.warm.micro_batch * self.workers
         if self.warm.steps and size % at_once:
             raise ValueError(

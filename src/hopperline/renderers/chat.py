@@ -31,7 +31,7 @@ class Prompt:
     is_chat: bool = False
 
 
-class Codec:
+class Renderer:
     def __init__(self, tokenizer: Any, thinking: bool = True) -> None:
         self.tokenizer, self._thinking = tokenizer, thinking
         self.end: int = tokenizer.eos_token_id

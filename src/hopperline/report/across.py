@@ -8,12 +8,12 @@ from hopperline.domains.interface import PERPLEXITY
 from hopperline.evaluate.summary import summarise
 from hopperline.evaluate.verdicts import POOLED
 from hopperline.records import Result
-from hopperline.report.run import Evaluation, Run
+from hopperline.report.run import Evaluation, RunRecord
 
 _LONGEST_VALUE = 120
 
 
-def compare(runs: Sequence[Run]) -> tuple[Evaluation | None, list[str]]:
+def compare(runs: Sequence[RunRecord]) -> tuple[Evaluation | None, list[str]]:
     """The comparison, if there can be one, and what a reader should know of it."""
     notes = [f"{run.name} has not been evaluated, so it has no verdict." for run in runs if not run.evaluation]
     evaluated = [(run, run.evaluation) for run in runs if run.evaluation]
@@ -51,7 +51,7 @@ def _without(metrics: dict[str, float], names: set[str]) -> dict[str, float]:
     return {name: value for name, value in metrics.items() if name not in names}
 
 
-def _results(run: Run, evaluation: Evaluation, model: str) -> dict[Hashable, Result]:
+def _results(run: RunRecord, evaluation: Evaluation, model: str) -> dict[Hashable, Result]:
     """By what the model was given, since two runs may use one id for different tasks."""
     inputs = {name: sha for stage in run.stages if stage.receipt for name, sha in stage.receipt.inputs.items()}
     texts = [sha for name, sha in inputs.items() if name.endswith((f"/{PERPLEXITY}.jsonl", "/tokenizer.json"))]
@@ -64,7 +64,7 @@ def _results(run: Run, evaluation: Evaluation, model: str) -> dict[Hashable, Res
     return {given(result): result for result in evaluation.results if result.model == model}
 
 
-def differences(runs: Sequence[Run]) -> dict[str, list[str]]:
+def differences(runs: Sequence[RunRecord]) -> dict[str, list[str]]:
     """The settings in which the runs differ. One that a run has not reached yet is no difference."""
     settings = [run.settings for run in runs]
     keys = sorted({key for each in settings for key in each})

@@ -16,7 +16,7 @@ _BY_INTEREST = ("lost", "gained", "failed", "same")
 
 
 @dataclass(frozen=True)
-class Answer:
+class ShownAnswer:
     model: str
     text: str
     reason: str
@@ -25,14 +25,14 @@ class Answer:
 
 
 @dataclass(frozen=True)
-class Shown:
+class ShownTask:
     suite: str
     id: str
     marks: list[str]
     change: str
     """One of _BY_INTEREST: what the last model did, beside the one before it."""
     prompt: str
-    answers: list[Answer]
+    answers: list[ShownAnswer]
     reference: str | None
 
     @property
@@ -43,7 +43,7 @@ class Shown:
 
 @dataclass(frozen=True)
 class Choice:
-    by_suite: dict[str, list[Shown]]
+    by_suite: dict[str, list[ShownTask]]
     changes: Counter[str]
     """Among those shown."""
     total: int
@@ -66,13 +66,13 @@ def choose(evaluation: Evaluation) -> Choice:
         if (characters := characters + task.characters) > _MOST_CHARACTERS:
             break
         chosen.append(task)
-    by_suite: dict[str, list[Shown]] = {task.suite: [] for task in every}
+    by_suite: dict[str, list[ShownTask]] = {task.suite: [] for task in every}
     for task in sorted(chosen, key=lambda task: (_BY_INTEREST.index(task.change), task.id)):
         by_suite[task.suite].append(task)
     return Choice(by_suite, Counter(task.change for task in chosen), len(every))
 
 
-def _shown(evaluation: Evaluation, suite: str, id: str, results: dict[str, Result]) -> Shown:
+def _shown(evaluation: Evaluation, suite: str, id: str, results: dict[str, Result]) -> ShownTask:
     models, task = evaluation.summary["models"], evaluation.tasks.get((suite, id))
     before, last = (results[model] for model in models[-2:])
     gain = _main_score(last) - _main_score(before)
@@ -82,21 +82,21 @@ def _shown(evaluation: Evaluation, suite: str, id: str, results: dict[str, Resul
         prompt = f"[… {len(prompt) - _PROMPT_CHARACTERS:,} characters before]\n{prompt[-_PROMPT_CHARACTERS:]}"
     answers = [_answer(results[model]) for model in (*models, *evaluation.summary["others"]) if model in results]
     reference = _answer(results[CEILING]).text if CEILING in results else None
-    return Shown(suite, id, last.marks, change, prompt, answers, reference)
+    return ShownTask(suite, id, last.marks, change, prompt, answers, reference)
 
 
 def _main_score(result: Result) -> float:
     return next((result.metrics[name] for name in (PASS, "reward", *result.metrics) if name in result.metrics), 0.0)
 
 
-def _answer(result: Result) -> Answer:
+def _answer(result: Result) -> ShownAnswer:
     score = number(_main_score(result)) if result.passed is None else "passes" if result.passed else "fails"
     reason = result.reason or ""
     if result.samples:
         reason += f"\n{sum(sample.passed for sample in result.samples)} of {len(result.samples)} samples pass"
-    text = _clipped(result.completion or "", _ANSWER_CHARACTERS)
-    return Answer(result.model, text, _clipped(reason.strip(), _REASON_CHARACTERS), result.passed, score)
+    text = _clip(result.completion or "", _ANSWER_CHARACTERS)
+    return ShownAnswer(result.model, text, _clip(reason.strip(), _REASON_CHARACTERS), result.passed, score)
 
 
-def _clipped(text: str, most: int) -> str:
+def _clip(text: str, most: int) -> str:
     return printable(text[:most]) + (f"\n[… {len(text) - most:,} more characters]" if len(text) > most else "")

@@ -13,8 +13,8 @@ from hopperline import __version__
 from hopperline.evaluate.verdicts import evidence, sentence
 from hopperline.recipe import Recipe
 from hopperline.recipe.architecture import RANDOM_MODEL
-from hopperline.report.run import Run
-from hopperline.report.tables import Findings, TextTable
+from hopperline.report.run import RunRecord
+from hopperline.report.tables import SummaryView, TextTable
 
 _TRAINING = {
     "cpt": "continued pretraining",
@@ -29,7 +29,7 @@ generate = pipeline("text-generation", "path/to/this/folder")
 
 
 @dataclass(frozen=True)
-class Used:
+class TrainedSource:
     """A source, and the licences of the files of it that were trained on."""
 
     name: str
@@ -37,7 +37,7 @@ class Used:
     licenses: Counter[str]
 
 
-def model_card(run: Run, model: str, sources: Sequence[Used]) -> str:
+def model_card(run: RunRecord, model: str, sources: Sequence[TrainedSource]) -> str:
     """A card gets published, so it names no local path, and no list of the user's own patterns or addresses."""
     settings = run.settings
     bundled = run.counts("cpt").get("base_model")
@@ -66,16 +66,16 @@ def model_card(run: Run, model: str, sources: Sequence[Used]) -> str:
         _table(TextTable("", ["source", "from", "licence", "files"], list(_source_rows(sources)), text_columns=3)),
         "## Recipe",
         "The run's settings, but for local paths and the lists of sources, patterns and other models.",
-        _fenced(_recipe(settings | {"model.name": base}, on_hub or base == RANDOM_MODEL)),
+        _fence(_recipe(settings | {"model.name": base}, on_hub or base == RANDOM_MODEL)),
     ]
     return "\n\n".join(blocks) + "\n"
 
 
-def _scores(run: Run, model: str) -> Iterator[str]:
+def _scores(run: RunRecord, model: str) -> Iterator[str]:
     if run.evaluation is None:
         yield "It has not been evaluated."
         return
-    findings = Findings(run.evaluation.summary)
+    findings = SummaryView(run.evaluation.summary)
     yield f"This is the model `{model}` of these tables. All the tasks were held out from training."
     for row in findings.comparisons(findings.summary["headline"]):
         if row["after"] == model:
@@ -84,7 +84,7 @@ def _scores(run: Run, model: str) -> Iterator[str]:
     yield from (f"Warning: {_text(warning)}" for warning in findings.warnings())
 
 
-def _source_rows(sources: Sequence[Used]) -> Iterator[list[str]]:
+def _source_rows(sources: Sequence[TrainedSource]) -> Iterator[list[str]]:
     for source in sources:
         origin = source.origin.get("bundled_from", source.origin)
         location = str(origin.get("location", ""))
@@ -124,6 +124,6 @@ def _table(table: TextTable) -> str:
     return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
 
 
-def _fenced(toml: str) -> str:
+def _fence(toml: str) -> str:
     fence = "`" * max([3, *(len(ticks) + 1 for ticks in re.findall("`+", toml))])
     return f"{fence}toml\n{toml}{fence}"

@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from hopperline.report.flow import duration
-from hopperline.report.run import Run
+from hopperline.report.run import RunRecord
 
 Rows = Sequence[dict[str, Any]]
 Points = list[tuple[float, float]]
@@ -48,7 +48,7 @@ class Chart:
     """Each label, with its colour."""
 
 
-def charts(runs: Sequence[Run]) -> Iterator[Chart]:
+def charts(runs: Sequence[RunRecord]) -> Iterator[Chart]:
     with matplotlib.rc_context(_STYLE):  # type: ignore[arg-type]
         for model, key, title in _CURVES:
             if any(_points(run.steps.get(model, ()), key) for run in runs):
@@ -58,7 +58,7 @@ def charts(runs: Sequence[Run]) -> Iterator[Chart]:
                 yield _times(rows, f"{run.name if len(runs) > 1 else 'GRPO'}: where a step's seconds went", number)
 
 
-def _curve(runs: Sequence[Run], model: str, key: str, title: str) -> Chart:
+def _curve(runs: Sequence[RunRecord], model: str, key: str, title: str) -> Chart:
     axes, legend, alone = _axes(), [], len(runs) == 1
     for number, run in enumerate(runs):
         rows, colour = run.steps.get(model, []), _COLOURS[number % len(_COLOURS)]

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from hopperline.report.run import Run
+from hopperline.report.run import RunRecord
 
 _DATA_STAGES = ("collect", "data-prep", "benchmarks", "rl-prompts")
 
@@ -15,7 +15,7 @@ class Tally:
     counts: dict[str, float]
 
 
-def stages(run: Run) -> Iterator[tuple[str, list[Tally]]]:
+def stages(run: RunRecord) -> Iterator[tuple[str, list[Tally]]]:
     for stage in run.stages:
         if stage.receipt and stage.receipt.stage in _DATA_STAGES and (found := list(_tallies(stage.receipt.counts))):
             yield stage.folder, found

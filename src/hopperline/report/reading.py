@@ -8,10 +8,10 @@ from typing import Any
 
 from hopperline.errors import InputError
 from hopperline.records import Rejected, Result, Task
-from hopperline.report.run import Evaluation, Run, StageState
+from hopperline.report.run import Evaluation, RunRecord, StageState
 from hopperline.stages import BENCHMARKS, COLLECT, CPT, DATA_PREP, EVAL, GRPO, RL_PROMPTS
 from hopperline.workdir.files import read_rows
-from hopperline.workdir.receipts import RECEIPT, STARTED, damage, read_receipt
+from hopperline.workdir.receipts import RECEIPT, STARTED, find_damage, read_receipt
 
 SUMMARY = "summary.json"
 RESULTS = "results.jsonl"
@@ -22,7 +22,7 @@ METHOD = {"eval.method": 2}
 _STEPS = {"cpt": f"{CPT}/metrics.jsonl", "warm": f"{GRPO}/warm_metrics.jsonl", "grpo": f"{GRPO}/metrics.jsonl"}
 
 
-def read_run(workdir: Path, fresh: Evaluation | None = None) -> Run:
+def read_run(workdir: Path, fresh: Evaluation | None = None) -> RunRecord:
     """Stage 07 passes the evaluation that it has not yet published."""
     stages = list(_states(workdir))
     if all(stage.receipt is None for stage in stages):
@@ -31,7 +31,7 @@ def read_run(workdir: Path, fresh: Evaluation | None = None) -> Run:
     if fresh:
         stages[-1] = StageState(EVAL, "finished", read_receipt(_partial(workdir, EVAL) / STARTED))
     elif last.receipt and last.state == "finished":
-        if fault := damage(workdir, last.receipt):
+        if fault := find_damage(workdir, last.receipt):
             raise InputError(f"In {workdir}, {fault}. Run the stage eval again.")
         summary = json.loads((workdir / EVAL / SUMMARY).read_bytes())
         results = list(read_rows(workdir / EVAL / RESULTS, Result))
@@ -40,7 +40,7 @@ def read_run(workdir: Path, fresh: Evaluation | None = None) -> Run:
         tasks = {(suite, task.id): task for suite in asked for task in read_rows(paths[suite], Task)}
         evaluation = Evaluation(summary, results, tasks, list(read_rows(workdir / EVAL / SET_ASIDE, Rejected)))
     steps = {model: rows for model, path in _STEPS.items() if (rows := list(_steps(workdir / path)))}
-    return Run(workdir.resolve().name, stages, steps, evaluation)
+    return RunRecord(workdir.resolve().name, stages, steps, evaluation)
 
 
 def _partial(workdir: Path, folder: str) -> Path:
@@ -52,7 +52,7 @@ def _states(workdir: Path) -> Iterator[StageState]:
     current: dict[str, str] = {}
     for folder in (COLLECT, DATA_PREP, BENCHMARKS, CPT, RL_PROMPTS, GRPO, EVAL):
         if receipt := read_receipt(workdir / folder / RECEIPT):
-            stands = still_stand(workdir, receipt.inputs, current)
+            stands = inputs_are_current(workdir, receipt.inputs, current)
             stands &= folder != EVAL or all(receipt.settings.get(key) == value for key, value in METHOD.items())
             current |= receipt.outputs if stands else {}
             yield StageState(folder, "finished" if stands else "out of date", receipt)
@@ -61,7 +61,7 @@ def _states(workdir: Path) -> Iterator[StageState]:
             yield StageState(folder, "unfinished" if started else "not started", started)
 
 
-def still_stand(workdir: Path, inputs: dict[str, str], current: dict[str, str]) -> bool:
+def inputs_are_current(workdir: Path, inputs: dict[str, str], current: dict[str, str]) -> bool:
     """A stage's folder may have been deleted to save space, and that alone changes nothing."""
     kept = {name: sha for name, sha in inputs.items() if (workdir / name.partition("/")[0]).exists()}
     return kept.items() <= current.items()

@@ -24,7 +24,7 @@ class Evaluation:
 
 
 @dataclass(frozen=True)
-class Run:
+class RunRecord:
     name: str
     stages: list[StageState]
     steps: dict[str, list[dict[str, Any]]]

@@ -18,7 +18,7 @@ class TextTable:
     text_columns: int = 1
 
 
-class Findings:
+class SummaryView:
     """Reads a summary."""
 
     def __init__(self, summary: dict[str, Any]) -> None:

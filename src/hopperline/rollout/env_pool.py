@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from hopperline.console import log
-from hopperline.domains.interface import Episode, EpisodeLost, Scorer
+from hopperline.domains.interface import Env, EpisodeLost, Scorer
 from hopperline.errors import RestartableError
 from hopperline.records import Score, Task
 
@@ -23,12 +23,12 @@ class Opening:
 Turn = Opening | str | Score
 
 
-class Referee:
+class EnvPool:
     """Attempts are known by their place in `tasks`. A single-turn task is an episode whose first reply is scored."""
 
     def __init__(self, scorer: Scorer, tasks: Sequence[Task]) -> None:
         self._scorer, self._tasks = scorer, tasks
-        self._episodes: dict[int, Episode] = {}
+        self._episodes: dict[int, Env] = {}
         self._losses = [0] * len(tasks)
 
     def begin(self) -> list[Turn]:

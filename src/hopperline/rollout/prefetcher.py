@@ -14,7 +14,7 @@ Sampling = Callable[[Sequence[Request]], list[Sample]]
 _GRACE_SECONDS = 10
 
 
-class Ahead:
+class Prefetcher:
     """Holds at most one batch. Its work must make no collective call, since the trainer's go on meanwhile."""
 
     def __init__(self, saved: Batch | None = None) -> None:

@@ -13,14 +13,14 @@ from typing import Any
 from hopperline.domains.interface import Domain, Scorer
 from hopperline.errors import InputError
 from hopperline.inference.sampler import Request, Sample
-from hopperline.records import Message, Score, Task, lottery, replies_in, written
-from hopperline.renderers.chat import Codec, Prompt
-from hopperline.rollout.env_pool import Opening, Referee, Turn
+from hopperline.records import Message, Score, Task, join_replies, seeded_uniform, split_replies
+from hopperline.renderers.chat import Prompt, Renderer
+from hopperline.rollout.env_pool import EnvPool, Opening, Turn
 from hopperline.rollout.stopwatch import Stopwatch
 
 
 @dataclass(frozen=True)
-class Attempt:
+class Trajectory:
     ids: list[int]
     loss_mask: list[int]
     """1 for each token that the model wrote."""
@@ -30,10 +30,10 @@ class Attempt:
 
 
 @dataclass(frozen=True)
-class Group:
+class TrajectoryGroup:
     task_id: str
     prompt_ids: tuple[int, ...]
-    attempts: list[Attempt]
+    attempts: list[Trajectory]
     weights_version: int
 
     @property
@@ -41,12 +41,12 @@ class Group:
         return [attempt.score.reward for attempt in self.attempts]
 
     @property
-    def flat(self) -> bool:
+    def zero_variance(self) -> bool:
         """Such a group has no advantages, and teaches nothing."""
         return len(set(self.rewards)) == 1
 
 
-def pass_rate(groups: Sequence[Group]) -> float | None:
+def pass_rate(groups: Sequence[TrajectoryGroup]) -> float | None:
     """Among the attempts that were judged by running."""
     passed = [each.score.passed for group in groups for each in group.attempts if each.score.passed is not None]
     return fmean(passed) if passed else None
@@ -55,10 +55,10 @@ def pass_rate(groups: Sequence[Group]) -> float | None:
 class _Transcript:
     """An attempt in play. Its tokens are only ever added to, so those trained on are those seen and written."""
 
-    def __init__(self, task: Task, codec: Codec, opening: str) -> None:
+    def __init__(self, task: Task, renderer: Renderer, opening: str) -> None:
         said: list[Message] = [{"role": "user", "content": opening}] if opening else []
         self.task = task
-        self.opening = codec.prompt(task.prompt if isinstance(task.prompt, str) else task.prompt + said)
+        self.opening = renderer.prompt(task.prompt if isinstance(task.prompt, str) else task.prompt + said)
         self.ids = list(self.opening.ids)
         self.mask, self.logprobs = [0] * len(self.ids), [0.0] * len(self.ids)
         self.replies: list[str] = []
@@ -69,17 +69,17 @@ class _Transcript:
     def prompt(self) -> Prompt:
         return replace(self.opening, ids=(*self.ids, *self.heard))
 
-    def add(self, sample: Sample, codec: Codec) -> None:
-        self.replies.append(codec.completion(self.prompt, sample.ids))
+    def add(self, sample: Sample, renderer: Renderer) -> None:
+        self.replies.append(renderer.completion(self.prompt, sample.ids))
         self.ids += self.heard + sample.ids
         self.mask += [0] * len(self.heard) + [1] * len(sample.ids)
         self.logprobs += [0.0] * len(self.heard) + sample.logprobs
 
 
 @dataclass(frozen=True)
-class Player:
+class RolloutRunner:
     sample: Callable[[Sequence[Request]], list[Sample]]
-    codec: Codec
+    renderer: Renderer
     scorer: Scorer
     max_tokens: int
     """Of one reply."""
@@ -93,7 +93,7 @@ class Player:
     once: Callable[[Callable[[], Any]], Any] = call
     """Where several ranks play together: makes the call on one, and gives its result to all."""
 
-    def play(self, tasks: Sequence[Task], seed: int = 0, weights_version: int = 0) -> list[Group]:
+    def play(self, tasks: Sequence[Task], seed: int = 0, weights_version: int = 0) -> list[TrajectoryGroup]:
         domain, seats = self.scorer.domain, [task for task in tasks for _ in range(self.attempts)]
         at_once = domain.recipe.environment.max_sessions if domain.has_episodes else len(seats) or 1
         waves = (self._play(seats[first : first + at_once], first, seed) for first in range(0, len(seats), at_once))
@@ -104,16 +104,16 @@ class Player:
         """All advance together, with one call of the sampler a turn. Every rank takes the same turns."""
         plays: dict[int, _Transcript] = {}
         scores: dict[int, Score] = {}
-        with closing(Referee(self.scorer, tasks)) as referee:
-            turns: dict[int, Turn] = dict(enumerate(self._ask(referee.begin)))
+        with closing(EnvPool(self.scorer, tasks)) as envs:
+            turns: dict[int, Turn] = dict(enumerate(self._ask(envs.begin)))
             while True:
                 for number, turn in turns.items():
                     if isinstance(turn, Opening):
-                        plays[number] = _Transcript(tasks[number], self.codec, turn.text)
+                        plays[number] = _Transcript(tasks[number], self.renderer, turn.text)
                     elif isinstance(turn, Score):
                         scores[number] = turn
                     else:
-                        plays[number].heard = self.codec.next_turn(plays[number].ids, turn)
+                        plays[number].heard = self.renderer.next_turn(plays[number].ids, turn)
                 replies: dict[int, str | None] = {number: None for number in turns if number not in scores}
                 if not replies:
                     return [(plays[number], scores[number]) for number in range(len(tasks))]
@@ -121,9 +121,9 @@ class Player:
                 with self.stopwatch.timing("generation"):
                     samples = self.sample(list(requests.values())) if requests else []
                 for (number, request), sample in zip(requests.items(), samples, strict=True):
-                    plays[number].add(_up_to_finish(request, sample), self.codec)
+                    plays[number].add(_up_to_finish(request, sample), self.renderer)
                     replies[number] = plays[number].replies[-1]
-                turns = dict(zip(replies, self._ask(partial(referee.answer, replies)), strict=True))
+                turns = dict(zip(replies, self._ask(partial(envs.answer, replies)), strict=True))
 
     def _ask(self, question: Callable[[], list[Turn]]) -> list[Turn]:
         with self.stopwatch.timing("reward"):
@@ -140,46 +140,46 @@ class Player:
 
     def _request(self, play: _Transcript, number: int, seed: int) -> Request:
         prompt, turn = play.prompt, [len(play.replies)] if play.replies else []
-        finished = partial(_finished, self.codec, self.scorer.domain, play.task, prompt)
-        dice = int(lottery(seed, "attempt", number, *turn) * 2**31)
+        finished = partial(_is_finished, self.renderer, self.scorer.domain, play.task, prompt)
+        dice = int(seeded_uniform(seed, "attempt", number, *turn) * 2**31)
         return Request(prompt.ids, max(self.max_tokens, self.allowance(play.task)), self.temperature, dice, finished)
 
-    def _group(self, ended: Sequence[tuple[_Transcript, Score]], weights_version: int) -> Group:
+    def _group(self, ended: Sequence[tuple[_Transcript, Score]], weights_version: int) -> TrajectoryGroup:
         """An environment that ignores the seed may open each episode differently. The prompt is what all share."""
         prompt = tuple(os.path.commonprefix([play.opening.ids for play, _ in ended]))  # noqa: RUF071 (of any sequences)
-        start, join = len(prompt), written if self.scorer.domain.has_episodes else "".join
+        start, join = len(prompt), join_replies if self.scorer.domain.has_episodes else "".join
         attempts = [
-            Attempt(play.ids[start:], play.mask[start:], play.logprobs[start:], join(play.replies), score)
+            Trajectory(play.ids[start:], play.mask[start:], play.logprobs[start:], join(play.replies), score)
             for play, score in ended
         ]
-        return Group(ended[0][0].task.id, prompt, attempts, weights_version)
+        return TrajectoryGroup(ended[0][0].task.id, prompt, attempts, weights_version)
 
 
-def demonstration(task: Task, codec: Codec, domain: Domain) -> tuple[list[int], list[int]]:
+def tokenize_reference(task: Task, renderer: Renderer, domain: Domain) -> tuple[list[int], list[int]]:
     """The tokens of an attempt that gives the reference, prompt included, and 1 for each that it writes."""
 
     def say(play: _Transcript, reply: str) -> None:
-        ids = codec.answer(task.prompt, reply)
-        length = next(n for n in range(1, len(ids) + 1) if _finished(codec, domain, task, play.prompt, ids[:n]))
-        play.add(Sample(ids[:length], []), codec)
+        ids = renderer.answer(task.prompt, reply)
+        length = next(n for n in range(1, len(ids) + 1) if _is_finished(renderer, domain, task, play.prompt, ids[:n]))
+        play.add(Sample(ids[:length], []), renderer)
 
     if not domain.has_episodes:
-        say(play := _Transcript(task, codec, ""), task.reference or "")
+        say(play := _Transcript(task, renderer, ""), task.reference or "")
         return play.ids, play.mask
     with closing(domain.episode(task)) as episode:
-        play = _Transcript(task, codec, episode.begin())
-        for reply in replies_in(task.reference or ""):
+        play = _Transcript(task, renderer, episode.begin())
+        for reply in split_replies(task.reference or ""):
             say(play, reply)
             if (response := episode.step(reply)) is None:
                 break
-            play.heard = codec.next_turn(play.ids, response)
+            play.heard = renderer.next_turn(play.ids, response)
     return play.ids, play.mask
 
 
-def _finished(codec: Codec, domain: Domain, task: Task, prompt: Prompt, ids: Sequence[int]) -> bool:
-    if codec.stops(prompt, ids[-1]):
+def _is_finished(renderer: Renderer, domain: Domain, task: Task, prompt: Prompt, ids: Sequence[int]) -> bool:
+    if renderer.stops(prompt, ids[-1]):
         return True
-    return "\n" in codec.decode(ids[-1:]) and domain.finished(task, codec.completion(prompt, ids))
+    return "\n" in renderer.decode(ids[-1:]) and domain.finished(task, renderer.completion(prompt, ids))
 
 
 def _up_to_finish(request: Request, sample: Sample) -> Sample:

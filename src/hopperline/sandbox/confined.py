@@ -14,7 +14,7 @@ from types import MappingProxyType
 
 from hopperline.errors import HopperlineError, InputError
 from hopperline.sandbox import toolchain
-from hopperline.sandbox.native import built
+from hopperline.sandbox.native import build_native
 from hopperline.sandbox.outcome import Outcome
 
 _LAUNCHER = Path(__file__).with_name("launcher.c")
@@ -38,7 +38,7 @@ class Sandbox:
             folder, outside = Path(name) / "inside", Path(name) / "outside"
             folder.mkdir()
             outside.touch()
-            probe = [str(built(_LAUNCHER, _linking())), "--probe", str(outside)]
+            probe = [str(build_native(_LAUNCHER, _linking())), "--probe", str(outside)]
             outcome, report = self._launch(probe, folder, 60, False, (), {}, _OUTPUT_BYTES)
         if outcome.status != 0 and outcome.stopped not in ("socket", "call"):
             raise HopperlineError(f"The sandbox's own test program {outcome.ending}. {outcome.output.strip()}")
@@ -79,7 +79,7 @@ class Sandbox:
         limits = _TOOLCHAIN_LIMITS if spawns else _PROGRAM_LIMITS
         try:
             arguments = [
-                str(built(_LAUNCHER, _linking())),
+                str(build_native(_LAUNCHER, _linking())),
                 *map(str, (int(spawns), int(not self.allow_unconfined), math.ceil(seconds * 1000), *limits)),
                 *toolchain.paths(),
                 *(str(path.absolute()) for path in readable),
@@ -119,7 +119,7 @@ class Sandbox:
 def _linking() -> tuple[str, ...]:
     """A static launcher starts sooner, but not every system has the library for it."""
     try:
-        built(_LAUNCHER, ["-static"])
+        build_native(_LAUNCHER, ["-static"])
     except HopperlineError:
         return ()
     return ("-static",)

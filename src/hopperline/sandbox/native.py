@@ -16,7 +16,7 @@ from hopperline.errors import HopperlineError, InputError
 _known: dict[tuple[Path, tuple[str, ...]], Path] = {}
 
 
-def built(source: Path, flags: Sequence[str] = ()) -> Path:
+def build_native(source: Path, flags: Sequence[str] = ()) -> Path:
     """The result of `cc -O2 source flags`. Headers beside the source count as part of it."""
     key = (source, tuple(flags))
     if key not in _known or not _known[key].exists():  # a cleaner of old temporary files may have passed

@@ -6,7 +6,7 @@ from typing import Any
 
 from hopperline.console import log
 from hopperline.domains.interface import PERPLEXITY
-from hopperline.domains.selection import OVER_MAX_TASKS, Pool, by_kind
+from hopperline.domains.selection import OVER_MAX_TASKS, TaskPool, by_kind
 from hopperline.errors import InputError
 from hopperline.records import RECURS, Task
 from hopperline.stages import BENCHMARKS, DATA_PREP, Context, Counts, Stage
@@ -26,7 +26,7 @@ def run(context: Context) -> Counts:
 
     flawed: Counter[str] = Counter()
     chosen: dict[str, list[Task]] = {}
-    with Pool(context, "val", suites, settings) as pool:
+    with TaskPool(context, "val", suites, settings) as pool:
         pool.clear_of("train")
         candidates = by_kind(pool.candidates)
         for suite in (suite for suite in suites if suite != PERPLEXITY):
@@ -36,7 +36,7 @@ def run(context: Context) -> Counts:
     for suite in [suite for suite, tasks in chosen.items() if not tasks]:
         _without(context, suite, chosen, pool.explain([suite], "benchmarks"))
 
-    recurring = _recurring(context, [task for tasks in chosen.values() for task in tasks])
+    recurring = _find_recurring(context, [task for tasks in chosen.values() for task in tasks])
     for suite, tasks in chosen.items():
         if tasks:
             marked = (
@@ -81,7 +81,7 @@ def _without(context: Context, suite: str, chosen: dict[str, list[Task]], cause:
     )
 
 
-def _recurring(context: Context, tasks: list[Task]) -> set[str]:
+def _find_recurring(context: Context, tasks: list[Task]) -> set[str]:
     outlines = {task.id: outline for task in tasks if (outline := context.domain.outline(task))}
     wanted = set(outlines.values())
     found = {each for document in context.documents("train") for each in context.domain.outlines(document) & wanted}

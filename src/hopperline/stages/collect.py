@@ -14,7 +14,7 @@ from typing import IO, Any
 from hopperline.console import log
 from hopperline.data import archives, licenses, problems, sources
 from hopperline.data.bundled import first_origin
-from hopperline.data.decode import LFS_POINTER, Decoded, UndecodableError, decoded
+from hopperline.data.decode import LFS_POINTER, Decoded, UndecodableError, detect_and_decode
 from hopperline.data.folders import TOO_LARGE, SourceError, content_digest
 from hopperline.data.members import Loaded, load
 from hopperline.data.parallel import batches, ordered_map
@@ -51,7 +51,7 @@ def run(context: Context) -> Counts:
                 origin["bundled_from"] = bundled
             starts = {file: file.tell() for file in (archive, table)}
             try:
-                tallies[name] = _store(_judged(context, name, source, origin), archive, table)
+                tallies[name] = _store(_classify_files(context, name, source, origin), archive, table)
                 origin["files"] = tallies[name].licenses.total()
             except SourceError as error:
                 origin["error"] = str(error)
@@ -107,11 +107,11 @@ def _lack(tally: _Tally) -> str:
     return said
 
 
-_Judged = tuple[RawFile, bytes, bool]
+_Classified = tuple[RawFile, bytes, bool]
 """A file's row, its bytes, and whether it was found to be usable."""
 
 
-def _store(files: Iterator[_Judged], archive: IO[bytes], table: IO[bytes]) -> _Tally:
+def _store(files: Iterator[_Classified], archive: IO[bytes], table: IO[bytes]) -> _Tally:
     tally = _Tally()
     for file, raw, usable in files:
         table.write(as_line(file))
@@ -127,7 +127,7 @@ def _store(files: Iterator[_Judged], archive: IO[bytes], table: IO[bytes]) -> _T
     return tally
 
 
-def _judged(context: Context, name: str, source: Source, origin: dict[str, Any]) -> Iterator[_Judged]:
+def _classify_files(context: Context, name: str, source: Source, origin: dict[str, Any]) -> Iterator[_Classified]:
     settings, domain = context.recipe.collect, context.domain
     if not domain.has_corpus:
         for file, raw in problems.rows(context, name, source, context.workdir / DOWNLOADS, origin):
@@ -138,7 +138,9 @@ def _judged(context: Context, name: str, source: Source, origin: dict[str, Any])
     members, by_folder = sources.contents(source, domain.sample, context.workdir / DOWNLOADS, settings, origin)
     files = load(members, settings, lambda text: bool(domain.members(text)))
     sent, held = tee(batches(files, lambda file: len(file.raw) + BYTES_PER_FILE, BATCH_BYTES))
-    for batch, verdicts in zip(held, ordered_map(_Judge(domain, name, source, by_folder), sent, cores()), strict=True):
+    for batch, verdicts in zip(
+        held, ordered_map(_Classifier(domain, name, source, by_folder), sent, cores()), strict=True
+    ):
         for loaded, parts in zip(batch, verdicts, strict=True):
             yield from ((file, raw or loaded.raw, usable) for file, raw, usable in parts)
 
@@ -148,15 +150,15 @@ def _is_free(source: Source, settings: Collect, license: str) -> bool:
 
 
 @dataclass(frozen=True)
-class _Judge:
+class _Classifier:
     domain: Domain
     name: str
     source: Source
     by_folder: Mapping[str, str]
 
-    def __call__(self, batch: list[Loaded]) -> list[list[_Judged]]:
+    def __call__(self, batch: list[Loaded]) -> list[list[_Classified]]:
         """For each file, its own row, or one for each member if it is a library. Only a member's bytes are returned."""
-        verdicts: list[list[_Judged]] = []
+        verdicts: list[list[_Classified]] = []
         usable = False
         for loaded in batch:
             verdicts.append([])
@@ -168,7 +170,7 @@ class _Judge:
     def _parts(self, loaded: Loaded) -> Iterator[tuple[RawFile, str, bytes]]:
         settings = self.domain.recipe.collect
         try:
-            found, fault = decoded(loaded.raw, self.source.encoding or settings.encoding), None
+            found, fault = detect_and_decode(loaded.raw, self.source.encoding or settings.encoding), None
         except UndecodableError as error:
             found, fault = Decoded(""), error.args[0]
         if not (members := self.domain.members(found.text)):

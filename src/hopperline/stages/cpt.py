@@ -4,7 +4,7 @@ from functools import partial
 
 from hopperline.console import log
 from hopperline.data.bundled import first_origin
-from hopperline.launchers.interface import restarting, stopping_gently
+from hopperline.launchers.interface import run_with_restarts, save_on_sigterm
 from hopperline.models.files import copy_model
 from hopperline.models.of_run import PASSED_ON, RANDOM_BASE, base_digest, check_base, model_source
 from hopperline.recipe.architecture import RANDOM_MODEL
@@ -39,9 +39,9 @@ def _train(context: Context) -> Counts:
     recipe, data = context.recipe, context.workdir / DATA_PREP
     job = Job("cpt", recipe, recipe.cpt, model_source(context, "base"), context.out)
     work = partial(cpt.train, job, data / "train.jsonl", data / "val.jsonl")
-    with stopping_gently(context.out):
+    with save_on_sigterm(context.out):
         attempt = partial(context.launcher.run, work, recipe.cpt.workers)
-        return restarting(attempt, recipe.cluster.max_restarts, context.out)
+        return run_with_restarts(attempt, recipe.cluster.max_restarts, context.out)
 
 
 STAGE = Stage(

@@ -13,8 +13,8 @@ from hopperline.data import problems
 from hopperline.data.decode import UndecodableError, decode
 from hopperline.data.duplicates import fingerprint
 from hopperline.data.parallel import batches, ordered_map
-from hopperline.data.split import Candidate, Split, split
-from hopperline.domains.interface import Domain, Role, UnusableFile, cores
+from hopperline.data.split import Assignment, DocumentSummary, split
+from hopperline.domains.interface import DocumentRole, Domain, UnusableFile, cores
 from hopperline.errors import InputError
 from hopperline.records import Document, Dropped, Problem, RawFile
 from hopperline.stages import COLLECT, DATA_PREP, Context, Counts, Stage, collect
@@ -23,7 +23,7 @@ from hopperline.workdir.files import as_line, read_rows, write_rows
 
 @dataclass(frozen=True)
 class _Prepared:
-    outcome: Candidate | Dropped
+    outcome: DocumentSummary | Dropped
     row: bytes = b""
     is_include: bool = False
     """Even if it is dropped as training text, programs still refer to it by name."""
@@ -38,7 +38,7 @@ def _prepare_problems(context: Context) -> Counts:
     read: list[Problem] = []
     dropped: list[Dropped] = []
     faults: list[str] = []
-    for file, raw in _collected(context):
+    for file, raw in _read_collected(context):
         try:
             if file.skipped:
                 dropped.append(_drop(file, file.skipped, file.detail))
@@ -62,7 +62,7 @@ def _prepare_corpus(context: Context) -> Counts:
     reasons: Counter[str] = Counter()
     masked: Counter[str] = Counter()
     spans: dict[str, tuple[int, int]] = {}
-    candidates: list[Candidate] = []
+    candidates: list[DocumentSummary] = []
     # Texts wait on disk until the split is known.
     with tempfile.TemporaryFile(dir=out) as waiting, (out / "dropped.jsonl").open("wb") as dropped:
 
@@ -71,7 +71,7 @@ def _prepare_corpus(context: Context) -> Counts:
             dropped.write(as_line(row))
 
         with (out / "includes.jsonl").open("wb") as includes:
-            for item in _prepared(context):
+            for item in _prepare_files(context):
                 masked.update(item.masked)
                 includes.write(item.row if item.is_include else b"")
                 if isinstance(item.outcome, Dropped):
@@ -105,7 +105,7 @@ def _prepare_corpus(context: Context) -> Counts:
     }
 
 
-def _collected(context: Context) -> Iterator[tuple[RawFile, bytes]]:
+def _read_collected(context: Context) -> Iterator[tuple[RawFile, bytes]]:
     folder = context.workdir / COLLECT
     with tarfile.open(folder / "files.tar") as archive:
 
@@ -119,11 +119,13 @@ def _collected(context: Context) -> Iterator[tuple[RawFile, bytes]]:
         yield from ((file, b"" if file.skipped else content()) for file in read_rows(folder / "files.jsonl", RawFile))
 
 
-def _prepared(context: Context) -> Iterator[_Prepared]:
+def _prepare_files(context: Context) -> Iterator[_Prepared]:
     with (context.workdir / COLLECT / "files.jsonl").open("rb") as table:
         total = sum(1 for _ in table)
     with progress("files", total) as advance:
-        work = batches(_collected(context), lambda file: len(file[1]) + collect.BYTES_PER_FILE, collect.BATCH_BYTES)
+        work = batches(
+            _read_collected(context), lambda file: len(file[1]) + collect.BYTES_PER_FILE, collect.BATCH_BYTES
+        )
         for batch in ordered_map(partial(_prepare_all, context.domain), work, cores()):
             yield from batch
             advance(len(batch))
@@ -142,37 +144,37 @@ def _prepare(domain: Domain, file: RawFile, raw: bytes) -> _Prepared:
         return _Prepared(_drop(file, *reason.args))
     lines, role = domain.lines(document), domain.role(document)
     document, masked = domain.without_private_data(document)
-    outcome: Candidate | Dropped
+    outcome: DocumentSummary | Dropped
     if document.stands_for:
         outcome = _drop(file, "only its generated include is used", ", ".join(document.stands_for))
     elif len(lines) < domain.recipe.data.min_lines:
         outcome = _drop(file, "too short", f"{len(lines)} lines of code, under data.min_lines")
     else:
-        outcome = Candidate(
+        outcome = DocumentSummary(
             id=document.id,
             source=file.source,
             path=file.path,
             repository=file.repository,
             kind=document.kind,
             size=len(document.text),
-            yields_tasks=role is Role.TASKS,
-            is_include=role is Role.INCLUDE,
+            yields_tasks=role is DocumentRole.TASKS,
+            is_include=role is DocumentRole.INCLUDE,
             own=file.own,
             benchmark=file.benchmark,
-            fingerprint=fingerprint(lines, domain.is_name if role is Role.TASKS else None),
+            fingerprint=fingerprint(lines, domain.is_name if role is DocumentRole.TASKS else None),
         )
-    return _Prepared(outcome, as_line(document), role is Role.INCLUDE and not file.benchmark, masked)
+    return _Prepared(outcome, as_line(document), role is DocumentRole.INCLUDE and not file.benchmark, masked)
 
 
-def _in_order(candidates: list[Candidate]) -> list[Candidate]:
+def _in_order(candidates: list[DocumentSummary]) -> list[DocumentSummary]:
     """By source and path, so that an archive gives what its folder would, whatever the order of its entries."""
     order = {source: place for place, source in enumerate(dict.fromkeys(each.source for each in candidates))}
     return sorted(candidates, key=lambda each: (order[each.source], each.path.split("/")))
 
 
 def _sides(
-    context: Context, candidates: Sequence[Candidate], sides: Split, reasons: Counter[str]
-) -> tuple[list[Candidate], list[Candidate]]:
+    context: Context, candidates: Sequence[DocumentSummary], sides: Assignment, reasons: Counter[str]
+) -> tuple[list[DocumentSummary], list[DocumentSummary]]:
     train = [each for n, each in enumerate(candidates) if n not in sides.held_out and n not in sides.dropped]
     val = [candidates[number] for number in sorted(sides.held_out)]
     if not all(any(candidate.yields_tasks for candidate in side) for side in (train, val)):
@@ -190,7 +192,7 @@ def _read_at(file: IO[bytes], start: int, length: int) -> bytes:
     return file.read(length)
 
 
-def _drop(file: RawFile | Candidate, reason: str, detail: str = "") -> Dropped:
+def _drop(file: RawFile | DocumentSummary, reason: str, detail: str = "") -> Dropped:
     return Dropped(source=file.source, path=file.path, reason=reason, detail=detail)
 
 

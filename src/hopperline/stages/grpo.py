@@ -5,12 +5,12 @@ from functools import partial
 
 from hopperline.console import log
 from hopperline.errors import InputError, Terminated
-from hopperline.launchers.interface import restarting, stopping_gently
+from hopperline.launchers.interface import run_with_restarts, save_on_sigterm
 from hopperline.models.of_run import model_source
 from hopperline.records import Rejected, Task
 from hopperline.stages import CPT, GRPO, RL_PROMPTS, Context, Counts, Stage
 from hopperline.stages.rl_prompts import PROMPTS
-from hopperline.train.validation_slice import Sides, set_slice_apart
+from hopperline.train.validation_slice import ValidationSplit, split_off_validation
 from hopperline.workdir.files import read_rows, write_rows
 from hopperline.workdir.receipts import STOP
 
@@ -22,13 +22,13 @@ def _context_tokens(context: Context) -> int:
 
 def _tasks(context: Context) -> tuple[list[Task], list[Rejected]]:
     """The tasks that fit, and those set aside. A prompt is never truncated."""
-    from hopperline.renderers.chat import Codec
+    from hopperline.renderers.chat import Renderer
 
-    codec = Codec(model_source(context, "cpt").tokenizer(), context.recipe.model.thinking)
+    renderer = Renderer(model_source(context, "cpt").tokenizer(), context.recipe.model.thinking)
     room = _context_tokens(context) - context.recipe.grpo.max_new_tokens
     tasks, set_aside = [], []
     for task in read_rows(context.workdir / RL_PROMPTS / PROMPTS, Task):
-        if (length := len(codec.prompt(task.prompt).ids)) <= room:
+        if (length := len(renderer.prompt(task.prompt).ids)) <= room:
             tasks.append(task)
         else:
             set_aside.append(Rejected(id=task.id, reason="prompt too long", detail=f"{length} tokens, over {room}"))
@@ -40,9 +40,9 @@ def _tasks(context: Context) -> tuple[list[Task], list[Rejected]]:
     return tasks, set_aside
 
 
-def _sides(context: Context, tasks: list[Task]) -> Sides:
+def _sides(context: Context, tasks: list[Task]) -> ValidationSplit:
     wanted = context.recipe.grpo.val_tasks
-    sides = set_slice_apart(tasks, wanted, context.recipe.seed)
+    sides = split_off_validation(tasks, wanted, context.recipe.seed)
     if wanted and not sides.val:
         raise InputError(
             f"Of {len(tasks)} training tasks, none can be spared for validation. Add a source, or set "
@@ -60,28 +60,28 @@ def run(context: Context) -> Counts:
     sides = _sides(context, tasks)
     withheld = [
         *(Rejected(id=task.id, reason="for validation") for task in sides.val),
-        *(Rejected(id=task.id, reason="gives a validation answer away") for task in sides.telling),
+        *(Rejected(id=task.id, reason="gives a validation answer away") for task in sides.leaking),
     ]
     write_rows(context.out / "set_aside.jsonl", set_aside + withheld)
     if set_aside:
         log.warning("%d prompts are too long, and are listed in %s/set_aside.jsonl", len(set_aside), GRPO)
     context.domain.wait_until_ready()
-    with stopping_gently(context.out):
+    with save_on_sigterm(context.out):
         if warm_steps := context.recipe.grpo.warm.steps:
-            _warm_start(context, sides.train)
+            _sft(context, sides.train)
         counts = _grpo(context, sides, "warm" if warm_steps else "cpt")
     optional = {"val_tasks": len(sides.val), "warm_steps": warm_steps}
     used = {name: count for name, count in optional.items() if count}
     return {"tasks": len(sides.train), "set_aside": len(set_aside), **used, **counts}
 
 
-def _warm_start(context: Context, tasks: list[Task]) -> None:
+def _sft(context: Context, tasks: list[Task]) -> None:
     """It has the stage's checkpoints to itself until its model is saved."""
     from hopperline.train import grpo, sft
     from hopperline.train.job import Job
 
     recipe = context.recipe
-    job = Job("warm", recipe, recipe.grpo.warm_training, model_source(context, "cpt"), context.out)
+    job = Job("warm", recipe, recipe.grpo.sft_training, model_source(context, "cpt"), context.out)
     if not job.model_path.is_dir():
         if grpo.has_begun(job):
             raise InputError(
@@ -89,14 +89,16 @@ def _warm_start(context: Context, tasks: list[Task]) -> None:
                 f"{context.out} to start the stage again."
             )
         work = partial(sft.train, job, tasks, _context_tokens(context))
-        restarting(partial(context.launcher.run, work, recipe.grpo.workers), recipe.cluster.max_restarts, context.out)
+        run_with_restarts(
+            partial(context.launcher.run, work, recipe.grpo.workers), recipe.cluster.max_restarts, context.out
+        )
     if not grpo.has_begun(job):
         job.checkpoints.clear()
     if (context.out / STOP).exists():  # it came during the last step
         raise Terminated
 
 
-def _grpo(context: Context, sides: Sides, start_name: str) -> Counts:
+def _grpo(context: Context, sides: ValidationSplit, start_name: str) -> Counts:
     from hopperline.inference.vllm_server import server_spec
     from hopperline.train import grpo
     from hopperline.train.job import Job
@@ -110,7 +112,7 @@ def _grpo(context: Context, sides: Sides, start_name: str) -> Counts:
             work = partial(grpo.train, job, sides, longest, server.url if server else None)
             return context.launcher.run(work, recipe.grpo.workers, server)
 
-    return restarting(attempt, recipe.cluster.max_restarts, context.out)
+    return run_with_restarts(attempt, recipe.cluster.max_restarts, context.out)
 
 
 STAGE = Stage(

@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from hopperline.data.decontamination import Answers, squeezed
+from hopperline.data.decontamination import AnswerIndex, text_digest
 from hopperline.domains.interface import PERPLEXITY, Domain
-from hopperline.domains.selection import Pool, leaking
+from hopperline.domains.selection import TaskPool, find_contaminated
 from hopperline.errors import HopperlineError, InputError
 from hopperline.records import Task
 from hopperline.stages import BENCHMARKS, DATA_PREP, RL_PROMPTS, Context, Counts, Stage
@@ -17,10 +17,10 @@ PROMPTS = "prompts.jsonl"
 def run(context: Context) -> Counts:
     settings = context.recipe.rl_prompts
     kinds = settings.kinds or context.domain.training_kinds
-    with Pool(context, "train", kinds, settings) as pool:
-        pool.drop(set(_repeated(context.domain, pool.tasks())), "same prompt as another task")
+    with TaskPool(context, "train", kinds, settings) as pool:
+        pool.drop(set(_find_repeats(context.domain, pool.tasks())), "same prompt as another task")
         pool.clear_of("val")
-        pool.drop(_giving_away(context, pool.tasks()), "holds a benchmark's answer or prompt")
+        pool.drop(_find_benchmark_leaks(context, pool.tasks()), "holds a benchmark's answer or prompt")
         tasks, _ = pool.choose(pool.candidates, flawed_too=False)
     own = [kind for kind in kinds if kind not in context.domain.whole_suites]
     if not tasks or (own and not any(task.kind in own for task in tasks)):
@@ -42,27 +42,27 @@ def run(context: Context) -> Counts:
     }
 
 
-def _repeated(domain: Domain, tasks: Iterable[Task]) -> Iterator[str]:
+def _find_repeats(domain: Domain, tasks: Iterable[Task]) -> Iterator[str]:
     """One gap can serve several suites, and a grammar can repeat itself. To train on, each counts once."""
     seen = set()
     for task in tasks:
-        if (key := squeezed(domain.question(task))) in seen:
+        if (key := text_digest(domain.question(task))) in seen:
             yield task.id
         seen.add(key)
 
 
-def _giving_away(context: Context, tasks: Iterable[Task]) -> set[str]:
+def _find_benchmark_leaks(context: Context, tasks: Iterable[Task]) -> set[str]:
     """The ids of those that hold a benchmark's answer in their prompt or their own answer, or that are one."""
-    domain, prompts, answers = context.domain, set(), Answers()
+    domain, prompts, answers = context.domain, set(), AnswerIndex()
     for path in sorted((context.workdir / BENCHMARKS).glob("*.jsonl")):
         for task in read_rows(path, Task) if path.stem != PERPLEXITY else ():
-            prompts.add(squeezed(domain.question(task)))
-            for lines in domain.answer_readings(task):
+            prompts.add(text_digest(domain.question(task)))
+            for lines in domain.answer_views(task):
                 answers.add(task.id, lines)
     return {
         task.id
         for task in tasks
-        if squeezed(domain.question(task)) in prompts or any(map(answers.found_in, domain.task_readings(task)))
+        if text_digest(domain.question(task)) in prompts or any(map(answers.found_in, domain.training_views(task)))
     }
 
 
@@ -73,7 +73,7 @@ def assert_no_leak(context: Context) -> None:
         return read_rows(context.out / PROMPTS, Task)
 
     held_out = {(document.source, document.path) for document in context.documents("val")}
-    leaks = leaking(context, tasks(), "val") | _giving_away(context, tasks())
+    leaks = find_contaminated(context, tasks(), "val") | _find_benchmark_leaks(context, tasks())
     leaks |= {task.id for task in tasks() if (task.origin.source, task.origin.path) in held_out}
     if leaks:
         raise HopperlineError(

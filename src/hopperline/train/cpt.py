@@ -13,7 +13,7 @@ from hopperline.train.block_trainer import BlockTrainer
 from hopperline.train.fit import fit, training_process
 from hopperline.train.job import Job
 from hopperline.train.metrics import Metrics, MetricsFile
-from hopperline.train.packing import pack, shuffled
+from hopperline.train.packing import pack, shuffle_blocks
 from hopperline.train.supervisor import Supervisor
 from hopperline.workdir.files import read_rows
 
@@ -37,9 +37,9 @@ def cpt_arguments(job: Job, steps: int) -> dict[str, Any]:
 def train(job: Job, train_file: Path, val_file: Path) -> dict[str, Any]:
     """Runs on every worker."""
     settings, seed = job.recipe.cpt, job.recipe.seed
-    codec = job.codec()
-    packed = pack(read_rows(train_file, Document), codec, settings.block_tokens, settings.fim_share, seed)
-    held_out = pack(read_rows(val_file, Document), codec, settings.block_tokens, 0, seed).blocks
+    renderer = job.renderer()
+    packed = pack(read_rows(train_file, Document), renderer, settings.block_tokens, settings.fim_share, seed)
+    held_out = pack(read_rows(val_file, Document), renderer, settings.block_tokens, 0, seed).blocks
     steps = settings.steps(len(packed.blocks), settings.batch_size)
     log.info(
         "cpt: %d tokens in %d blocks, %d documents as fill-in-the-middle; %d steps of %d blocks",
@@ -60,8 +60,8 @@ def train(job: Job, train_file: Path, val_file: Path) -> dict[str, Any]:
             settings.attention,
             model=model,
             args=arguments,
-            train_dataset=shuffled(packed.blocks, steps * settings.batch_size, seed),
-            eval_dataset=shuffled(held_out, min(len(held_out), settings.val_blocks), seed),
+            train_dataset=shuffle_blocks(packed.blocks, steps * settings.batch_size, seed),
+            eval_dataset=shuffle_blocks(held_out, min(len(held_out), settings.val_blocks), seed),
         )
 
         def measure(_: Metrics) -> Metrics:

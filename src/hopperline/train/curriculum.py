@@ -3,7 +3,7 @@
 import json
 
 from hopperline.records import Task
-from hopperline.rollout.runner import Group
+from hopperline.rollout.runner import TrajectoryGroup
 
 _LEAST = 0.05
 """No task is given up on, since what the model can do changes."""
@@ -12,13 +12,13 @@ _MEMORY = 0.9
 _PARTIAL = 0.25
 """For a group whose attempts all fail, or all pass, and still differ in reward."""
 
-Counts = dict[str, tuple[float, float]]
+SignalCounts = dict[str, tuple[float, float]]
 
 
-class Focus:
+class Curriculum:
     """Most tasks are played once or never, so a task borrows from its origin, and an origin from its kind."""
 
-    def __init__(self, counts: Counts | None = None) -> None:
+    def __init__(self, counts: SignalCounts | None = None) -> None:
         self.counts = dict(counts or {})
         """For each kind, origin and task: the worth of its recent groups, and their number."""
 
@@ -30,7 +30,7 @@ class Focus:
             estimate = (worth + estimate) / (groups + 1)
         return max(estimate, _LEAST)
 
-    def note(self, task: Task, group: Group) -> None:
+    def note(self, task: Task, group: TrajectoryGroup) -> None:
         for key in _keys(task):
             worth, groups = self.counts.get(key, (0.0, 0.0))
             self.counts[key] = _MEMORY * worth + _worth(group), _MEMORY * groups + 1
@@ -41,7 +41,7 @@ def _keys(task: Task) -> list[str]:
     return [json.dumps(key) for key in (origin[:1], origin, [*origin, task.id])]
 
 
-def _worth(group: Group) -> float:
-    if group.flat:
+def _worth(group: TrajectoryGroup) -> float:
+    if group.zero_variance:
         return 0.0
     return _PARTIAL if {attempt.score.passed for attempt in group.attempts} in ({True}, {False}) else 1.0

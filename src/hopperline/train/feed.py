@@ -10,12 +10,12 @@ from typing import TypeVar
 from pydantic import TypeAdapter
 
 from hopperline.records import Task
-from hopperline.rollout.prefetcher import Ahead
-from hopperline.rollout.runner import Group, Player
+from hopperline.rollout.prefetcher import Prefetcher
+from hopperline.rollout.runner import RolloutRunner, TrajectoryGroup
 from hopperline.rollout.stopwatch import Stopwatch
 from hopperline.train import ranks
 from hopperline.train.job import Job
-from hopperline.train.task_sampler import Batch, Rollout
+from hopperline.train.task_sampler import Batch, TaskSampler
 from hopperline.workdir.files import atomic_file, write_json
 
 T = TypeVar("T")
@@ -25,25 +25,27 @@ _BATCH_AHEAD = "ahead.json"
 _BATCH = TypeAdapter(Batch)
 
 
-class Feed:
+class BatchFeed:
     """Every rank must make each call but `save`. With a server, the first rank plays alone and hands the result on."""
 
-    def __init__(self, job: Job, tasks: Sequence[Task], player: Player, steps: int, stopwatch: Stopwatch) -> None:
-        """`player` makes one greedy attempt. `stopwatch` gets the seconds that a step spends here."""
+    def __init__(
+        self, job: Job, tasks: Sequence[Task], runner: RolloutRunner, steps: int, stopwatch: Stopwatch
+    ) -> None:
+        """`runner` makes one greedy attempt. `stopwatch` gets the seconds that a step spends here."""
         self._settings = settings = job.recipe.grpo
         self._steps, self._served = steps, settings.sampler == "server"
         self._stopwatch, self._own = stopwatch, Stopwatch()
-        self._greedy = player if self._served else replace(player, once=ranks.on_first)
+        self._greedy = runner if self._served else replace(runner, once=ranks.on_first)
         self.overlapped: dict[str, float] = {}
         """The seconds that the last batch took, if they passed during the step before."""
         checkpoint = job.checkpoints.latest()
         saved = checkpoint and checkpoint / _BATCH_AHEAD
-        self._ahead = Ahead(_BATCH.validate_json(saved.read_bytes()) if saved and saved.exists() else None)
-        self._rollout = Rollout(
+        self._prefetcher = Prefetcher(_BATCH.validate_json(saved.read_bytes()) if saved and saved.exists() else None)
+        self._rollout = TaskSampler(
             tasks,
             replace(
                 self._greedy,
-                sample=self._ahead.interruptible(player.sample),
+                sample=self._prefetcher.interruptible(runner.sample),
                 temperature=settings.temperature,
                 attempts=settings.group_size,
                 stopwatch=self._own,
@@ -63,7 +65,7 @@ class Feed:
         """Call before the sampler is given new weights, so that no answer has tokens of two versions."""
         if self._settings.overlap:
             with self._stopwatch.timing("waiting"):
-                ranks.on_first(lambda: bool(self._ahead.wait()))
+                ranks.on_first(lambda: bool(self._prefetcher.wait()))
 
     def batch(self, step: int) -> Batch:
         """The sampler must be idle, and have the weights of `step`."""
@@ -75,22 +77,22 @@ class Feed:
 
     def _batch(self, step: int) -> tuple[Batch, dict[str, float], bool]:
         play = partial(self._rollout.next_batch, self._settings.groups_per_step, weights_version=step)
-        ready = self._ahead.take()
+        ready = self._prefetcher.take()
         batch, lap = ready or play(), dict(self._own.lap())
         if self._settings.overlap and step + 1 < self._steps:
-            self._ahead.start(play)
+            self._prefetcher.start(play)
         return batch, lap, ready is not None
 
-    def greedy(self, tasks: Sequence[Task]) -> list[Group]:
+    def greedy(self, tasks: Sequence[Task]) -> list[TrajectoryGroup]:
         """One attempt at each, as stage 07 makes it. The sampler must be idle."""
         return self._everywhere(lambda: self._greedy.play(tasks))
 
     def save(self, checkpoint: Path) -> None:
         """On the first rank. The batch ahead is saved too, so a resumed run trains on what an unbroken one would."""
-        if batch := self._ahead.wait():
+        if batch := self._prefetcher.wait():
             with atomic_file(checkpoint / _BATCH_AHEAD) as file:
                 file.write(_BATCH.dump_json(batch))
         write_json(checkpoint / ROLLOUT_STATE, self._rollout.state())
 
     def close(self) -> None:
-        self._ahead.close()
+        self._prefetcher.close()

@@ -20,7 +20,7 @@ from trl.models.utils import disable_gradient_checkpointing
 from trl.trainer.utils import pad
 
 from hopperline.models.prefix_tree import prefix_tree
-from hopperline.rollout.runner import Group
+from hopperline.rollout.runner import TrajectoryGroup
 from hopperline.train.fast_path import FastPath, tree_logprobs
 from hopperline.train.flops import FlopMeter
 from hopperline.train.sharding import Sharded
@@ -45,7 +45,7 @@ def micro_batches(groups: int, group_size: int, micro_batch: int, ranks: int) ->
     return math.ceil(math.ceil(groups / ranks) * group_size / micro_batch)
 
 
-def _rows(group: Group) -> list[_Row]:
+def _rows(group: TrajectoryGroup) -> list[_Row]:
     mean, spread = fmean(group.rewards), stdev(group.rewards) + _STD_FLOOR
     return [
         _Row(group.prompt_ids, each.ids, each.loss_mask, each.logprobs, (each.score.reward - mean) / spread)
@@ -53,7 +53,7 @@ def _rows(group: Group) -> list[_Row]:
     ]
 
 
-def _probe(group: Group) -> list[_Row]:
+def _probe(group: TrajectoryGroup) -> list[_Row]:
     """Short rows of real tokens that part in the prompt, at its end and in the answer."""
     prompt, answer = group.prompt_ids[-24:], [*group.attempts[0].ids, *group.prompt_ids][:8]
     pairs = [(prompt, answer), (prompt, answer[:4] + answer[:2]), (prompt, answer[1:]), (prompt[::-1], answer)]
@@ -67,7 +67,7 @@ def _scored_by_rollout(**_: Any) -> list[float]:
 class GroupTrainer(Sharded, GRPOTrainer):
     def __init__(
         self,
-        next_groups: Callable[[int], list[Group]],
+        next_groups: Callable[[int], list[TrajectoryGroup]],
         corrects_sampler: bool = False,
         attention: str = "sdpa",
         **options: Any,
@@ -103,7 +103,7 @@ class GroupTrainer(Sharded, GRPOTrainer):
             batch["ref_per_token_logps"] = self._reference_logprobs(batch)
         return batch
 
-    def _choose_path(self, groups: list[Group]) -> None:
+    def _choose_path(self, groups: list[TrajectoryGroup]) -> None:
         probe = self._batch(_probe(groups[0]), 0)
         model, *reference = (self.accelerator.unwrap_model(m) for m in (self.model, self.ref_model) if m is not None)
         with self.accelerator.autocast():
@@ -120,7 +120,7 @@ class GroupTrainer(Sharded, GRPOTrainer):
         for backward in (True, False) if self.beta else (True,):
             self.meter.count(positions, sum(sum(row.loss_mask) for row in rows), backward)
 
-    def _deal(self, groups: list[Group]) -> list[dict[str, Any]]:
+    def _deal(self, groups: list[TrajectoryGroup]) -> list[dict[str, Any]]:
         mine = groups[self.accelerator.process_index :: self.accelerator.num_processes]
         rows = [row for group in mine for row in _rows(group)]
         size, passes = self.args.per_device_train_batch_size, self.args.gradient_accumulation_steps
@@ -129,17 +129,17 @@ class GroupTrainer(Sharded, GRPOTrainer):
         return [self._batch(rows[n * size : (n + 1) * size], tokens) for n in range(passes)]
 
     def _batch(self, rows: list[_Row], tokens_in_step: int) -> dict[str, Any]:
-        def padded(values: list[Sequence[float]], side: str = "right") -> Any:
+        def pad_rows(values: list[Sequence[float]], side: str = "right") -> Any:
             return pad([torch.tensor(value) for value in values], padding_side=side).to(self.accelerator.device)
 
         return {
             "rows": rows,
-            "prompt_ids": padded([row.prompt for row in rows], "left"),
-            "prompt_mask": padded([[1] * len(row.prompt) for row in rows], "left"),
-            "completion_ids": padded([row.completion for row in rows]),
-            "completion_mask": padded([[1] * len(row.completion) for row in rows]),
-            "tool_mask": padded([row.loss_mask for row in rows]),
-            "sampling_per_token_logps": padded([row.logprobs for row in rows]),
+            "prompt_ids": pad_rows([row.prompt for row in rows], "left"),
+            "prompt_mask": pad_rows([[1] * len(row.prompt) for row in rows], "left"),
+            "completion_ids": pad_rows([row.completion for row in rows]),
+            "completion_mask": pad_rows([[1] * len(row.completion) for row in rows]),
+            "tool_mask": pad_rows([row.loss_mask for row in rows]),
+            "sampling_per_token_logps": pad_rows([row.logprobs for row in rows]),
             "advantages": torch.tensor([row.advantage for row in rows], device=self.accelerator.device),
             "num_items_in_batch": torch.tensor(float(tokens_in_step), device=self.accelerator.device),
         }

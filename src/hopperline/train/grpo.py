@@ -10,11 +10,11 @@ from trl import GRPOConfig
 from hopperline.console import log
 from hopperline.domains.interface import Scorer
 from hopperline.domains.registry import load_domain
-from hopperline.rollout.runner import Group, Player
+from hopperline.rollout.runner import RolloutRunner, TrajectoryGroup
 from hopperline.rollout.stopwatch import Stopwatch
 from hopperline.train import ranks
 from hopperline.train.alarms import grpo_alarms
-from hopperline.train.feed import ROLLOUT_STATE, Feed
+from hopperline.train.feed import ROLLOUT_STATE, BatchFeed
 from hopperline.train.fit import fit, training_process
 from hopperline.train.group_trainer import GroupTrainer, micro_batches
 from hopperline.train.job import Job
@@ -24,7 +24,7 @@ from hopperline.train.step_metrics import speed, summarise
 from hopperline.train.supervisor import Supervisor
 from hopperline.train.task_sampler import Batch
 from hopperline.train.validation import Validation
-from hopperline.train.validation_slice import Sides
+from hopperline.train.validation_slice import ValidationSplit
 from hopperline.train.watchdog import Watchdog
 
 _PROBE_TOKENS = 128
@@ -50,7 +50,7 @@ def grpo_arguments(job: Job, steps: int) -> dict[str, Any]:
     }
 
 
-def train(job: Job, sides: Sides, context_tokens: int, server_url: str | None) -> dict[str, Any]:
+def train(job: Job, sides: ValidationSplit, context_tokens: int, server_url: str | None) -> dict[str, Any]:
     """Runs on every worker."""
     settings, tasks = job.recipe.grpo, len(sides.train)
     steps = settings.steps(tasks, settings.groups_per_step)
@@ -76,7 +76,7 @@ class _Loop:
         self,
         job: Job,
         watchdog: Watchdog,
-        sides: Sides,
+        sides: ValidationSplit,
         steps: int,
         scorer: Scorer,
         context_tokens: int,
@@ -84,7 +84,7 @@ class _Loop:
     ) -> None:
         recipe = job.recipe
         self._settings = settings = recipe.grpo
-        arguments, codec = GRPOConfig(**grpo_arguments(job, steps)), job.codec()
+        arguments, renderer = GRPOConfig(**grpo_arguments(job, steps)), job.renderer()
         self.trainer = GroupTrainer(
             self._next_groups,
             corrects_sampler=settings.sampler != "transformers",
@@ -96,17 +96,19 @@ class _Loop:
         )
         self._policy: Policy = OwnPolicy(self.trainer, settings.batch_size)
         if settings.sampler != "transformers":
-            probe = (*codec.prompt(sides.train[0].prompt).ids, codec.end)[:_PROBE_TOKENS]
+            probe = (*renderer.prompt(sides.train[0].prompt).ids, renderer.end)[:_PROBE_TOKENS]
             self._policy = VllmPolicy(job, self.trainer, probe, context_tokens, server_url)
         self._synced, self._stopwatch = -1, Stopwatch()
-        player = Player(self._policy.sample, codec, scorer, settings.max_new_tokens, context_tokens=context_tokens)
-        self.feed = Feed(job, sides.train, player, steps, self._stopwatch)
+        runner = RolloutRunner(
+            self._policy.sample, renderer, scorer, settings.max_new_tokens, context_tokens=context_tokens
+        )
+        self.feed = BatchFeed(job, sides.train, runner, steps, self._stopwatch)
         self.validation = Validation(job, sides.val, self.feed.greedy, steps)
         self.supervisor = Supervisor(job, watchdog, grpo_alarms(recipe.alarms), self._measure, self.feed.save)
         self._batch = Batch([], [])
         self._at_start: Metrics = {}
 
-    def _next_groups(self, step: int) -> list[Group]:
+    def _next_groups(self, step: int) -> list[TrajectoryGroup]:
         self.trainer.model.eval()
         self._sync(step)
         if step == 0 and self.validation.is_due(step):
@@ -169,7 +171,7 @@ def _counts(rows: list[Metrics], chosen_step: int) -> dict[str, Any]:
     return counts | {"best_step": chosen_step, "start_val_reward": start, "val_reward": best}
 
 
-def _show_sample(group: Group) -> None:
+def _show_sample(group: TrajectoryGroup) -> None:
     score = group.attempts[0].score
     text = textwrap.indent(score.answer.rstrip() or "(empty)", "    | ", lambda _: True)
     log.info("sample completion for %s, scored %.3f (%s):\n%s", group.task_id, score.reward, score.reason, text)

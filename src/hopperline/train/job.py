@@ -12,9 +12,9 @@ from hopperline.models.loading import ModelSource
 from hopperline.recipe import Recipe
 from hopperline.recipe.architecture import RANDOM_MODEL
 from hopperline.recipe.training import Training
-from hopperline.renderers.chat import Codec
+from hopperline.renderers.chat import Renderer
 from hopperline.train.checkpoints import Checkpoints
-from hopperline.train.metrics import METRICS, WARM_METRICS, MetricsFile
+from hopperline.train.metrics import METRICS, SFT_METRICS, MetricsFile
 from hopperline.train.sharding import prepare_process, sharding_arguments
 
 
@@ -37,7 +37,7 @@ class Job:
 
     @property
     def metrics(self) -> MetricsFile:
-        return MetricsFile(self.out, WARM_METRICS if self.name == "warm" else METRICS)
+        return MetricsFile(self.out, SFT_METRICS if self.name == "warm" else METRICS)
 
     @property
     def checkpoints(self) -> Checkpoints:
@@ -79,8 +79,8 @@ class Job:
         has_master_copy = self.settings.lora_rank or self.settings.sharding != "none"
         return self.start.weights(self.recipe.model.dtype if has_master_copy else "float32")
 
-    def codec(self) -> Codec:
-        return Codec(self.start.tokenizer(), self.recipe.model.thinking)
+    def renderer(self) -> Renderer:
+        return Renderer(self.start.tokenizer(), self.recipe.model.thinking)
 
     def lora(self) -> Any:
         if not (rank := self.settings.lora_rank):

@@ -9,7 +9,7 @@ from hopperline.workdir.files import atomic_file
 
 Metrics = dict[str, Any]
 METRICS = "metrics.jsonl"
-WARM_METRICS = "warm_metrics.jsonl"
+SFT_METRICS = "warm_metrics.jsonl"
 
 _SHOWN = {
     "pass_rate": ".3f",
@@ -41,15 +41,15 @@ class MetricsFile:
         """Forgets the steps after a checkpoint, since they will be trained again, and returns the rest."""
         rows = [row for row in self.read() if row["step"] <= step]
         with atomic_file(self._path) as file:
-            file.writelines(map(_encoded, rows))
+            file.writelines(map(_encode, rows))
         return rows
 
     def append(self, row: Metrics) -> None:
         with self._path.open("ab") as file:
-            file.write(_encoded(row))
+            file.write(_encode(row))
 
 
-def _encoded(row: Metrics) -> bytes:
+def _encode(row: Metrics) -> bytes:
     """JSON has no NaN."""
     finite = {
         key: None if isinstance(value, float) and not math.isfinite(value) else value for key, value in row.items()

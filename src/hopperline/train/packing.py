@@ -8,30 +8,34 @@ import datasets
 import torch
 from trl import pack_dataset
 
-from hopperline.records import Document, lottery
-from hopperline.renderers.chat import Codec
+from hopperline.records import Document, seeded_uniform
+from hopperline.renderers.chat import Renderer
 
 IGNORED = -100
 # Room in a piece for the three markers, and for the tokens that cutting a word in two adds.
 _FIM_SLACK = 16
 
 
-def pieces(document: Document, codec: Codec, block_tokens: int, fim: bool, seed: int) -> Iterator[list[int]]:
+def pieces(document: Document, renderer: Renderer, block_tokens: int, fim: bool, seed: int) -> Iterator[list[int]]:
     """A long document is cut into pieces that each fit a block."""
-    ids = codec.encode(document.text)
-    room = block_tokens - len(codec.start)
+    ids = renderer.encode(document.text)
+    room = block_tokens - len(renderer.start)
     if not fim:
-        ids.append(codec.end)
-        yield from (codec.start + ids[start : start + room] for start in range(0, len(ids), room))
+        ids.append(renderer.end)
+        yield from (renderer.start + ids[start : start + room] for start in range(0, len(ids), room))
         return
     for start in range(0, len(ids), room - _FIM_SLACK):
         piece = ids[start : start + room - _FIM_SLACK]
-        text = codec.decode(piece)
+        text = renderer.decode(piece)
         # Cut between characters and not between tokens, as an editor's cursor does.
-        first, second = sorted(int(lottery(seed, "cut", document.id, start, n) * (len(text) + 1)) for n in range(2))
+        first, second = sorted(
+            int(seeded_uniform(seed, "cut", document.id, start, n) * (len(text) + 1)) for n in range(2)
+        )
         parts = (text[:first], text[second:], text[first:second])
-        marked = [id for mark, part in zip(codec.fim or (), parts, strict=True) for id in (mark, *codec.encode(part))]
-        yield codec.start + ([*marked, codec.end] if len(marked) < room else piece)
+        marked = [
+            id for mark, part in zip(renderer.fim or (), parts, strict=True) for id in (mark, *renderer.encode(part))
+        ]
+        yield renderer.start + ([*marked, renderer.end] if len(marked) < room else piece)
 
 
 @dataclass(frozen=True)
@@ -42,24 +46,24 @@ class Packed:
     fim_documents: int
 
 
-def pack(documents: Iterable[Document], codec: Codec, block_tokens: int, fim_share: float, seed: int) -> Packed:
+def pack(documents: Iterable[Document], renderer: Renderer, block_tokens: int, fim_share: float, seed: int) -> Packed:
     sequences: list[list[int]] = []
     fim_documents = 0
     for document in documents:
-        fim = codec.fim is not None and lottery(seed, "fim", document.id) < fim_share
+        fim = renderer.fim is not None and seeded_uniform(seed, "fim", document.id) < fim_share
         fim_documents += fim
-        sequences += (piece for piece in pieces(document, codec, block_tokens, fim, seed) if len(piece) > 1)
+        sequences += (piece for piece in pieces(document, renderer, block_tokens, fim, seed) if len(piece) > 1)
     datasets.disable_progress_bars()
     blocks = pack_dataset(datasets.Dataset.from_dict({"input_ids": sequences}), block_tokens, strategy="bfd")
     return Packed(blocks, sum(map(len, sequences)), fim_documents)
 
 
-def shuffled(blocks: Any, count: int, seed: int) -> Any:
+def shuffle_blocks(blocks: Any, count: int, seed: int) -> Any:
     """`count` blocks, in a new order each epoch. No batch size or number of workers changes that order."""
     order: list[int] = []
     while len(order) < count:
         epoch = len(order)
-        order += sorted(range(len(blocks)), key=lambda block: lottery(seed, "block", epoch, block))
+        order += sorted(range(len(blocks)), key=lambda block: seeded_uniform(seed, "block", epoch, block))
     return blocks.select(order[:count])
 
 

@@ -26,7 +26,7 @@ class Policy(Protocol):
     def sample(self, requests: Sequence[Request]) -> list[Sample]: ...
 
 
-def _shared(sampler: Sampler, requests: Sequence[Request], team_size: int) -> list[Sample]:
+def _sample_across_ranks(sampler: Sampler, requests: Sequence[Request], team_size: int) -> list[Sample]:
     """Each team of ranks takes a run of the requests, so that a group's attempts stay together and share a prompt."""
     teams, team = ranks.count() // team_size, ranks.rank() // team_size
     mine = requests[len(requests) * team // teams : len(requests) * (team + 1) // teams]
@@ -47,7 +47,7 @@ class OwnPolicy:
 
     def sample(self, requests: Sequence[Request]) -> list[Sample]:
         with self._trainer.whole_model() as model:
-            return _shared(LocalSampler(model, self._batch_size), requests, 1)
+            return _sample_across_ranks(LocalSampler(model, self._batch_size), requests, 1)
 
 
 class VllmPolicy:
@@ -103,4 +103,4 @@ class VllmPolicy:
     def sample(self, requests: Sequence[Request]) -> list[Sample]:
         if self._served:
             return self.engine.sample(requests)
-        return _shared(self.engine, requests, self._recipe.grpo.tensor_parallel)
+        return _sample_across_ranks(self.engine, requests, self._recipe.grpo.tensor_parallel)

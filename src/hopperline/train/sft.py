@@ -13,9 +13,9 @@ from hopperline.console import log
 from hopperline.domains.interface import Domain
 from hopperline.domains.registry import load_domain
 from hopperline.errors import InputError
-from hopperline.records import Task, lottery
-from hopperline.renderers.chat import Codec
-from hopperline.rollout.runner import demonstration
+from hopperline.records import Task, seeded_uniform
+from hopperline.renderers.chat import Renderer
+from hopperline.rollout.runner import tokenize_reference
 from hopperline.train.alarms import not_finite
 from hopperline.train.fit import fit, training_process
 from hopperline.train.job import Job
@@ -25,7 +25,7 @@ from hopperline.train.supervisor import Supervisor
 
 
 @dataclass(frozen=True)
-class Example:
+class SftExample:
     ids: Sequence[int]
     written: Sequence[int]
     """1 for each token that is to be learnt."""
@@ -35,38 +35,38 @@ class _Trainer(Sharded, Trainer):
     pass
 
 
-def examples(
-    tasks: Sequence[Task], codec: Codec, domain: Domain, context: int, wanted: int, seed: int
-) -> list[Example]:
+def draw_examples(
+    tasks: Sequence[Task], renderer: Renderer, domain: Domain, context: int, wanted: int, seed: int
+) -> list[SftExample]:
     """In a new seeded order each epoch, in which the origins take turns: a short warm start sees as many as it can."""
-    known: dict[str, Example] = {}
+    known: dict[str, SftExample] = {}
 
-    def fitting(task: Task) -> bool:
+    def fits(task: Task) -> bool:
         if task.id not in known:
-            known[task.id] = Example(*demonstration(task, codec, domain))
+            known[task.id] = SftExample(*tokenize_reference(task, renderer, domain))
         return len(known[task.id].ids) <= context
 
     shown = [task for task in tasks if task.reference is not None]
-    if not any(map(fitting, shown)):
+    if not any(map(fits, shown)):
         raise InputError(
             f"The warm start has nothing to show: none of the {len(tasks)} training tasks has a reference that fits in "
             f"{context} tokens with its prompt. Raise grpo.max_new_tokens, or set grpo.warm.steps to 0."
         )
-    order = (task for epoch in count() for task in _in_turns(shown, seed, epoch) if fitting(task))
+    order = (task for epoch in count() for task in _in_turns(shown, seed, epoch) if fits(task))
     return [known[task.id] for task in islice(order, wanted)]
 
 
 def _in_turns(tasks: Sequence[Task], seed: int, epoch: int) -> list[Task]:
     turns: dict[tuple[str, ...], int] = {}
     places = {}
-    for task in sorted(tasks, key=lambda task: lottery(seed, "warm", epoch, task.id)):
+    for task in sorted(tasks, key=lambda task: seeded_uniform(seed, "warm", epoch, task.id)):
         origin = (task.kind, task.origin.source, task.origin.path, task.origin.name)
         turns[origin] = turn = turns.get(origin, 0) + 1
-        places[task.id] = turn, lottery(seed, "warm turn", epoch, task.id)
+        places[task.id] = turn, seeded_uniform(seed, "warm turn", epoch, task.id)
     return sorted(tasks, key=lambda task: places[task.id])
 
 
-def collate(batch: Sequence[Example]) -> dict[str, Any]:
+def collate(batch: Sequence[SftExample]) -> dict[str, Any]:
     """Padding comes last, so no real token sees it. Logits are computed only where some row has an answer."""
     width = max(len(each.ids) for each in batch) - 1
     ids, targets = torch.zeros(len(batch), width, dtype=torch.long), torch.full((len(batch), width), IGNORED)
@@ -79,7 +79,7 @@ def collate(batch: Sequence[Example]) -> dict[str, Any]:
     return {"input_ids": ids, "logits_to_keep": columns, "labels": targets, "shift_labels": targets, "use_cache": False}
 
 
-def warm_arguments(job: Job) -> dict[str, Any]:
+def sft_arguments(job: Job) -> dict[str, Any]:
     settings = job.settings
     return {
         **job.arguments(settings.max_steps, settings.batch_size // (settings.micro_batch * settings.workers)),
@@ -92,15 +92,15 @@ def warm_arguments(job: Job) -> dict[str, Any]:
 
 def train(job: Job, tasks: Sequence[Task], context_tokens: int) -> None:
     """Runs on every worker."""
-    settings, codec = job.settings, job.codec()
+    settings, renderer = job.settings, job.renderer()
     steps, size = settings.max_steps, settings.batch_size
-    shown = examples(tasks, codec, load_domain(job.recipe), context_tokens, steps * size, job.recipe.seed)
+    shown = draw_examples(tasks, renderer, load_domain(job.recipe), context_tokens, steps * size, job.recipe.seed)
     log.info("warm: %d tasks; %d steps of %d", len(tasks), steps, size)
     # Within a step, like lengths go together, which saves padding.
     batches = (shown[start : start + size] for start in range(0, len(shown), size))
     rows = [row for batch in batches for row in sorted(batch, key=lambda each: len(each.ids))]
     with training_process(job) as watchdog:
-        arguments = TrainingArguments(**warm_arguments(job))
+        arguments = TrainingArguments(**sft_arguments(job))
         model = job.load_model()
         if lora := job.lora():
             # ZeRO-3 gathers a layer's weights together, so they must share one dtype.

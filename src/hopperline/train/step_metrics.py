@@ -22,7 +22,7 @@ def summarise(batch: Batch) -> Metrics:
         "reward": fmean(attempt.score.reward for attempt in attempts),
         "rewards": {name: fmean(each[name] for each in parts if name in each) for name in names},
         "pass_rate": pass_rate(groups),
-        "zero_variance": fmean(group.flat for group in groups),
+        "zero_variance": fmean(group.zero_variance for group in groups),
         "collapsed": max(idle, alike) if len({group.task_id for group in groups}) > 1 else idle,
         "length": fmean(sum(attempt.loss_mask) for attempt in attempts),
         "tasks": [group.task_id for group in groups],

@@ -4,26 +4,26 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from hopperline.records import Task, lottery
-from hopperline.rollout.runner import Group, Player
-from hopperline.train.curriculum import Focus
+from hopperline.records import Task, seeded_uniform
+from hopperline.rollout.runner import RolloutRunner, TrajectoryGroup
+from hopperline.train.curriculum import Curriculum
 
 
 @dataclass(frozen=True)
 class Batch:
-    played: list[Group]
+    played: list[TrajectoryGroup]
     """Every group, flat ones too, with its true rewards. Metrics and alarms read these."""
-    kept: list[Group]
+    kept: list[TrajectoryGroup]
     """The groups to train on: at least one, and at most as many as were asked for."""
 
 
-class Rollout:
+class TaskSampler:
     """Goes through the tasks in a new seeded order each epoch. Its state is part of a checkpoint."""
 
     def __init__(
         self,
         tasks: Sequence[Task],
-        player: Player,
+        runner: RolloutRunner,
         seed: int,
         *,
         refills: int = 0,
@@ -31,49 +31,54 @@ class Rollout:
         shuffle_rewards: bool = False,
     ) -> None:
         """Flat groups are replaced up to `refills` times. With `focus`, unpromising tasks often lose their turn."""
-        self._tasks, self._player, self._seed = tasks, player, seed
-        self._refills, self._focused, self._shuffle_rewards = refills, focus, shuffle_rewards
-        self._drawn, self._focus = 0, Focus()
+        self._tasks, self._runner, self._seed = tasks, runner, seed
+        self._refills, self._use_curriculum, self._shuffle_rewards = refills, focus, shuffle_rewards
+        self._drawn, self._curriculum = 0, Curriculum()
         self._order: tuple[int, list[Task]] = (-1, [])
 
     def next_batch(self, count: int, weights_version: int) -> Batch:
         played = self._play(count, weights_version)
         for _ in range(self._refills):
-            if missing := count - sum(not group.flat for group in played):
+            if missing := count - sum(not group.zero_variance for group in played):
                 played += self._play(missing, weights_version)
         # A step needs something to take its mean over.
-        kept = ([group for group in played if not group.flat] or played[:1]) if self._refills else played
+        kept = ([group for group in played if not group.zero_variance] or played[:1]) if self._refills else played
         if self._shuffle_rewards:
-            kept = [self._shuffled(group, number) for number, group in enumerate(kept)]
+            kept = [self._shuffle_scores(group, number) for number, group in enumerate(kept)]
         return Batch(played, kept)
 
-    def _play(self, count: int, weights_version: int) -> list[Group]:
-        seed = int(lottery(self._seed, "step", self._drawn) * 2**48)
+    def _play(self, count: int, weights_version: int) -> list[TrajectoryGroup]:
+        seed = int(seeded_uniform(self._seed, "step", self._drawn) * 2**48)
         tasks = [self._draw() for _ in range(count)]
-        groups = self._player.play(tasks, seed, weights_version)
-        if self._focused:
+        groups = self._runner.play(tasks, seed, weights_version)
+        if self._use_curriculum:
             for task, group in zip(tasks, groups, strict=True):
-                self._focus.note(task, group)
+                self._curriculum.note(task, group)
         return groups
 
     def _draw(self) -> Task:
         while True:
             epoch, position = divmod(self._drawn, len(self._tasks))
             if self._order[0] != epoch:
-                self._order = epoch, sorted(self._tasks, key=lambda task: lottery(self._seed, "epoch", epoch, task.id))
+                self._order = (
+                    epoch,
+                    sorted(self._tasks, key=lambda task: seeded_uniform(self._seed, "epoch", epoch, task.id)),
+                )
             self._drawn += 1
             task = self._order[1][position]
-            if lottery(self._seed, "turn", self._drawn) < self._focus.promise(task):
+            if seeded_uniform(self._seed, "turn", self._drawn) < self._curriculum.promise(task):
                 return task
 
-    def _shuffled(self, group: Group, number: int) -> Group:
+    def _shuffle_scores(self, group: TrajectoryGroup, number: int) -> TrajectoryGroup:
         """Deals the group's scores out again by chance, so that they say nothing about the attempts."""
-        order = sorted(range(len(group.attempts)), key=lambda n: lottery(self._seed, "deal", self._drawn, number, n))
+        order = sorted(
+            range(len(group.attempts)), key=lambda n: seeded_uniform(self._seed, "deal", self._drawn, number, n)
+        )
         dealt = zip(group.attempts, order, strict=True)
         return replace(group, attempts=[replace(attempt, score=group.attempts[n].score) for attempt, n in dealt])
 
     def state(self) -> dict[str, Any]:
-        return {"drawn": self._drawn, "focus": dict(self._focus.counts)}
+        return {"drawn": self._drawn, "focus": dict(self._curriculum.counts)}
 
     def restore(self, state: dict[str, Any]) -> None:
-        self._drawn, self._focus = state["drawn"], Focus(state.get("focus"))
+        self._drawn, self._curriculum = state["drawn"], Curriculum(state.get("focus"))

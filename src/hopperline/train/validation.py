@@ -8,7 +8,7 @@ from typing import Any
 
 from hopperline.console import log
 from hopperline.records import Task
-from hopperline.rollout.runner import Group, pass_rate
+from hopperline.rollout.runner import TrajectoryGroup, pass_rate
 from hopperline.train import ranks
 from hopperline.train.fit import save_model
 from hopperline.train.job import Job
@@ -25,7 +25,7 @@ class Validation:
     """
 
     def __init__(
-        self, job: Job, tasks: Sequence[Task], play: Callable[[Sequence[Task]], list[Group]], steps: int
+        self, job: Job, tasks: Sequence[Task], play: Callable[[Sequence[Task]], list[TrajectoryGroup]], steps: int
     ) -> None:
         self._job, self._play, self._steps = job, play, steps
         self._tasks = sorted(tasks, key=lambda task: len(task.prompt_text))

@@ -4,27 +4,27 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from hopperline.records import Task, lottery
+from hopperline.records import Task, seeded_uniform
 
 _LARGEST_SHARE = 0.2
 
 
 @dataclass(frozen=True)
-class Sides:
+class ValidationSplit:
     train: list[Task]
     val: list[Task]
-    telling: list[Task]
+    leaking: list[Task]
     """Tasks that would give a validation task's answer away. They are on neither side."""
 
 
-def set_slice_apart(tasks: Sequence[Task], wanted: int, seed: int) -> Sides:
+def split_off_validation(tasks: Sequence[Task], wanted: int, seed: int) -> ValidationSplit:
     """Takes single tasks and not whole origins, so that no shape of exercise goes untrained."""
     by_origin = defaultdict(list)
     for task in tasks:
         by_origin[task.origin.source, task.origin.path, task.origin.name].append(task)
     val: dict[str, Task] = {}
     withheld: set[str] = set()
-    for task in sorted(tasks, key=lambda task: lottery(seed, "val", task.id)):
+    for task in sorted(tasks, key=lambda task: seeded_uniform(seed, "val", task.id)):
         if len(val) == wanted:
             break
         kin = by_origin[task.origin.source, task.origin.path, task.origin.name]
@@ -32,7 +32,7 @@ def set_slice_apart(tasks: Sequence[Task], wanted: int, seed: int) -> Sides:
         if task.id not in withheld and len(withheld) + len(more) <= _LARGEST_SHARE * len(tasks):
             val[task.id] = task
             withheld |= more
-    return Sides(
+    return ValidationSplit(
         [task for task in tasks if task.id not in withheld],
         list(val.values()),
         [task for task in tasks if task.id in withheld and task.id not in val],

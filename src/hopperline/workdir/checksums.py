@@ -20,7 +20,7 @@ def checksums_of(files: Mapping[str, Path]) -> Checksums:
     return sums
 
 
-def written(sums: Checksums) -> bytes:
+def format_checksums(sums: Checksums) -> bytes:
     """sha256sum marks a line with a backslash when the name in it has escapes."""
     lines = []
     for name, digest in sorted(sums.items()):
@@ -29,7 +29,7 @@ def written(sums: Checksums) -> bytes:
     return os.fsencode("".join(lines))
 
 
-def parsed(listing: bytes) -> Checksums:
+def parse_checksums(listing: bytes) -> Checksums:
     sums = {}
     for line in filter(None, listing.splitlines()):
         if line.startswith(b"\\"):
@@ -39,5 +39,5 @@ def parsed(listing: bytes) -> Checksums:
     return sums
 
 
-def differing(first: Checksums, second: Checksums) -> list[str]:
+def differing_names(first: Checksums, second: Checksums) -> list[str]:
     return sorted(name for name in first.keys() | second.keys() if first.get(name) != second.get(name))

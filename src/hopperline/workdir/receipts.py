@@ -72,7 +72,7 @@ def write_receipt(receipt: Receipt, written_in: Path, folder: str) -> None:
     write_json(written_in / RECEIPT, receipt.model_copy(update=listed).model_dump())
 
 
-def damage(workdir: Path, receipt: Receipt) -> str | None:
+def find_damage(workdir: Path, receipt: Receipt) -> str | None:
     """The first output that is no longer what the stage wrote."""
     for name, digest in receipt.outputs.items():
         path = workdir / name

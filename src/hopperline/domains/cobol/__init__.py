@@ -10,11 +10,11 @@ from pydantic import ValidationError
 
 from hopperline.domains.cobol.answers import find_answer
 from hopperline.domains.cobol.corpus import documents, private_data
-from hopperline.domains.cobol.corpus.views import readings, skeleton, skeletons
+from hopperline.domains.cobol.corpus.views import normalized_views, skeleton, skeletons
 from hopperline.domains.cobol.execution.host import check_host
 from hopperline.domains.cobol.syntax import copybooks
 from hopperline.domains.cobol.syntax.copybooks import Library
-from hopperline.domains.cobol.syntax.source import Format, masked, normal_lines
+from hopperline.domains.cobol.syntax.source import Format, mask_literals, normal_lines
 from hopperline.domains.cobol.tasks import coboleval
 from hopperline.domains.cobol.tasks.exercise import draws, exercise_task
 from hopperline.domains.cobol.tasks.judge import predictions
@@ -24,7 +24,7 @@ from hopperline.domains.cobol.tasks.paragraph import score_paragraph, score_pred
 from hopperline.domains.cobol.tasks.text import gaps, scoring
 from hopperline.domains.cobol.tasks.text.gaps import CobolTask
 from hopperline.domains.cobol.toolchain.compiler import check_compiler, cobc
-from hopperline.domains.interface import Candidates, Domain, Role, Side
+from hopperline.domains.interface import Candidates, DocumentRole, Domain, Split
 from hopperline.errors import InputError
 from hopperline.records import Document, RawFile, Row, Score, Task
 from hopperline.sandbox import Sandbox
@@ -33,7 +33,7 @@ from hopperline.workdir.files import describe, read_rows, sha256
 T = TypeVar("T", bound=Task)
 
 _FROM_PARAGRAPHS = (COMPLETE, REPAIR, *gaps.KINDS)
-_ROLES = {"program": Role.TASKS, "copybook": Role.INCLUDE, "jcl": Role.TEXT}
+_ROLES = {"program": DocumentRole.TASKS, "copybook": DocumentRole.INCLUDE, "jcl": DocumentRole.TEXT}
 
 
 class Cobol(Domain):
@@ -73,12 +73,12 @@ class Cobol(Domain):
         return private_data.without_private_data(document, self.recipe.data.private_patterns)
 
     def refused_includes(self, includes: Iterable[Document]) -> Mapping[str, tuple[str, str]]:
-        return copybooks.refused(includes)
+        return copybooks.find_unexpandable(includes)
 
     def is_name(self, word: str) -> bool:
         return documents.is_name(word)
 
-    def role(self, document: Document) -> Role:
+    def role(self, document: Document) -> DocumentRole:
         return _ROLES[document.kind]
 
     def lines(self, document: Document) -> list[str]:
@@ -87,22 +87,25 @@ class Cobol(Domain):
             return [card for card in cards if card and not card.startswith("//*")]
         return normal_lines(document.text, cast(Format, document.format))
 
-    def readings(self, documents: Iterable[Document], includes: Sequence[Document]) -> Iterator[list[str]]:
+    def normalized_views(self, documents: Iterable[Document], includes: Sequence[Document]) -> Iterator[list[str]]:
         library = Library(includes)
         for document in (each for each in documents if each.kind != "jcl"):
             format = cast(Format, document.format)
-            yield from readings(document.text, format, library.used_by(document, format))
+            yield from normalized_views(document.text, format, library.used_by(document, format))
 
-    def answer_readings(self, task: Task) -> Iterable[list[str]]:
-        return readings(task.reference or "", _format(task)) if task.kind in _FROM_PARAGRAPHS else ()
+    def answer_views(self, task: Task) -> Iterable[list[str]]:
+        return normalized_views(task.reference or "", _format(task)) if task.kind in _FROM_PARAGRAPHS else ()
 
-    def task_readings(self, task: Task) -> Iterable[list[str]]:
-        return [*readings(task.prompt_text, _format(task)), *readings(task.reference or "", _format(task))]
+    def training_views(self, task: Task) -> Iterable[list[str]]:
+        return [
+            *normalized_views(task.prompt_text, _format(task)),
+            *normalized_views(task.reference or "", _format(task)),
+        ]
 
     def outline(self, task: Task) -> Hashable | None:
         if task.kind == PREDICT:
-            return skeleton(masked(_typed(task, PredictTask).code, _format(task)))
-        return skeleton(masked(task.reference or "", _format(task))) if task.kind in _FROM_PARAGRAPHS else None
+            return skeleton(mask_literals(_typed(task, PredictTask).code, _format(task)))
+        return skeleton(mask_literals(task.reference or "", _format(task))) if task.kind in _FROM_PARAGRAPHS else None
 
     def outlines(self, document: Document) -> set[Hashable]:
         return set(skeletons(document.text, cast(Format, document.format)) if document.kind != "jcl" else ())
@@ -122,7 +125,7 @@ class Cobol(Domain):
         location = self.recipe.benchmarks.coboleval
         return {"coboleval": coboleval_file(location, cache)} if location else {}
 
-    def tasks(self, side: Side) -> Iterator[Candidates]:
+    def tasks(self, side: Split) -> Iterator[Candidates]:
         return make_tasks(side, self.recipe, self._sandbox)
 
     def trial_task(self) -> Task:

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from hopperline.domains.cobol.syntax import outline
-from hopperline.domains.cobol.syntax.source import Format, detect_format, line_end, masked
+from hopperline.domains.cobol.syntax.source import Format, detect_format, line_end, mask_literals
 from hopperline.domains.cobol.tasks.text.gaps import Gap, gap_end
 
 _FENCE = re.compile(r"^[ \t]*```.*\n?", re.MULTILINE)
@@ -44,7 +44,7 @@ def _within(text: str, closed: bool, format: Format, gap: Gap, name: str | None)
     # Only code that starts at the left edge is taken for free format. Elsewhere a stray column is a mistake.
     if (format == "fixed" and _AT_LEFT.match(text)) or (format == "free" and _FIXED_COMMENT.search(text)):
         format = detect_format(text)
-    view, start = masked(text, format), 0
+    view, start = mask_literals(text, format), 0
     first = view[: gap_end(view, format, gap)]
     wraps = not _OPENS_CODE.match(first) or outline.PROCEDURE_DIVISION.search(first) or not first.strip()
     if header := wraps and name and re.search(_header(name, gap), view):
@@ -67,5 +67,5 @@ def in_format(answer: Answer, format: Format) -> str:
         return answer.text
     if format == "free":
         return re.sub(r"(?m)^.{6}(\*?)", lambda match: " " * 6 + "*>" * bool(match[1]), answer.text)
-    headers = {each.start for each in outline.paragraphs(masked(answer.text, "free"), "free")}
+    headers = {each.start for each in outline.paragraphs(mask_literals(answer.text, "free"), "free")}
     return re.sub(r"(?m)^(?=.)", lambda match: " " * (7 if match.start() in headers else 11), answer.text)

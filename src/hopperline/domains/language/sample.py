@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from hopperline.domains.language.detection import LANGUAGES
-from hopperline.records import lottery
+from hopperline.records import seeded_uniform
 
 _NAMES = ("Anna", "Clara", "Eva", "Laura", "Maria", "Nina", "Sara")
 
@@ -33,10 +33,16 @@ def problems() -> Iterator[dict[str, Any]]:
         }
         for shape, (a, b, c) in shapes.items():
             group = f"{shape} of {a} and {b}"
-            name = _NAMES[int(lottery(0, "name", group) * len(_NAMES))]
+            name = _NAMES[int(seeded_uniform(0, "name", group) * len(_NAMES))]
             for language in LANGUAGES:
                 things = _texts()["things"][language]
-                values = {"a": a, "b": b, "c": c, "name": name, "things": things[int(lottery(0, group) * len(things))]}
+                values = {
+                    "a": a,
+                    "b": b,
+                    "c": c,
+                    "name": name,
+                    "things": things[int(seeded_uniform(0, group) * len(things))],
+                }
                 yield {
                     "question": _texts()[shape][language][0].format(**values),
                     "language": language,

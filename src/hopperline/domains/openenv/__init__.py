@@ -6,12 +6,12 @@ from collections.abc import Iterable, Mapping
 from types import MappingProxyType
 from typing import Any
 
-from hopperline.domains.interface import Episode
-from hopperline.domains.openenv.client import ActionRefused, Outcome, Session, wait_until_healthy
+from hopperline.domains.interface import Env
+from hopperline.domains.openenv.client import ActionRefused, Session, StepResult, wait_until_healthy
 from hopperline.domains.problems import Fields, ProblemDomain, typed
 from hopperline.errors import InputError
 from hopperline.recipe import Recipe
-from hopperline.records import RawFile, Score, Task, written
+from hopperline.records import RawFile, Score, Task, join_replies
 
 _INSTRUCTIONS = "You are playing a game. Each message is what you observe. Reply with your next action."
 _OBJECT = re.compile(r"\{.*\}", re.DOTALL)
@@ -50,7 +50,7 @@ class AnyEnvironment(ServedDomain):
         prompt = [{"role": "system", "content": self.recipe.environment.instructions or _INSTRUCTIONS}]
         return {"prompt": prompt, **row}
 
-    def episode(self, task: Task) -> Episode:
+    def episode(self, task: Task) -> Env:
         return _Game(self, self.session(typed(task).fields.get("reset", {}), self.recipe.environment.observation))
 
 
@@ -93,11 +93,11 @@ class _Game:
             reward=total,
             reason=f"{len(self._rewards)} of {turns} actions were accepted",
             idle=not "".join(self._replies).strip(),
-            answer=written(self._replies),
+            answer=join_replies(self._replies),
             parts={"environment": total},
             metrics={"accepted": len(self._rewards) / max(turns, 1)},
         )
 
 
-def _as_text(outcome: Outcome) -> str:
+def _as_text(outcome: StepResult) -> str:
     return outcome.shown if isinstance(outcome.shown, str) else json.dumps(outcome.shown, ensure_ascii=False)

@@ -35,7 +35,7 @@ class _Full(Exception):
 
 
 @dataclass(frozen=True)
-class Outcome:
+class StepResult:
     shown: Any
     """What the game's reader makes of the observation. A replay must give the same."""
     reward: float
@@ -73,12 +73,12 @@ class Session:
         self._url, self._reset, self._shown_field, self._wait_seconds = url, reset, shown_field, wait_seconds
         self._socket: ClientConnection | None = None
         self._open = ExitStack()
-        self._history: list[tuple[str, Mapping[str, Any], Outcome]] = []
+        self._history: list[tuple[str, Mapping[str, Any], StepResult]] = []
 
-    def reset(self) -> Outcome:
+    def reset(self) -> StepResult:
         return self._send("reset", self._reset)
 
-    def step(self, action: Mapping[str, Any]) -> Outcome:
+    def step(self, action: Mapping[str, Any]) -> StepResult:
         return self._send("step", action)
 
     def close(self) -> None:
@@ -88,11 +88,11 @@ class Session:
                 socket.send(json.dumps({"type": "close"}))
             self._open.close()
 
-    def _send(self, kind: str, data: Mapping[str, Any]) -> Outcome:
+    def _send(self, kind: str, data: Mapping[str, Any]) -> StepResult:
         breaks, full_since = 0, None
         while True:
             try:
-                outcome = self._exchange(self._socket or self._replayed(), kind, data)
+                outcome = self._exchange(self._socket or self._replay(), kind, data)
             except _Full as refusal:
                 self.close()
                 if time.monotonic() - (full_since := full_since or time.monotonic()) > _FULL_SECONDS:
@@ -112,7 +112,7 @@ class Session:
                 self._history.append((kind, data, outcome))
                 return outcome
 
-    def _replayed(self) -> ClientConnection:
+    def _replay(self) -> ClientConnection:
         address = f"{re.sub('^http', 'ws', _base(self._url))}/ws"
         opening = connect(address, proxy=None, ping_interval=None, compression=None, max_size=2**26)
         self._socket = socket = self._open.enter_context(opening)
@@ -123,7 +123,7 @@ class Session:
             raise EpisodeLost("the connection broke, and the same seed and actions then gave another game")
         return socket
 
-    def _exchange(self, socket: ClientConnection, kind: str, data: Mapping[str, Any]) -> Outcome:
+    def _exchange(self, socket: ClientConnection, kind: str, data: Mapping[str, Any]) -> StepResult:
         with suppress(*_BROKEN):  # a server that is full says so and hangs up, and its message can still be read
             socket.send(json.dumps({"type": kind, "data": data}))
         said = socket.recv(_ANSWER_SECONDS)
@@ -132,7 +132,7 @@ class Session:
             body = answer["data"]
             if answer["type"] != "error":
                 seen = body["observation"]
-                return Outcome(self._shown(seen), float(body.get("reward") or 0), bool(body.get("done")), seen)
+                return StepResult(self._shown(seen), float(body.get("reward") or 0), bool(body.get("done")), seen)
             code, message = body.get("code"), str(body.get("message"))
         except (ValueError, LookupError, TypeError, AttributeError):
             raise InputError(f"{self._url} does not answer as an OpenEnv server does: {said[:200]!r}") from None

@@ -38,7 +38,7 @@ class OutOfTurn(Exception):
     pass
 
 
-class Server:
+class GameServer:
     def __init__(self, game: Callable[[], Game], pages: Mapping[str, object], max_sessions: int) -> None:
         """`pages` has what other paths than /ws and /health give, as JSON."""
         self._game, self._max_sessions, self._sessions = game, max_sessions, 0

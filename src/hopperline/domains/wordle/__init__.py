@@ -8,16 +8,16 @@ from typing import Any
 
 from rich.text import Text
 
-from hopperline.domains.interface import CEILING, FLOOR, Candidates, Episode, Side, UnusableFile
+from hopperline.domains.interface import CEILING, FLOOR, Candidates, Env, Split, UnusableFile
 from hopperline.domains.openenv import ServedDomain
 from hopperline.domains.openenv.client import Session
-from hopperline.domains.openenv.server import Server
+from hopperline.domains.openenv.server import GameServer
 from hopperline.domains.problems import Fields, ProblemTask, as_problem, typed
 from hopperline.domains.wordle import game
 from hopperline.domains.wordle.game import GREEN, GREY, LETTERS, TURNS, WON, YELLOW
 from hopperline.domains.wordle.solver import Solver, random_game
 from hopperline.errors import InputError
-from hopperline.records import RawFile, Score, Task, lottery, written
+from hopperline.records import RawFile, Score, Task, join_replies, seeded_uniform
 
 _TILES = {GREEN: ("bold white on green", "🟩"), YELLOW: ("bold black on yellow", "🟨"), GREY: ("white on grey35", "⬛")}
 _OWN_SESSIONS = 100_000
@@ -30,7 +30,9 @@ def serve(host: str, port: int, max_sessions: int, words: Path | None = None) ->
         "/metadata": {"name": "wordle", "description": game.RULES},
         "/schema": {**schemas, "state": {"type": "object"}},
     }
-    return Server(partial(game.Game, game.read_words(words or game.WORDS)), pages, max_sessions).start(host, port)
+    return GameServer(partial(game.WordleGame, game.read_words(words or game.WORDS)), pages, max_sessions).start(
+        host, port
+    )
 
 
 @cache
@@ -62,7 +64,7 @@ class Wordle(ServedDomain):
     def setting(self, task: ProblemTask) -> Fields:
         return {"secret": task.fields["secret"]}
 
-    def tasks(self, side: Side) -> Iterator[Candidates]:
+    def tasks(self, side: Split) -> Iterator[Candidates]:
         """The training side's solver knows no held-out word, so that the warm start shows none."""
         words = sorted({as_problem(each).fields["secret"] for each in (*side.documents(), *side.training())})
         solver = Solver(words)
@@ -74,10 +76,10 @@ class Wordle(ServedDomain):
     def baselines(self, task: Task) -> dict[str, str]:
         return {FLOOR: "", "random": _said(typed(task).fields["random"]), CEILING: task.reference or ""}
 
-    def episode(self, task: Task) -> Episode:
+    def episode(self, task: Task) -> Env:
         if not game.WORD.fullmatch(secret := str(typed(task).fields.get("secret"))):
             raise InputError(f"{task.id} is not a whole Wordle task: fields.secret must be five lower-case letters.")
-        seed = int(lottery(self.recipe.seed, "game", secret) * 2**31)
+        seed = int(seeded_uniform(self.recipe.seed, "game", secret) * 2**31)
         return _Game(self, self.session({"seed": seed, "secret": secret}, "prompt"), secret)
 
     def draw(self, reply: str, response: str | None, score: Score) -> Text:
@@ -89,7 +91,7 @@ class Wordle(ServedDomain):
 
 
 def _said(guesses: Sequence[str]) -> str:
-    return written([f"[{guess}]" for guess in guesses])
+    return join_replies([f"[{guess}]" for guess in guesses])
 
 
 class _Game:
@@ -131,7 +133,7 @@ class _Game:
             reward=self._domain.weigh(parts),
             reason=f"{'won' if won else 'missed'} {self._secret}: {board}",
             idle=not any(found),
-            answer=written(self._replies),
+            answer=join_replies(self._replies),
             parts=parts,
             metrics={"win_rate": float(won), "guesses_taken": turns if won else TURNS, **others},
             board=self._board,

@@ -13,7 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from hopperline.domains.openenv.server import Observation, OutOfTurn
 from hopperline.errors import InputError
-from hopperline.records import lottery
+from hopperline.records import seeded_uniform
 
 TURNS, LETTERS = 6, 5
 GREEN, YELLOW, GREY = "G", "Y", "X"
@@ -78,7 +78,7 @@ class Seen(Observation):
     guesses_left: int = TURNS
 
 
-class Game:
+class WordleGame:
     """Any five letters are a guess. Nothing that it returns holds the secret, until a guess does."""
 
     def __init__(self, words: Sequence[str]) -> None:
@@ -88,7 +88,7 @@ class Game:
 
     def reset(self, options: Mapping[str, Any]) -> Seen:
         asked = Reset.model_validate(options)
-        lot = lottery(secrets.randbits(64) if asked.seed is None else asked.seed, "wordle")
+        lot = seeded_uniform(secrets.randbits(64) if asked.seed is None else asked.seed, "wordle")
         self._secret = asked.secret or self._words[int(lot * len(self._words))]
         self._id, self._turns, self._over = asked.episode_id or uuid.uuid4().hex, 0, False
         return Seen(prompt=RULES)

@@ -8,7 +8,7 @@ from hopperline.domains.cobol.corpus import bms, public_benchmarks
 from hopperline.domains.cobol.syntax.cards import normalise
 from hopperline.domains.cobol.syntax.copybooks import member
 from hopperline.domains.cobol.syntax.outline import SCOPE_ENDS, VERBS, has_statement
-from hopperline.domains.cobol.syntax.source import RIGHT_MARGIN, Format, code, line_end, masked, upper
+from hopperline.domains.cobol.syntax.source import RIGHT_MARGIN, Format, code, line_end, mask_literals, upper
 from hopperline.domains.interface import UnusableFile
 from hopperline.records import Document, RawFile
 
@@ -59,7 +59,7 @@ def _looks_like_source(path: str, text: str) -> bool:
     head = text[:_HEAD_CHARS]
     if not any(hint in head.upper() for hint in ("-ID", "PIC", "VALUE", "USAGE", "MOVE", "PERFORM", "EXEC")):
         return False
-    view = masked(*normalise(head))
+    view = mask_literals(*normalise(head))
     if _OPENING.match(view):
         return bool(_PROGRAM.search(view) or _DATA_ENTRY.search(view))
     return suffix in ("", ".inc") and bool(_ONLY_COBOL.search(view))
@@ -129,9 +129,9 @@ def _without_tags(jcl: str) -> str:
 
 def _kind(text: str, format: Format, suffix: str) -> str:
     title = upper(code(text, format)).find("-ID")
-    if title >= 0 and _PROGRAM.search(masked(code(text, format)[: line_end(text, title)], "free")):
+    if title >= 0 and _PROGRAM.search(mask_literals(code(text, format)[: line_end(text, title)], "free")):
         return "program"  # the usual case, told without masking the whole text
-    view = masked(text, format)
+    view = mask_literals(text, format)
     if _PROGRAM.search(view):
         return "program"
     if suffix in _COPYBOOK_SUFFIXES or _DATA_ENTRY.search(view) or (has_statement(view) and _ONLY_COBOL.search(view)):

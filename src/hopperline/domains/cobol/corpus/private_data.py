@@ -7,8 +7,8 @@ from itertools import accumulate
 from typing import cast
 
 from hopperline.data import private
-from hopperline.data.private import CREDENTIAL, NAME, SECRET_HINTS, SECRET_NAME, Finding
-from hopperline.domains.cobol.syntax.source import AREA_B, Format, code, comments, line_start, masked, upper
+from hopperline.data.private import CREDENTIAL, NAME, SECRET_HINTS, SECRET_NAME, PrivateSpan
+from hopperline.domains.cobol.syntax.source import AREA_B, Format, code, comments, line_start, mask_literals, upper
 from hopperline.records import Document
 
 _PATTERN = "data.private_patterns"
@@ -44,7 +44,7 @@ def without_private_data(document: Document, patterns: Sequence[str]) -> tuple[D
     if is_jcl:
         findings += private.matches(CREDENTIAL, _IN_JCL, capitals)
     elif names_secrets or "IDENTIFIED" in capitals or "CONNECT" in capitals:
-        findings += _in_statements(masked(text, format))
+        findings += _in_statements(mask_literals(text, format))
     for pattern in patterns:
         findings += private.matches(_PATTERN, re.compile(pattern), text)
     if not findings:
@@ -54,14 +54,14 @@ def without_private_data(document: Document, patterns: Sequence[str]) -> tuple[D
     return document.model_copy(update={"text": text}), counts
 
 
-def _in_statements(view: str) -> Iterator[Finding]:
+def _in_statements(view: str) -> Iterator[PrivateSpan]:
     for pattern in (*_IN_STATEMENTS, _IN_SQL):
         yield from private.matches(CREDENTIAL, pattern, view)
 
 
 def _in_comments(
     text: str, format: Format, remarks: Sequence[tuple[int, str]], names_secrets: bool
-) -> Iterator[Finding]:
+) -> Iterator[PrivateSpan]:
     """They are searched as one text of their own, which is far shorter than the program."""
     authors = list(_authors(text, format, remarks))
     prose = "\n".join(words for _, words in remarks)
@@ -73,24 +73,24 @@ def _in_comments(
     for kind, start, end in found:
         line = bisect_right(starts, start) - 1
         offset, words = remarks[line]
-        yield Finding(kind, offset + start - starts[line], offset + min(len(words), end - starts[line]))
+        yield PrivateSpan(kind, offset + start - starts[line], offset + min(len(words), end - starts[line]))
 
 
-def _authors(text: str, format: Format, remarks: Sequence[tuple[int, str]]) -> Iterator[Finding]:
+def _authors(text: str, format: Format, remarks: Sequence[tuple[int, str]]) -> Iterator[PrivateSpan]:
     """In fixed format, the AUTHOR paragraph goes on in area B of the lines below."""
     inside = False
     for offset, words in remarks:
         if words[:1] in "Aa" and (author := _AUTHOR.match(words)):
             inside = format == "fixed" and text[line_start(text, offset) : offset].isspace()
-            yield Finding(NAME, offset + author.start(1), offset + author.end(1))
+            yield PrivateSpan(NAME, offset + author.start(1), offset + author.end(1))
         elif inside and (before := text[line_start(text, offset) : offset]).isspace():
             inside = len(before) >= AREA_B
-            yield from [Finding(NAME, offset, offset + len(words))] if inside else []
+            yield from [PrivateSpan(NAME, offset, offset + len(words))] if inside else []
 
 
 def _maskable(text: str, format: Format, length: int) -> str:
     """The start of the text, in the form that `private.mask` takes."""
-    view = masked(code(text, format)[:length], "free").replace("#", "!")
+    view = mask_literals(code(text, format)[:length], "free").replace("#", "!")
     pieces, done = [], 0
     for keyword in _KEYWORDS.finditer(text, 0, length):
         pieces += [view[done : keyword.start()], "!" * len(keyword[0])]

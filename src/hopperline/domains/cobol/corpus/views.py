@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from hopperline.domains.cobol.corpus.documents import is_name
 from hopperline.domains.cobol.syntax import outline
 from hopperline.domains.cobol.syntax.copybooks import book_format, copies
-from hopperline.domains.cobol.syntax.source import Format, line_end, line_start, masked, normal_lines
+from hopperline.domains.cobol.syntax.source import Format, line_end, line_start, mask_literals, normal_lines
 from hopperline.domains.cobol.toolchain.translator import EXEC
 
 _COPY = re.compile(r"(?<![\w-])COPY\s(?:==.*?==|[^.]|\.(?=\S))*\.", re.DOTALL)
@@ -14,10 +14,10 @@ _WORD = re.compile(r"""(\w*["']~*["']?|[+-]?\d*\.?\d+(?![\w-]))|(\w[\w-]*)|[^\s.
 _LEAST_LEFT = 3
 
 
-def readings(text: str, format: Format, books: Mapping[str, str] | None = None) -> Iterator[list[str]]:
+def normalized_views(text: str, format: Format, books: Mapping[str, str] | None = None) -> Iterator[list[str]]:
     """Its lines as they stand, then without COPY and EXEC, and then with its copybooks of statements read in."""
     yield normal_lines(text, format)
-    view = masked(text, format)
+    view = mask_literals(text, format)
     if spans := sorted(match.span() for pattern in (EXEC, _COPY) for match in pattern.finditer(view)):
         parts, at = [], 0
         for start, end in spans:
@@ -48,7 +48,7 @@ def skeleton(view: str) -> int:
 
 
 def skeletons(text: str, format: Format) -> set[int]:
-    view = masked(text, format)
+    view = mask_literals(text, format)
     starts = [(program.body, program.end) for program in outline.programs(view)] or [(0, len(view))]
     found = (each for start, end in starts for each in outline.paragraphs(view, format, start, end))
     return {skeleton(view[each.body : each.end]) for each in found if each.body is not None}

@@ -6,7 +6,7 @@ from itertools import zip_longest
 
 from pydantic import BaseModel
 
-from hopperline.domains.cobol.execution.host import Behaviour, Detail, Dialect, Host, Run, packed, patch
+from hopperline.domains.cobol.execution.host import Behaviour, Detail, Dialect, Host, Run, pack_patches, patch
 from hopperline.domains.cobol.execution.layout import TITLE, Layout, anchor
 from hopperline.domains.cobol.execution.program import Paragraph, Program, Reach
 from hopperline.domains.cobol.execution.rewriting import TICK, Surroundings
@@ -61,7 +61,7 @@ class Harness(BaseModel):
                 for turn, contents in enumerate(turns)
                 for name, content in contents.items()
             ]
-        return packed(patches)
+        return pack_patches(patches)
 
     def run(
         self, host: Host, inputs: Sequence[bytes], variants: Sequence[int] = (0,), detail: Detail = Detail.DIGEST_ONLY

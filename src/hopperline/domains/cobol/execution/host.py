@@ -73,7 +73,7 @@ def patch(key: int, turn: int, record: int, offset: int, content: bytes) -> byte
     return _PATCH.pack(key, turn, record, offset, len(content)) + content
 
 
-def packed(patches: Sequence[bytes]) -> bytes:
+def pack_patches(patches: Sequence[bytes]) -> bytes:
     return _NUMBER.pack(len(patches)) + b"".join(patches)
 
 
@@ -83,11 +83,11 @@ def flags(dialect: Dialect) -> list[str]:
 
 def _host() -> Path:
     options = ["-O2", "-rdynamic", f"-DTURNS={TURNS}", *include_flags(), *library_flags(), "-ldl"]
-    return native.built(Path(__file__).with_name("host.c"), options)
+    return native.build_native(Path(__file__).with_name("host.c"), options)
 
 
 @contextmanager
-def built(source: str, dialect: Dialect, sandbox: Sandbox) -> Iterator["Host"]:
+def build_host(source: str, dialect: Dialect, sandbox: Sandbox) -> Iterator["Host"]:
     """Raises DoesNotCompile."""
     with tempfile.TemporaryDirectory(prefix="hopperline-") as name:
         file = Path(name) / "harness.cob"
@@ -102,8 +102,8 @@ def check_host(sandbox: Sandbox) -> None:
     """Builds and runs the least of harnesses, so that a broken toolchain is never taken for a wrong answer."""
     source = 'PROGRAM-ID. HARNESS. PROCEDURE DIVISION. DISPLAY 6. CALL "hl_end" USING "well" RETURN-CODE.\n'
     try:
-        with built(f"IDENTIFICATION DIVISION. {source}", "ibm", sandbox) as host:
-            (run,) = host.run([packed([])])[0]
+        with build_host(f"IDENTIFICATION DIVISION. {source}", "ibm", sandbox) as host:
+            (run,) = host.run([pack_patches([])])[0]
     except DoesNotCompile as error:
         raise InputError(f"cobc cannot build a correct program ({error}). Reinstall GnuCOBOL: {INSTALL}") from None
     if (run.behaviour.ending, run.behaviour.output) != ("well", "6\n"):
@@ -123,7 +123,7 @@ class Host:
         watched: Sequence[tuple[int, int, int, int]] = (),
         detail: Detail = Detail.DIGEST_ONLY,
     ) -> Mapping[int, list[Run]]:
-        """Each variant on each `packed` input.
+        """Each variant on each packed input.
 
         `records` are sizes. Each of `watched` is a record, an offset, a size and one of host.c's kinds of sign.
         """

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from hopperline.domains.cobol.execution.host import Dialect, DoesNotCompile, built, packed
-from hopperline.domains.cobol.execution.values import Sign, Slot, Usage
-from hopperline.domains.cobol.syntax.data import Data, Field
+from hopperline.domains.cobol.execution.host import Dialect, DoesNotCompile, build_host, pack_patches
+from hopperline.domains.cobol.execution.values import Representation, Sign, Slot
+from hopperline.domains.cobol.syntax.data import DataDivision, Field
 from hopperline.domains.cobol.syntax.tokens import Unminable, texts
 from hopperline.sandbox import Sandbox
 
@@ -13,7 +13,7 @@ TITLE = "IDENTIFICATION DIVISION. PROGRAM-ID. HARNESS.\n"
 _MAX_RECORD_BYTES = 2**23
 _ATTEMPTS = 6
 # libcob's COB_TYPE and COB_FLAG values.
-_USAGES: dict[int, Usage] = {
+_USAGES: dict[int, Representation] = {
     1: "group",
     16: "display",
     17: "binary",
@@ -42,7 +42,7 @@ class Layout:
         return replace(self.places[field], offset=self.places[field].offset + shift)
 
 
-def probe(data: Data, records: set[int], dialect: Dialect, sandbox: Sandbox) -> Layout:
+def probe(data: DataDivision, records: set[int], dialect: Dialect, sandbox: Sandbox) -> Layout:
     """A record that does not compile is left out, and costs only the paragraphs that use it."""
     faults = {each.record: f"{each.name} has no fields" for each in data.fields(records) if _is_hollow(each)}
     for _ in range(_ATTEMPTS):
@@ -50,8 +50,8 @@ def probe(data: Data, records: set[int], dialect: Dialect, sandbox: Sandbox) -> 
         fields = {each: name for each in data.fields(kept) if (name := _operand(data, each))}
         source, owners = _program(data, kept, fields)
         try:
-            with built(source, dialect, sandbox) as host:
-                (run,) = host.run([packed([])])[0]
+            with build_host(source, dialect, sandbox) as host:
+                (run,) = host.run([pack_patches([])])[0]
         except DoesNotCompile as error:
             located = zip(error.diagnosis.lines, error.diagnosis.errors, strict=False)
             if not (blamed := {owners[line]: text for line, text in located if line in owners}):
@@ -69,16 +69,16 @@ def _is_hollow(field: Field) -> bool:
     return not field.children and len(field.entry) <= 3 and field.parent is None
 
 
-def anchor(data: Data, record: int) -> str | None:
+def anchor(data: DataDivision, record: int) -> str | None:
     return next(filter(None, (_operand(data, root) for root in data.records[record])), None)
 
 
-def _operand(data: Data, field: Field) -> str | None:
+def _operand(data: DataDivision, field: Field) -> str | None:
     name = data.name_of(field)
     return f"{name} ({' '.join('1' * len(field.tables))})" if name and field.tables else name
 
 
-def _program(data: Data, records: list[int], fields: dict[Field, str]) -> tuple[str, dict[int, int]]:
+def _program(data: DataDivision, records: list[int], fields: dict[Field, str]) -> tuple[str, dict[int, int]]:
     """Its text, and the record that each line belongs to."""
     parts: list[tuple[str, int | None]] = [(TITLE + data.declarations([]), None)]
     empty = len(data.declarations([]))

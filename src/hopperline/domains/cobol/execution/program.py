@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import pairwise
 
 from hopperline.domains.cobol.execution.rewriting import SECTION_END, Rewritten, Surroundings, rewrite
-from hopperline.domains.cobol.syntax.data import Data
+from hopperline.domains.cobol.syntax.data import DataDivision
 from hopperline.domains.cobol.syntax.source import Format
 from hopperline.domains.cobol.syntax.stand_ins import IMPLICIT, STAND_INS
 from hopperline.domains.cobol.syntax.statements import VERBS
@@ -50,7 +50,7 @@ class Program:
         body = names.index(".", procedure) + 1 if "." in names[procedure:] else len(names)
         self.name = next((name.strip("\"'") for name in names[1:3] if name != "."), "")
         division = [*tokens[data:procedure], *_implicit_blocks(names, procedure)]
-        self.data = Data(tokens[starts.get("ENVIRONMENT", data) : data], division)
+        self.data = DataDivision(tokens[starts.get("ENVIRONMENT", data) : data], division)
         self.paragraphs = _paragraphs(tokens[procedure:body], tokens[body:])
         self.blocks = [name for name in ("EIBRESP", "SQLCODE", "DIBSTAT") if name in names[procedure:]]
         self._surroundings: dict[str | None, Surroundings] = {}

@@ -9,7 +9,7 @@ from hopperline.domains.cobol.execution.stubs import Stub, stub_for
 from hopperline.domains.cobol.syntax.data import NOW, File
 from hopperline.domains.cobol.syntax.stand_ins import response_code
 from hopperline.domains.cobol.syntax.statements import PHRASE, VERBS, Piece, pieces
-from hopperline.domains.cobol.syntax.tokens import Token, lines, texts, words
+from hopperline.domains.cobol.syntax.tokens import Token, as_source, texts, words
 
 SECTION_END = "EXIT SECTION"
 TICK = 'CALL "hl_tick" RETURNING OMITTED END-CALL\n'
@@ -102,15 +102,15 @@ class _Rewriter:
     def _statement(self, piece: Piece, stub: Stub | None, following: Piece) -> None:
         tokens = stub.code if stub else piece.tokens
         if piece.kind == "PERFORM" and not piece.is_loop:
-            tokens = self._performing(tokens[1:])
+            tokens = self._rewrite_perform(tokens[1:])
         elif piece.kind == "GO" or piece.names[:2] == ["EXIT", "SECTION"]:
-            tokens = self._going(piece)
-        self._out.append(lines(tokens))
+            tokens = self._rewrite_go_to(piece)
+        self._out.append(as_source(tokens))
         if stub and piece.kind in ("SORT", "MERGE"):
             for at in (at for at, name in enumerate(piece.names) if name == "PROCEDURE"):
                 rest = [token for token in piece.tokens[at + 1 :] if token.text != "IS"]
                 self._out.append(
-                    lines(self._performing(rest[: 3 if texts(rest[1:2]) in (["THRU"], ["THROUGH"]) else 1]))
+                    as_source(self._rewrite_perform(rest[: 3 if texts(rest[1:2]) in (["THRU"], ["THROUGH"]) else 1]))
                 )
         self._out += [TICK] * piece.is_loop
         has_phrase = following.kind == PHRASE and piece.kind in _TAKES[following.phrase]
@@ -140,7 +140,7 @@ class _Rewriter:
         elif owner and owner.stub:
             self._close()
         else:
-            self._out.append(lines(piece.tokens))
+            self._out.append(as_source(piece.tokens))
             if owner and piece.kind.startswith("END-"):
                 self._open.pop()
             elif owner and piece.kind == "ELSE":
@@ -156,7 +156,7 @@ class _Rewriter:
         name = " OF ".join(texts(tokens[:length:2]))
         return name, self._around.labels.get(name), tokens[length:]
 
-    def _performing(self, tokens: Sequence[Token]) -> list[Token]:
+    def _rewrite_perform(self, tokens: Sequence[Token]) -> list[Token]:
         name, first, rest = self._label(tokens)
         last = first
         if texts(rest[:1]) in (["THRU"], ["THROUGH"]):
@@ -167,7 +167,7 @@ class _Rewriter:
         self._result.performed[name] = first[0], last[1]
         return [*words(f"PERFORM HL-P{first[0]} THRU HL-E{last[1]}"), *rest]
 
-    def _going(self, piece: Piece) -> list[Token]:
+    def _rewrite_go_to(self, piece: Piece) -> list[Token]:
         if piece.kind == "EXIT":
             if not (section := self._around.labels.get(SECTION_END)):
                 return piece.tokens

@@ -12,9 +12,9 @@ from typing import Literal
 
 from hopperline.domains.cobol.syntax.data import NOW, File
 from hopperline.domains.cobol.syntax.statements import Piece, operand_after, operand_end, operands
-from hopperline.domains.cobol.syntax.tokens import Token, apart, closing, spelled, texts, words
+from hopperline.domains.cobol.syntax.tokens import Token, after_parenthesis, spell, texts, unglue, words
 
-Role = Literal["data", "argument", "file", "cics", "sql", "dli"]
+InputKind = Literal["data", "argument", "file", "cics", "sql", "dli"]
 
 _ABENDS = {"CEE3ABD", "CEE3AB2", "ILBOABN0"}
 _CICS_ENDS = {"RETURN", "XCTL"}
@@ -37,7 +37,7 @@ class Stub:
     code: list[Token] = field(default_factory=list)
     sent: list[Token] = field(default_factory=list)
     """The operands that it reads."""
-    received: list[tuple[list[Token], Role]] = field(default_factory=list)
+    received: list[tuple[list[Token], InputKind]] = field(default_factory=list)
     moved: list[Token] = field(default_factory=list)
     """The operands that it sets from others."""
     status: str | None = None
@@ -52,22 +52,22 @@ class Stub:
         label = label if len(label) < 120 else f"{label[:100]} {key_of(label)}"
         self.add(f'CALL "hl_out" USING "{label}" BY CONTENT' if values else f'CALL "hl_out" USING "{label}"')
         for value in values:
-            shown = words('"an address"') if "ADDRESS" in texts(value) else apart(value)
+            shown = words('"an address"') if "ADDRESS" in texts(value) else unglue(value)
             self.code += shown
             self.sent += shown
         self.add("RETURNING OMITTED END-CALL")
 
-    def supply(self, target: Sequence[Token], role: Role = "data") -> None:
+    def supply(self, target: Sequence[Token], role: InputKind = "data") -> None:
         if target and target[0].text[-1] not in "\"'" and not target[0].is_number and target[0].text != "LENGTH":
             self.add(f'CALL "hl_in" USING "{key_of(target[0].text)}"')
-            self.code += [*apart(target), *words("RETURNING OMITTED END-CALL")]
-            self.received.append((apart(target), role))
+            self.code += [*unglue(target), *words("RETURNING OMITTED END-CALL")]
+            self.received.append((unglue(target), role))
 
     def move(self, source: Sequence[Token], target: Sequence[Token]) -> None:
         if source and target:
-            self.code += [*words("MOVE"), *apart(source), *words("TO"), *apart(target)]
-            self.sent += apart(source)
-            self.moved += apart(target)
+            self.code += [*words("MOVE"), *unglue(source), *words("TO"), *unglue(target)]
+            self.sent += unglue(source)
+            self.moved += unglue(target)
 
     def end(self, how: str) -> None:
         self.add(f'CALL "hl_end" USING "{how}" RETURN-CODE RETURNING OMITTED END-CALL')
@@ -118,8 +118,8 @@ def _procedure_start(names: list[str]) -> int:
 def _options(tokens: Sequence[Token]) -> list[tuple[str, list[Token]]]:
     found, at = [], 0
     while at < len(tokens):
-        end = closing(tokens, at + 1) if texts(tokens[at + 1 : at + 2]) == ["("] else at + 1
-        found.append((tokens[at].text, apart(tokens[at + 2 : end - 1]) if end > at + 1 else []))
+        end = after_parenthesis(tokens, at + 1) if texts(tokens[at + 1 : at + 2]) == ["("] else at + 1
+        found.append((tokens[at].text, unglue(tokens[at + 2 : end - 1]) if end > at + 1 else []))
         at = end
     return [(name, value) for name, value in found if name != ","]
 
@@ -159,7 +159,7 @@ def _cics(stub: Stub, tokens: Sequence[Token], blocks: Sequence[str]) -> None:
     stub.move(options.get("RESP", []), block)
     stub.supply(options.get("RESP2", []))
     if command in _CICS_ENDS:  # with RESP, control comes back if it fails
-        stub.add(f"IF {spelled(options['RESP'])} = 0")
+        stub.add(f"IF {spell(options['RESP'])} = 0")
         stub.end(f"CICS {command}")
         stub.add("END-IF")
 
@@ -199,10 +199,10 @@ def _dli(stub: Stub, tokens: Sequence[Token], blocks: Sequence[str]) -> None:
             received.append(value)
         elif name in ("FROM", "PCB", "ID") or (name == "WHERE" and compared is not None):
             start = compared + 1 if compared is not None else 0
-            label.append(f"{name}({spelled(value[:start])}?)")
+            label.append(f"{name}({spell(value[:start])}?)")
             sent.append(value[start : operand_end(value, start)])
         else:
-            label.append(f"{name}({spelled(value)})" if value else name)
+            label.append(f"{name}({spell(value)})" if value else name)
     stub.record(" ".join(label), *sent)
     for target in received:
         stub.supply(target)
@@ -286,5 +286,5 @@ def _display(stub: Stub, tokens: Sequence[Token]) -> None:
     names = texts(tokens)
     end = next((at for at, name in enumerate(names) if name in _SCREEN_WORDS), len(names))
     stub.code += tokens[:end]
-    stub.sent += apart(tokens[1:end])
+    stub.sent += unglue(tokens[1:end])
     stub.add("NO ADVANCING END-DISPLAY" if "ADVANCING" in names else "END-DISPLAY")

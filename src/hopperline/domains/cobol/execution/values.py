@@ -9,7 +9,7 @@ from typing import Literal
 
 from hopperline.domains.cobol.syntax.tokens import Token
 
-Usage = Literal["text", "group", "edited", "display", "packed", "binary", "native", "float", "opaque"]
+Representation = Literal["text", "group", "edited", "display", "packed", "binary", "native", "float", "opaque"]
 Sign = Literal["none", "trailing", "leading", "trailing separate", "leading separate"]
 
 _FILLS = {"SPACES": b" ", "LOW-VALUES": b"\x00", "HIGH-VALUES": b"\xff", "ZEROS": b"0", "QUOTES": b'"'}
@@ -36,7 +36,7 @@ class Slot:
     record: int
     offset: int
     size: int
-    usage: Usage
+    usage: Representation
     digits: int = 0
     scale: int = 0
     sign: Sign = "none"
@@ -112,10 +112,10 @@ class Slot:
 
     def show(self, content: bytes) -> str:
         value = self.decode(content)
-        return f"{value:f}" if isinstance(value, Decimal) else quoted(value)
+        return f"{value:f}" if isinstance(value, Decimal) else quote(value)
 
 
-def quoted(content: bytes) -> str:
+def quote(content: bytes) -> str:
     """Without the spaces that pad it."""
     for name in ("SPACES", "LOW-VALUES", "HIGH-VALUES"):
         if not content.strip(_FILLS[name]):

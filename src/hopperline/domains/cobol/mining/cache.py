@@ -10,7 +10,7 @@ from typing import Any, cast
 
 from pydantic import BaseModel, SerializeAsAny
 
-from hopperline.domains.cobol.mining.miner import MISSING_COPYBOOK, Miner, Source
+from hopperline.domains.cobol.mining.miner import MISSING_COPYBOOK, Miner, SourceFile
 from hopperline.domains.cobol.syntax.copybooks import Library
 from hopperline.domains.cobol.syntax.source import Format
 from hopperline.domains.cobol.syntax.tokens import Unminable
@@ -20,7 +20,7 @@ from hopperline.records import Document, Origin, Rejected, Task
 from hopperline.workdir.files import write_rows
 
 
-class Crop(BaseModel):
+class MinedProgram(BaseModel):
     """Of one program."""
 
     tasks: list[SerializeAsAny[Task]] = []
@@ -42,21 +42,21 @@ def cache_file(folder: Path, *inputs: object) -> Path:
 
 
 @dataclass(frozen=True)
-class Reaper:
+class CachedMiner:
     miner: Miner
     library: Library
     max_prompt_chars: int
     compiler: str
     folder: Path
 
-    def __call__(self, document: Document) -> Crop:
+    def __call__(self, document: Document) -> MinedProgram:
         format = cast(Format, document.format)
-        source = Source(document.text, format, self.library.used_by(document, format))
+        source = SourceFile(document.text, format, self.library.used_by(document, format))
         settings = (self.miner.dialects, self.miner.max_chars, self.max_prompt_chars, self.compiler)
         file = cache_file(self.folder, document.id, source, settings)
         if file.exists():
-            return Crop.model_validate_json(file.read_bytes())
-        crop = Crop()
+            return MinedProgram.model_validate_json(file.read_bytes())
+        crop = MinedProgram()
         for name, mined in self.miner.mine(source):
             if isinstance(mined, Unminable):
                 crop.rejected.append(Rejected(id=f"{document.id}:{name}", reason=mined.reason, detail=mined.detail))
@@ -68,7 +68,7 @@ class Reaper:
         return crop
 
 
-def gathered(crops: Iterable[Crop]) -> Iterator[Candidates]:
+def tally(crops: Iterable[MinedProgram]) -> Iterator[Candidates]:
     """Each program's tasks, and last the count of it all."""
     distinct: dict[str, bool] = {}
     dialects: Counter[str] = Counter()

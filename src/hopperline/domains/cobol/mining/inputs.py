@@ -7,9 +7,9 @@ from decimal import Decimal
 
 from hopperline.domains.cobol.execution.harness import Contents, Input
 from hopperline.domains.cobol.execution.host import TURNS
-from hopperline.domains.cobol.execution.stubs import Role
+from hopperline.domains.cobol.execution.stubs import InputKind
 from hopperline.domains.cobol.execution.values import Fill, Slot, Value
-from hopperline.domains.cobol.mining.observed import ELEMENTS, Cast
+from hopperline.domains.cobol.mining.observed import ELEMENTS, ObservedFields
 from hopperline.domains.cobol.mining.usage import condition_values
 from hopperline.domains.cobol.syntax.data import NOW, Field
 
@@ -29,7 +29,7 @@ _WORDS = (
 )
 _TYPICAL = 12
 # Success first, and end-of-file last.
-_STATUSES: dict[Role, tuple[Value, ...]] = {
+_STATUSES: dict[InputKind, tuple[Value, ...]] = {
     "file": (b"00", b"23", b"35", b"22", b"10"),
     "cics": (Decimal(0), Decimal(13), Decimal(17), Decimal(20)),
     "sql": (Decimal(0), Decimal(-911), Decimal(100)),
@@ -38,67 +38,73 @@ _STATUSES: dict[Role, tuple[Value, ...]] = {
 
 
 class Inputs:
-    def __init__(self, cast: Cast, rng: random.Random, vary_constants: bool = False) -> None:
-        self._cast, self._rng = cast, rng
+    def __init__(self, observed: ObservedFields, rng: random.Random, vary_constants: bool = False) -> None:
+        self._observed, self._rng = observed, rng
         self._fixed = (
-            set() if vary_constants else {each for each in cast.fields.values() if cast.survey.is_constant(each)}
+            set()
+            if vary_constants
+            else {each for each in observed.fields.values() if observed.analysis.is_constant(each)}
         )
-        self._positions = {each for usage in cast.usages for each in usage.positions}
-        self._positions |= {each for each in cast.counters if each.name != "EIBCALEN"}
+        self._positions = {each for usage in observed.usages for each in usage.positions}
+        self._positions |= {each for each in observed.counters if each.name != "EIBCALEN"}
         hints, digits = self._hints()
         self._hinted = {
-            name: self._encoded(name, self._near(name, hints[field])) for name, field in cast.fields.items()
+            name: self._encode(name, self._near(name, hints[field])) for name, field in observed.fields.items()
         }
         self._typical = {
-            name: self._encoded(name, self._usual(name, field in digits)) for name, field in cast.fields.items()
+            name: self._encode(name, self._usual(name, field in digits)) for name, field in observed.fields.items()
         }
-        self._seeded = [name for name in cast.slots if self._is_free(name) and " READ AS " not in name]
+        self._seeded = [name for name in observed.slots if self._is_free(name) and " READ AS " not in name]
         by_field = defaultdict(list)
         for name in self._seeded:
-            by_field[cast.fields[name]].append(name)
-        pairs = dict.fromkeys(pair for usage in cast.usages for pair in usage.compared)
+            by_field[observed.fields[name]].append(name)
+        pairs = dict.fromkeys(pair for usage in observed.usages for pair in usage.compared)
         self._pairs = [(by_field[a], by_field[b]) for a, b in pairs if by_field[a] and by_field[b]]
-        deciding = cast.own.deciding | {source for source, target in cast.own.flows if target in cast.own.deciding}
-        self._deciding = {name for name, field in cast.fields.items() if field in deciding}
-        self.has_constants = any(each in cast.read for each in self._fixed)
+        deciding = observed.own.deciding | {
+            source for source, target in observed.own.flows if target in observed.own.deciding
+        }
+        self._deciding = {name for name, field in observed.fields.items() if field in deciding}
+        self.has_constants = any(each in observed.read for each in self._fixed)
 
     def _is_free(self, name: str) -> bool:
         """A group is set whole only where a condition tests it whole."""
-        if self._cast.fields[name] in self._fixed:
+        if self._observed.fields[name] in self._fixed:
             return False
-        return bool(self._hinted[name] if self._cast.slots[name].usage == "group" else self._typical[name])
+        return bool(self._hinted[name] if self._observed.slots[name].usage == "group" else self._typical[name])
 
     def _hints(self) -> tuple[dict[Field, list[Value]], set[Field]]:
-        layout, hints = self._cast.survey.layout, defaultdict[Field, list[Value]](list)
-        for usage in self._cast.usages:
+        layout, hints = self._observed.analysis.layout, defaultdict[Field, list[Value]](list)
+        for usage in self._observed.usages:
             for field, values in usage.hints.items():
-                hints[field] += values * (3 if usage is self._cast.own else 1)
+                hints[field] += values * (3 if usage is self._observed.own else 1)
             for pair in usage.compared:
                 for field, other in (pair, pair[::-1]):
                     if other in self._fixed and (content := layout.initial.get(other)):
                         hints[field] += [layout.places[other].decode(content)] * 2
-        for field in self._cast.fields.values():
+        for field in self._observed.fields.values():
             hints[field] += [value for entry in field.conditions.values() for value in condition_values(entry)[:2]][:8]
-        digits = {each for usage in self._cast.usages for each in usage.digits}
-        flows = list(dict.fromkeys(flow for usage in self._cast.usages for flow in usage.flows))
+        digits = {each for usage in self._observed.usages for each in usage.digits}
+        flows = list(dict.fromkeys(flow for usage in self._observed.usages for flow in usage.flows))
         for source, target in [*reversed(flows), *reversed(flows)]:
             if source is not target:
                 hints[source] += [value for value in dict.fromkeys(hints[target]) if value not in hints[source]][:8]
                 slots = [layout.places[each] for each in target.family() if each in layout.places]
                 if target in digits or any(slot.numeric for slot in slots):
                     digits.add(source)
-        numbers = [slot for slot in self._cast.slots.values() if slot.usage == "display"]
+        numbers = [slot for slot in self._observed.slots.values() if slot.usage == "display"]
         digits |= {
-            field for name, field in self._cast.fields.items() if any(map(self._cast.slots[name].overlaps, numbers))
+            field
+            for name, field in self._observed.fields.items()
+            if any(map(self._observed.slots[name].overlaps, numbers))
         }
         return hints, digits
 
-    def _encoded(self, name: str, values: Iterator[Value]) -> list[str]:
-        contents = map(self._cast.slots[name].encode, values)
+    def _encode(self, name: str, values: Iterator[Value]) -> list[str]:
+        contents = map(self._observed.slots[name].encode, values)
         return [content.decode("latin-1") for content in contents if content is not None]
 
     def _near(self, name: str, hints: list[Value]) -> Iterator[Value]:
-        slot = self._cast.slots[name]
+        slot = self._observed.slots[name]
         for value in hints:
             value = Decimal(0) if value == Fill(b"0") and slot.numeric else value
             yield value
@@ -107,7 +113,7 @@ class Inputs:
                 yield from (value, value - step, value + step)
 
     def _usual(self, name: str, digits: bool) -> Iterator[Value]:
-        slot, field, rng = self._cast.slots[name], self._cast.fields[name], self._rng
+        slot, field, rng = self._observed.slots[name], self._observed.fields[name], self._rng
         for number in range(_TYPICAL):
             if field.name == NOW:
                 yield f"{_date(rng)}{rng.randrange(24):02}{rng.randrange(60):02}{rng.randrange(6000):04}+0000".encode()
@@ -126,12 +132,12 @@ class Inputs:
 
     def _value(self, name: str, hinted: float) -> str:
         pools = self._hinted[name], self._typical[name]
-        from_hints = self._cast.slots[name].usage == "group" or self._rng.random() < hinted
+        from_hints = self._observed.slots[name].usage == "group" or self._rng.random() < hinted
         return self._rng.choice(pools[0] if pools[0] and (from_hints or not pools[1]) else pools[1])
 
     def _contents(self, names: list[str], hinted: float) -> Contents:
         """Groups come last, so that one that is set is not spoilt by its own fields."""
-        slots = self._cast.slots
+        slots = self._observed.slots
         chosen = [
             name for name in names if slots[name].usage != "group" and (self._typical[name] or self._hinted[name])
         ]
@@ -141,18 +147,18 @@ class Inputs:
         ]
         return {name: self._value(name, hinted) for name in chosen}
 
-    def _turn(self, role: Role, names: list[str], well: float, ended: bool = False) -> Contents:
+    def _turn(self, role: InputKind, names: list[str], well: float, ended: bool = False) -> Contents:
         """`well` is the chance of a status that means success."""
         if not (statuses := _STATUSES.get(role)):
             return self._contents(names, 0.7)
-        whole = max(names, key=lambda name: self._cast.slots[name].size)
+        whole = max(names, key=lambda name: self._observed.slots[name].size)
         if ended or self._rng.random() < well:
             status = statuses[-1 if ended else 0]
         elif any(self._hinted[name] for name in names) and self._rng.random() < 0.7:
             return self._contents(names, 1)
         else:
             status = self._rng.choice(statuses)
-        return dict(zip([whole], self._encoded(whole, iter([status])), strict=False))
+        return dict(zip([whole], self._encode(whole, iter([status])), strict=False))
 
     def fresh(self) -> Input:
         rng = self._rng
@@ -166,7 +172,7 @@ class Inputs:
         )  # a loop needs end-of-file, and a long check does not
         supplied = {
             key: [self._turn(role, names, well, turn >= end) for turn in range(TURNS)]
-            for key, (role, names) in self._cast.supplied.items()
+            for key, (role, names) in self._observed.supplied.items()
             if names
         }
         return Input.model_construct(given=given, supplied=supplied)
@@ -174,10 +180,10 @@ class Inputs:
     def _equate(self, given: Contents, first: list[str], second: list[str]) -> None:
         source, target = self._rng.sample([self._rng.choice(first), self._rng.choice(second)], 2)
         if source in given:
-            value = self._cast.slots[source].decode(given[source].encode("latin-1"))
-            given.update((target, content) for content in self._encoded(target, iter([value])))
+            value = self._observed.slots[source].decode(given[source].encode("latin-1"))
+            given.update((target, content) for content in self._encode(target, iter([value])))
 
-    def varied(self, parent: Input) -> Input:
+    def vary(self, parent: Input) -> Input:
         """The same, but for a few fields: mostly those that the paragraph's own conditions read."""
         rng, given = self._rng, dict(parent.given)
         supplied = {key: list(turns) for key, turns in parent.supplied.items()}
@@ -186,13 +192,13 @@ class Inputs:
             chance = rng.random()
             if supplied and chance < 0.35:
                 key, turn = rng.choice(list(supplied)), rng.choice((0, 0, 0, 1, *range(TURNS)))
-                supplied[key][turn] = self._turn(*self._cast.supplied[key], 0.3)
+                supplied[key][turn] = self._turn(*self._observed.supplied[key], 0.3)
             elif self._pairs and chance > 0.85:
                 self._equate(given, *rng.choice(self._pairs))
             elif self._seeded:
                 name = rng.choice(near if near and rng.random() < 0.7 else self._seeded)
                 was_set = given.pop(name, None) is not None
-                if not (was_set and self._cast.slots[name].usage == "group" and rng.random() < 0.5):
+                if not (was_set and self._observed.slots[name].usage == "group" and rng.random() < 0.5):
                     given[name] = self._value(name, 0.7)
         return Input.model_construct(given=given, supplied=supplied)
 

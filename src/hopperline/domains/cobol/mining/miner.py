@@ -10,12 +10,12 @@ from hopperline.domains.cobol.execution.host import Dialect, DoesNotCompile
 from hopperline.domains.cobol.execution.layout import probe
 from hopperline.domains.cobol.execution.program import Paragraph, Program, Reach, programs
 from hopperline.domains.cobol.mining.mutants import mutants
-from hopperline.domains.cobol.mining.observed import Cast, Survey
-from hopperline.domains.cobol.mining.search import Finding, find_tests
+from hopperline.domains.cobol.mining.observed import ObservedFields, ProgramAnalysis
+from hopperline.domains.cobol.mining.search import TestSuite, find_tests
 from hopperline.domains.cobol.syntax import outline
-from hopperline.domains.cobol.syntax.source import Format, line_end, masked
+from hopperline.domains.cobol.syntax.source import Format, line_end, mask_literals
 from hopperline.domains.cobol.syntax.statements import pieces
-from hopperline.domains.cobol.syntax.tokens import Unminable, spelled, texts, tokenise
+from hopperline.domains.cobol.syntax.tokens import Unminable, spell, texts, tokenise
 from hopperline.domains.cobol.tasks.text.gaps import gap_end
 from hopperline.sandbox import Sandbox
 
@@ -24,26 +24,26 @@ _LEAST_CAUGHT = 0.8
 
 
 @dataclass(frozen=True)
-class Source:
+class SourceFile:
     text: str
     format: Format
     books: Mapping[str, str]
 
 
 @dataclass(frozen=True)
-class Mined:
-    source: Source
+class MinedParagraph:
+    source: SourceFile
     paragraph: Paragraph
     span: tuple[int, int]
     """Its body, in the source's text."""
     reach: Reach
-    cast: Cast
+    observed: ObservedFields
     harness: Harness
-    finding: Finding
+    suite: TestSuite
 
     @property
     def program(self) -> Program:
-        return self.cast.survey.program
+        return self.observed.analysis.program
 
     @property
     def body(self) -> str:
@@ -52,7 +52,7 @@ class Mined:
     @property
     def digest(self) -> str:
         """The same for two paragraphs that differ only in comments, case and layout."""
-        return hashlib.sha256(spelled(self.paragraph.body).encode()).hexdigest()[:16]
+        return hashlib.sha256(spell(self.paragraph.body).encode()).hexdigest()[:16]
 
     @property
     def has_io(self) -> bool:
@@ -68,9 +68,9 @@ class Miner:
     max_chars: int
     sandbox: Sandbox
 
-    def mine(self, source: Source) -> Iterator[tuple[str, Mined | Unminable]]:
+    def mine(self, source: SourceFile) -> Iterator[tuple[str, MinedParagraph | Unminable]]:
         """Each paragraph that does anything, by name."""
-        view = masked(source.text, source.format)
+        view = mask_literals(source.text, source.format)
         try:
             found = list(programs(source.text, source.format, source.books))
         except Unminable as error:
@@ -82,22 +82,22 @@ class Miner:
             yield from ((each.name, error) for each in headers if outline.has_statement(view[each.start : each.end]))
             return
         for program in found:
-            surveys: dict[Dialect, Survey | Unminable] = {}
+            analyses: dict[Dialect, ProgramAnalysis | Unminable] = {}
             for paragraph in program.paragraphs:
-                if outline.has_statement(spelled(token for token in paragraph.body if not token.is_text)):
+                if outline.has_statement(spell(token for token in paragraph.body if not token.is_text)):
                     try:
-                        yield paragraph.name, self._paragraph(source, view, program, paragraph, surveys)
+                        yield paragraph.name, self._paragraph(source, view, program, paragraph, analyses)
                     except Unminable as error:
                         yield paragraph.name, error
 
     def _paragraph(
         self,
-        source: Source,
+        source: SourceFile,
         view: str,
         program: Program,
         paragraph: Paragraph,
-        surveys: dict[Dialect, Survey | Unminable],
-    ) -> Mined:
+        analyses: dict[Dialect, ProgramAnalysis | Unminable],
+    ) -> MinedParagraph:
         span = _span(source, view, paragraph)
         if span[1] - span[0] > self.max_chars:
             raise Unminable("longer than max_answer_chars")
@@ -105,12 +105,12 @@ class Miner:
         if any(step.piece.kind == "ALTER" for number in reach.included for step in program.rewritten[number].steps):
             raise Unminable("ALTER statement")
         for dialect in self.dialects:
-            if dialect not in surveys:
-                surveys[dialect] = self._survey(program, dialect)
+            if dialect not in analyses:
+                analyses[dialect] = self._analyse(program, dialect)
             try:
-                if isinstance(survey := surveys[dialect], Unminable):
-                    raise survey
-                return self._tested(source, paragraph, span, reach, survey)
+                if isinstance(analysis := analyses[dialect], Unminable):
+                    raise analysis
+                return self._find_tests(source, paragraph, span, reach, analysis)
             except DoesNotCompile as error:
                 failure = Unminable("does not compile", str(error))
             except Unminable as error:
@@ -121,29 +121,29 @@ class Miner:
             raise Unminable(MISSING_COPYBOOK, " ".join(program.missing))
         raise failure
 
-    def _survey(self, program: Program, dialect: Dialect) -> Survey | Unminable:
+    def _analyse(self, program: Program, dialect: Dialect) -> ProgramAnalysis | Unminable:
         records = program.data.records_for(code_of(program, range(len(program.paragraphs))))
         try:
-            return Survey(program, probe(program.data, records, dialect, self.sandbox))
+            return ProgramAnalysis(program, probe(program.data, records, dialect, self.sandbox))
         except Unminable as error:
             return error
 
-    def _tested(
-        self, source: Source, paragraph: Paragraph, span: tuple[int, int], reach: Reach, survey: Survey
-    ) -> Mined:
-        cast = Cast(survey, paragraph.number, reach)
-        harness = frame(survey.program, paragraph, reach, survey.layout, cast.slots, cast.receivers)
-        rng = random.Random(spelled(paragraph.body))
-        candidates = mutants(source.text, span, source.format, pieces(paragraph.body), survey, rng)
-        finding = find_tests(harness, cast, paragraph.body, candidates, source.format, rng, self.sandbox)
-        if not finding.mutants:
+    def _find_tests(
+        self, source: SourceFile, paragraph: Paragraph, span: tuple[int, int], reach: Reach, analysis: ProgramAnalysis
+    ) -> MinedParagraph:
+        observed = ObservedFields(analysis, paragraph.number, reach)
+        harness = frame(analysis.program, paragraph, reach, analysis.layout, observed.slots, observed.receivers)
+        rng = random.Random(spell(paragraph.body))
+        candidates = mutants(source.text, span, source.format, pieces(paragraph.body), analysis, rng)
+        suite = find_tests(harness, observed, paragraph.body, candidates, source.format, rng, self.sandbox)
+        if not suite.mutants:
             raise Unminable("has no mutant")
-        if len(finding.caught) < _LEAST_CAUGHT * len(finding.mutants):
-            raise Unminable("tests catch too few mutants", f"{len(finding.caught)} of {len(finding.mutants)}")
-        return Mined(source, paragraph, span, reach, cast, harness, finding)
+        if len(suite.caught) < _LEAST_CAUGHT * len(suite.mutants):
+            raise Unminable("tests catch too few mutants", f"{len(suite.caught)} of {len(suite.mutants)}")
+        return MinedParagraph(source, paragraph, span, reach, observed, harness, suite)
 
 
-def _span(source: Source, view: str, paragraph: Paragraph) -> tuple[int, int]:
+def _span(source: SourceFile, view: str, paragraph: Paragraph) -> tuple[int, int]:
     """Where an answer goes. Cut by the rule that cuts answers, it must be the whole body and no more."""
     if any(token.start < 0 for token in paragraph.header):
         raise Unminable("stands in a copybook")
@@ -151,7 +151,7 @@ def _span(source: Source, view: str, paragraph: Paragraph) -> tuple[int, int]:
         raise Unminable("copies statements from a copybook")
     start, end = line_end(view, paragraph.header[-1].end), line_end(view, paragraph.body[-1].end)
     body = source.text[start:end]
-    whole = gap_end(masked(body, source.format), source.format, "paragraph") is None
+    whole = gap_end(mask_literals(body, source.format), source.format, "paragraph") is None
     if not whole or texts(tokenise(body, source.format)) != texts(paragraph.body):
         raise Unminable("shares a line with a header, or has a missing copybook among its statements")
     return start, end

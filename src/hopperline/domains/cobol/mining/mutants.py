@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
-from hopperline.domains.cobol.mining.observed import Survey
+from hopperline.domains.cobol.mining.observed import ProgramAnalysis
 from hopperline.domains.cobol.mining.usage import is_condition
 from hopperline.domains.cobol.syntax.data import Field
 from hopperline.domains.cobol.syntax.source import AREA_B, RIGHT_MARGIN, Format, line_end, line_start
@@ -32,24 +32,33 @@ class Mutant:
 
 
 def mutants(
-    text: str, span: tuple[int, int], format: Format, found: Sequence[Piece], survey: Survey, rng: random.Random
+    text: str,
+    span: tuple[int, int],
+    format: Format,
+    found: Sequence[Piece],
+    analysis: ProgramAnalysis,
+    rng: random.Random,
 ) -> Iterator[Mutant]:
     """Every one, in a random order. `text` is the file, and `span` the paragraph's body in it."""
-    fields = list(dict.fromkeys(each.field for piece in found for each in survey.program.data.references(piece.tokens)))
+    fields = list(
+        dict.fromkeys(each.field for piece in found for each in analysis.program.data.references(piece.tokens))
+    )
     candidates = [
         (number, edits)
         for number, piece in enumerate(found)
-        for edits in (*_changes(piece, text, fields, survey, rng), *_deletion(found, number, text))
+        for edits in (*_changes(piece, text, fields, analysis, rng), *_deletion(found, number, text))
     ]
     rng.shuffle(candidates)
     seen = {text[slice(*span)]}
     for number, edits in candidates:
-        if (mutated := _edited(text, span, edits, format)) is not None and mutated not in seen:
+        if (mutated := _apply_edits(text, span, edits, format)) is not None and mutated not in seen:
             seen.add(mutated)
             yield Mutant(mutated, number)
 
 
-def _changes(piece: Piece, text: str, fields: list[Field], survey: Survey, rng: random.Random) -> Iterator[list[Edit]]:
+def _changes(
+    piece: Piece, text: str, fields: list[Field], analysis: ProgramAnalysis, rng: random.Random
+) -> Iterator[list[Edit]]:
     def put(token: Token, word: str) -> Edit:
         """In the letter case of what it replaces."""
         own = text[token.start : token.end] if token.text[0].isalpha() else text[piece.tokens[0].start]
@@ -62,7 +71,7 @@ def _changes(piece: Piece, text: str, fields: list[Field], survey: Survey, rng: 
         if token.is_number and (piece.kind != "PERFORM" or at > 1):
             step = Decimal(1).scaleb(-len(token.text.partition(".")[2]))
             yield [put(token, f"{Decimal(token.text) + step:f}")]
-        elif token.text[0] in "\"'" and (altered := _altered(token.text)):
+        elif token.text[0] in "\"'" and (altered := _alter_literal(token.text)):
             yield [(token.start, token.end, altered)]
         elif word := _FIGURATIVES.get(token.text):
             yield [put(token, word)]
@@ -75,17 +84,17 @@ def _changes(piece: Piece, text: str, fields: list[Field], survey: Survey, rng: 
     for (verb, preposition), (other_verb, other_preposition) in _OPPOSITES.items():
         if piece.kind == verb and preposition in names:
             yield [put(piece.tokens[0], other_verb), put(piece.tokens[names.index(preposition)], other_preposition)]
-    for reference in survey.program.data.references(piece.tokens) if piece.kind != "EXEC" else ():
+    for reference in analysis.program.data.references(piece.tokens) if piece.kind != "EXEC" else ():
         token, field = piece.tokens[reference.start], reference.field
         if reference.condition and condition and names[reference.start - 1] in ("IF", "AND", "OR", "UNTIL"):
             yield [put(token, f"NOT {token.text}")]
-        elif others := _stand_ins_for(field, reference.condition, fields, survey) * (
+        elif others := _stand_ins_for(field, reference.condition, fields, analysis) * (
             reference.end == reference.start + 1
         ):
             yield [put(token, rng.choice(others))]
 
 
-def _altered(quoted: str) -> str | None:
+def _alter_literal(quoted: str) -> str | None:
     at = next((at for at, character in enumerate(quoted) if character.isascii() and character.isalnum()), None)
     if at is None:
         return None
@@ -93,16 +102,16 @@ def _altered(quoted: str) -> str | None:
     return quoted[:at] + following + quoted[at + 1 :]
 
 
-def _stand_ins_for(field: Field, condition: str | None, fields: list[Field], survey: Survey) -> list[str]:
+def _stand_ins_for(field: Field, condition: str | None, fields: list[Field], analysis: ProgramAnalysis) -> list[str]:
     """Names that a tired programmer might write instead."""
     if condition:
         return [name for name in field.conditions if name != condition]
-    places = survey.layout.places
+    places = analysis.layout.places
     return [
         other.name
         for other in fields
         if other is not field and field in places and other in places and len(other.tables) == len(field.tables)
-        if places[other].usage == places[field].usage and survey.program.data.name_of(other) == other.name
+        if places[other].usage == places[field].usage and analysis.program.data.name_of(other) == other.name
     ]
 
 
@@ -123,7 +132,7 @@ def _deletion(found: Sequence[Piece], number: int, text: str) -> Iterator[list[E
         yield [(start, end, "continue" if text[start].islower() else "CONTINUE")]
 
 
-def _edited(text: str, span: tuple[int, int], edits: list[Edit], format: Format) -> str | None:
+def _apply_edits(text: str, span: tuple[int, int], edits: list[Edit], format: Format) -> str | None:
     """None if a line would pass the margin."""
     body = text[slice(*span)]
     for start, end, replacement in sorted(edits, reverse=True):

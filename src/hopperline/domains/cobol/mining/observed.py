@@ -7,7 +7,7 @@ from itertools import product
 
 from hopperline.domains.cobol.execution.layout import Layout
 from hopperline.domains.cobol.execution.program import Program, Reach
-from hopperline.domains.cobol.execution.stubs import Role
+from hopperline.domains.cobol.execution.stubs import InputKind
 from hopperline.domains.cobol.execution.values import Slot
 from hopperline.domains.cobol.mining.usage import Usage, Use, usage_of
 from hopperline.domains.cobol.syntax.data import Field
@@ -20,7 +20,7 @@ _MAX_FROM_OTHERS = 60
 _LEAVES = 4
 
 
-class Survey:
+class ProgramAnalysis:
     """What is known of a whole program before any paragraph runs."""
 
     def __init__(self, program: Program, layout: Layout) -> None:
@@ -54,15 +54,15 @@ class Survey:
         return has_value and not any(map(self.layout.places[field].overlaps, self._written[field.record]))
 
 
-class Cast:
-    def __init__(self, survey: Survey, number: int, reach: Reach) -> None:
-        self.survey = survey
-        self.own = survey.usages[number]
-        self.usages: list[Usage] = [self.own, *(survey.usages[each] for each in reach.included if each != number)]
+class ObservedFields:
+    def __init__(self, analysis: ProgramAnalysis, number: int, reach: Reach) -> None:
+        self.analysis = analysis
+        self.own = analysis.usages[number]
+        self.usages: list[Usage] = [self.own, *(analysis.usages[each] for each in reach.included if each != number)]
         self.slots: dict[str, Slot] = {}
         self.fields: dict[str, Field] = {}
         self.receivers: dict[str, int] = {}
-        self.supplied: dict[str, tuple[Role, list[str]]] = {}
+        self.supplied: dict[str, tuple[InputKind, list[str]]] = {}
         steps = [step for usage in self.usages for step in usage.steps]
         self.read = {use.field for step in steps for use in step.read}
         self.set = {use.field for step in steps for use in step.set}
@@ -70,7 +70,7 @@ class Cast:
         for step in self.own.steps:
             self._add([*step.read, *step.set, *(use for use, _ in step.received)])
         self.own_names = list(self.slots)
-        data = survey.program.data
+        data = analysis.program.data
         tables = data.fields({each.record for each in self.read | self.set})
         self.counters = {counter for table in tables if (counter := data.counter_of(table))}
         self._add([Use(each) for each in sorted(self.counters, key=lambda each: each.name)])
@@ -89,10 +89,10 @@ class Cast:
         return whole or [name for name in leaves if name in self.slots]
 
     def _elements(self, use: Use) -> Iterator[tuple[str, Slot]]:
-        layout, field = self.survey.layout, use.field
+        layout, field = self.analysis.layout, use.field
         if field not in layout.places or layout.places[field].usage == "opaque":
             return
-        name, counts = self.survey.program.data.name_of(field), [table.occurs for table in field.tables]
+        name, counts = self.analysis.program.data.name_of(field), [table.occurs for table in field.tables]
         most = ELEMENTS if len(counts) == 1 else 2
         chosen: Iterable[tuple[int, ...]] = product(*(range(1, min(count, most) + 1) for count in counts))
         if use.subscripts and len(use.subscripts) == len(counts):
@@ -117,7 +117,7 @@ class Cast:
     def _leaves(self, use: Use) -> list[Use]:
         """A few of a group's fields, from its start to its end."""
         leaves = [each for each in use.field.family() if not each.children and each is not use.field]
-        leaves = [each for each in leaves if each in self.survey.layout.places and not _redefines(each, use.field)]
+        leaves = [each for each in leaves if each in self.analysis.layout.places and not _redefines(each, use.field)]
         spread = (
             leaves
             if len(leaves) <= _LEAVES
@@ -125,9 +125,9 @@ class Cast:
         )
         return [Use(each, use.subscripts) for each in spread]
 
-    def _receive(self, use: Use, role: Role) -> None:
+    def _receive(self, use: Use, role: InputKind) -> None:
         """A stub fills the watched fields that lie in its operand, under whatever name they are read."""
-        places, key = self.survey.layout.places, use.field.name
+        places, key = self.analysis.layout.places, use.field.name
         if key in self.supplied or use.field not in places:
             return
         whole, own = places[use.field], self._add([Use(use.field, (1,) * len(use.field.tables))])
@@ -137,16 +137,16 @@ class Cast:
             name
             for name, slot in self.slots.items()
             if slot.record == whole.record and start <= slot.offset and slot.offset + slot.size <= end
-            if not self.survey.is_constant(self.fields[name]) or role != "argument"
+            if not self.analysis.is_constant(self.fields[name]) or role != "argument"
             if role != "argument" or self.fields[name] not in self.set
         ]
-        inside += [name for target in moved_to if target.children for name in self._mirrored(target, whole, key)]
+        inside += [name for target in moved_to if target.children for name in self._add_aliases(target, whole, key)]
         self.receivers[key] = start
         self.supplied[key] = role, inside or ([] if role == "argument" else own)
 
-    def _mirrored(self, target: Field, whole: Slot, key: str) -> Iterator[str]:
+    def _add_aliases(self, target: Field, whole: Slot, key: str) -> Iterator[str]:
         """READ ... INTO fills a record that is read under another's names, so its fields are laid over this one."""
-        if not (into := self.survey.layout.places.get(target)):
+        if not (into := self.analysis.layout.places.get(target)):
             return
         for name, slot in list(self.slots.items()):
             offset = slot.offset - into.offset

@@ -9,11 +9,11 @@ from dataclasses import dataclass, field
 from itertools import chain, zip_longest
 
 from hopperline.domains.cobol.execution.harness import Harness, Input
-from hopperline.domains.cobol.execution.host import Detail, DoesNotCompile, Host, Run, built
+from hopperline.domains.cobol.execution.host import Detail, DoesNotCompile, Host, Run, build_host
 from hopperline.domains.cobol.execution.rewriting import rewrite
 from hopperline.domains.cobol.mining.inputs import Inputs
 from hopperline.domains.cobol.mining.mutants import Mutant
-from hopperline.domains.cobol.mining.observed import Cast
+from hopperline.domains.cobol.mining.observed import ObservedFields
 from hopperline.domains.cobol.syntax.source import Format
 from hopperline.domains.cobol.syntax.statements import VERBS
 from hopperline.domains.cobol.syntax.tokens import Token, Unminable, tokenise
@@ -41,7 +41,7 @@ class Case:
 
 
 @dataclass(frozen=True)
-class Finding:
+class TestSuite:
     cases: list[Case]
     mutants: list[Mutant]
     caught: list[Mutant]
@@ -61,7 +61,7 @@ def _building(
         while True:
             try:
                 source = harness.source([*fixed, *(codes[mutant] for mutant in mutants)])
-                host = stack.enter_context(built(source, harness.dialect, sandbox))
+                host = stack.enter_context(build_host(source, harness.dialect, sandbox))
                 break
             except DoesNotCompile as error:
                 blamed = {_variant_at(source, line) - _FIRST_MUTANT for line in error.diagnosis.lines}
@@ -80,25 +80,25 @@ def _variant_at(source: str, line: int) -> int:
 
 def find_tests(
     harness: Harness,
-    cast: Cast,
+    observed: ObservedFields,
     body: Sequence[Token],
     candidates: Iterator[Mutant],
     format: Format,
     rng: random.Random,
     sandbox: Sandbox,
-) -> Finding:
+) -> TestSuite:
     mutants = [mutant for _, mutant in zip(range(MUTANTS + _SPARE_MUTANTS), candidates, strict=False)]
     steps = rewrite(body, harness.surroundings).steps
     statements = {number for number, step in enumerate(steps) if step.piece.kind in VERBS}
     with _building(harness, body, mutants, format, sandbox) as host:
-        inputs = Inputs(cast, rng)
+        inputs = Inputs(observed, rng)
         try:
             return _Search(harness, host, inputs, mutants, rng).finish(statements)
         except Unminable as error:
             if error.reason != _CONSTANT or not inputs.has_constants:
                 raise
         # Its fields start with values that nothing changes, as in a textbook. They can still be inputs.
-        return _Search(harness, host, Inputs(cast, rng, vary_constants=True), mutants, rng).finish(statements)
+        return _Search(harness, host, Inputs(observed, rng, vary_constants=True), mutants, rng).finish(statements)
 
 
 _CONSTANT = "result does not depend on the input"
@@ -111,7 +111,7 @@ class _Search:
         self._seen: set[bytes] = set()
         self._fault = ""
 
-    def finish(self, statements: set[int]) -> Finding:
+    def finish(self, statements: set[int]) -> TestSuite:
         self._cover(statements)
         ranked = [case for case in chain(*zip_longest(*self._by_path.values())) if case]
         chosen = self._covering(ranked)
@@ -133,7 +133,7 @@ class _Search:
             case.empty_fails = empty.behaviour != case.run.behaviour
         if not any(case.empty_fails for case in chosen):
             raise Unminable("an empty body does the same")
-        return Finding(
+        return TestSuite(
             chosen, self._mutants, [each for each in self._mutants if any(each in case.kills for case in chosen)]
         )
 
@@ -160,7 +160,7 @@ class _Search:
             before = len(self._seen)
             self._try(
                 [
-                    self._inputs.varied(self._rng.choice(rare).input) if rare and n % 4 else self._inputs.fresh()
+                    self._inputs.vary(self._rng.choice(rare).input) if rare and n % 4 else self._inputs.fresh()
                     for n in range(_ROUND)
                 ]
             )
@@ -209,7 +209,7 @@ class _Search:
                 parents = (
                     self._rng.choice(self._by_path[self._rng.choice(self._rng.choice(near))]) for _ in range(2 * _ROUND)
                 )
-                others = self._try([self._inputs.varied(parent.input) for parent in parents])
+                others = self._try([self._inputs.vary(parent.input) for parent in parents])
             self._confront(others, alive, Detail.DIGEST_ONLY)
             for mutant in alive:
                 found += [case for case in [case for case in others if mutant in case.kills][:2] if case not in found]

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from hopperline.domains.cobol.execution.rewriting import Step
-from hopperline.domains.cobol.execution.values import quoted
-from hopperline.domains.cobol.mining.miner import Mined
+from hopperline.domains.cobol.execution.values import quote
+from hopperline.domains.cobol.mining.miner import MinedParagraph
 from hopperline.domains.cobol.mining.search import Case
 from hopperline.domains.cobol.mining.usage import Use
-from hopperline.domains.cobol.syntax.tokens import spelled
+from hopperline.domains.cobol.syntax.tokens import spell
 
 _MAX_TRACE = 64  # the host's
 _STOPS = ("STOP", "GOBACK", "GO", "EXIT")
@@ -36,16 +36,16 @@ def is_external(step: Step) -> bool:
     return step.stub is not None and step.piece.kind not in ("DISPLAY", *_STOPS)
 
 
-class Narrator:
-    def __init__(self, mined: Mined) -> None:
-        self._mined, self._cast = mined, mined.cast
+class TraceFormatter:
+    def __init__(self, mined: MinedParagraph) -> None:
+        self._mined, self._observed = mined, mined.observed
         self.steps = mined.program.rewritten[mined.paragraph.number].steps
-        self.externals = list(dict.fromkeys(spelled(step.piece.tokens) for step in self.steps if is_external(step)))
+        self.externals = list(dict.fromkeys(spell(step.piece.tokens) for step in self.steps if is_external(step)))
 
     @cached_property
     def _reads(self) -> list[list[Use]]:
         """A WHEN is not a statement, so what it reads counts for its EVALUATE or SEARCH."""
-        reads, open_steps = [list(uses.read) for uses in self._cast.own.steps], []
+        reads, open_steps = [list(uses.read) for uses in self._observed.own.steps], []
         for number, step in enumerate(self.steps):
             if step.piece.kind in ("EVALUATE", "SEARCH"):
                 open_steps.append(number)
@@ -61,10 +61,10 @@ class Narrator:
     def _names(self, uses: list[Use], snapshot: dict[str, bytes]) -> Iterator[str]:
         """A group that is not plain text is given by its fields."""
         for use in uses:
-            for name in self._cast.names(use):
-                if self._cast.slots[name].usage == "group" and quoted(snapshot[name]).startswith("X'"):
+            for name in self._observed.names(use):
+                if self._observed.slots[name].usage == "group" and quote(snapshot[name]).startswith("X'"):
                     leaves = (Use(each) for each in use.field.family() if not each.children)
-                    yield from (leaf for each in leaves for leaf in self._cast.names(each))
+                    yield from (leaf for each in leaves for leaf in self._observed.names(each))
                 else:
                     yield name
 
@@ -92,8 +92,8 @@ class Narrator:
         for visit, number in enumerate(trace[::2]):
             step, before, after = self.steps[number], snapshots[visit + 1], snapshots[visit + 2]
             for name in self._names([] if is_external(step) else self._reads[number], before):
-                field = self._cast.fields[name]
-                as_declared = self._cast.survey.is_constant(field) and name not in case.input.given
+                field = self._observed.fields[name]
+                as_declared = self._observed.analysis.is_constant(field) and name not in case.input.given
                 if known.get(name) != before[name] and not as_declared:
                     if name not in known and before[name] == snapshots[0][name]:
                         given.append(self._shown(name, before[name]))
@@ -101,16 +101,16 @@ class Narrator:
                         tell("finds", self._shown(name, before[name]))
                     known[name] = before[name]
             if is_external(step):
-                tell("runs", f"[{self.externals.index(spelled(step.piece.tokens)) + 1}]")
+                tell("runs", f"[{self.externals.index(spell(step.piece.tokens)) + 1}]")
             elif step.piece.kind == "DISPLAY":
                 text = case.run.behaviour.output[printed[visit] : printed[visit + 1]]
-                tell("displays", quoted(text.partition("\n")[0].encode("latin-1")))
+                tell("displays", quote(text.partition("\n")[0].encode("latin-1")))
             elif step.piece.kind == "PERFORM" and not step.piece.is_loop:
                 tell("performs", _target(step))
             elif step.piece.kind in _STOPS and step.piece.names != ["EXIT"]:
-                tell("does", spelled(step.piece.tokens))
+                tell("does", spell(step.piece.tokens))
             else:
-                for use in self._cast.own.steps[number].set:
+                for use in self._observed.own.steps[number].set:
                     names = list(self._names([use], after))
                     for name in (
                         name for name in names if not use.field.tables or len(names) == 1 or after[name] != before[name]

@@ -7,11 +7,11 @@ from decimal import Decimal
 from itertools import pairwise
 
 from hopperline.domains.cobol.execution.rewriting import Step
-from hopperline.domains.cobol.execution.stubs import Role
+from hopperline.domains.cobol.execution.stubs import InputKind
 from hopperline.domains.cobol.execution.values import Value, literal
-from hopperline.domains.cobol.syntax.data import Data, Field
+from hopperline.domains.cobol.syntax.data import DataDivision, Field
 from hopperline.domains.cobol.syntax.statements import Piece, written_span
-from hopperline.domains.cobol.syntax.tokens import Token, closing, texts
+from hopperline.domains.cobol.syntax.tokens import Token, after_parenthesis, texts
 
 _RELATIONS = {"=", ">", "<", ">=", "<=", "<>", "EQUAL", "EQUALS", "GREATER", "LESS"}
 _ALSO_READ = {"ADD", "SUBTRACT", "MULTIPLY", "DIVIDE", "INSPECT"}
@@ -29,7 +29,7 @@ class Use:
 class StepUses:
     read: list[Use] = field(default_factory=list)
     set: list[Use] = field(default_factory=list)
-    received: list[tuple[Use, Role]] = field(default_factory=list)
+    received: list[tuple[Use, InputKind]] = field(default_factory=list)
 
 
 @dataclass
@@ -50,7 +50,7 @@ def is_condition(piece: Piece) -> bool:
     return piece.kind in ("IF", "WHEN", "EVALUATE") or (piece.kind == "PERFORM" and "UNTIL" in piece.names)
 
 
-def usage_of(steps: Sequence[Step], data: Data) -> Usage:
+def usage_of(steps: Sequence[Step], data: DataDivision) -> Usage:
     usage = Usage()
     subjects: list[Field | None] = []
     for step in steps:
@@ -69,7 +69,7 @@ def usage_of(steps: Sequence[Step], data: Data) -> Usage:
         elif kind in ("INSPECT", "UNSTRING", "STRING"):
             marks = [value for token in step.tokens if isinstance(value := literal(token), bytes)]
             for use in uses.read[: 1 if kind != "STRING" else None] if marks else ():
-                usage.hints[use.field] += [text for mark in marks[:4] for text in _holding(mark)]
+                usage.hints[use.field] += [text for mark in marks[:4] for text in _texts_with(mark)]
         if not is_condition(step.piece) and not step.stub:
             usage.flows += [(source.field, target.field) for source in uses.read for target in uses.set]
         elif step.stub and step.stub.moved and step.stub.received:
@@ -77,27 +77,27 @@ def usage_of(steps: Sequence[Step], data: Data) -> Usage:
     return usage
 
 
-def _holding(mark: bytes) -> Iterator[bytes]:
+def _texts_with(mark: bytes) -> Iterator[bytes]:
     yield from (mark * 2 + b"AB" + mark + b"C", b"OAK" + mark + b"7" + mark + b"ELM", b"K" + mark + b"93")
 
 
-def _uses(tokens: Sequence[Token], data: Data, usage: Usage) -> Iterator[tuple[int, Use, bool]]:
+def _uses(tokens: Sequence[Token], data: DataDivision, usage: Usage) -> Iterator[tuple[int, Use, bool]]:
     """Each with its position, and whether it only picks a part of another."""
     inside_until = 0
     for reference in data.references(tokens):
         subscripts, inside = None, reference.start < inside_until
         at = reference.end
         while not inside and texts(tokens[at : at + 1]) == ["("]:
-            within = texts(tokens[at + 1 : closing(tokens, at) - 1])
+            within = texts(tokens[at + 1 : after_parenthesis(tokens, at) - 1])
             if at == reference.end and ":" not in within and all(name.isdigit() or name == "," for name in within):
                 subscripts = tuple(int(name) for name in within if name != ",")
-            inside_until = at = closing(tokens, at)
+            inside_until = at = after_parenthesis(tokens, at)
         if inside:
             usage.positions.add(reference.field)
         yield reference.start, Use(reference.field, subscripts), inside
 
 
-def _own_uses(step: Step, data: Data, usage: Usage) -> StepUses:
+def _own_uses(step: Step, data: DataDivision, usage: Usage) -> StepUses:
     piece, uses = Piece(step.piece.kind, step.tokens), StepUses()
     written = written_span(piece)
     for at, use, inside in _uses(step.tokens, data, usage):
@@ -111,7 +111,7 @@ def _own_uses(step: Step, data: Data, usage: Usage) -> StepUses:
     return uses
 
 
-def _stub_uses(step: Step, data: Data, usage: Usage) -> StepUses:
+def _stub_uses(step: Step, data: DataDivision, usage: Usage) -> StepUses:
     assert step.stub
     uses = StepUses(read=[use for _, use, _ in _uses(_without_lengths(step.stub.sent), data, usage)])
     uses.set = [use for _, use, inside in _uses(step.stub.moved, data, usage) if not inside]
@@ -124,7 +124,7 @@ def _without_lengths(tokens: Sequence[Token]) -> list[Token]:
     return [token for at, token in enumerate(tokens) if texts(tokens[max(0, at - 2) : at]) != ["LENGTH", "OF"]]
 
 
-def _condition(tokens: Sequence[Token], subject: Field | None, data: Data, usage: Usage) -> None:
+def _condition(tokens: Sequence[Token], subject: Field | None, data: DataDivision, usage: Usage) -> None:
     """A literal or a field is compared with the last field that stood before a relation."""
     references = {reference.start: reference for reference in data.references(tokens)}
     names, at = texts(tokens), 0
@@ -133,7 +133,7 @@ def _condition(tokens: Sequence[Token], subject: Field | None, data: Data, usage
         if reference := references.get(at):
             at = reference.end
             while names[at : at + 1] == ["("]:
-                at = closing(tokens, at)
+                at = after_parenthesis(tokens, at)
             starts_anew = not _RELATIONS.isdisjoint(name for name in names[at : at + 3] if name not in ("AND", "OR"))
             if reference.condition:
                 usage.hints[reference.field] += condition_values(reference.field.conditions[reference.condition])

@@ -32,20 +32,20 @@ def normalise(text: str) -> tuple[str, Format]:
     lines = text.split("\n")
     switches = dict(directives(text))
     if set(switches.values()) - {"fixed"}:
-        return _joined(list(_all_free(lines, switches))), "free"
+        return _join_lines(list(_all_free(lines, switches))), "free"
     if not switches and detect_format(text) == "free":
         return text, "free"
     lines = _cards(lines)
     if max(map(len, lines)) > RIGHT_MARGIN:
         if not switches and _runs_past_margin(lines):
-            return _joined(_as_free(lines)), "free"
+            return _join_lines(_as_free(lines)), "free"
         lines = [line[:RIGHT_MARGIN] for line in lines]
     if not text.isascii():
         lines = [card for line in lines for card in _within_margin(line)]
-    return _joined(lines), "fixed"
+    return _join_lines(lines), "fixed"
 
 
-def _joined(lines: list[str]) -> str:
+def _join_lines(lines: list[str]) -> str:
     return "\n".join([line.rstrip() for line in lines]).strip("\n") + "\n"
 
 
@@ -123,7 +123,7 @@ def _as_free(cards: list[str]) -> list[str]:
         indicator, rest = card[INDICATOR:AREA_A], card[AREA_A:]
         is_prose = view.isspace() and without_comment(card[:RIGHT_MARGIN]).strip() and ">>" not in card
         if indicator == "-" and last_code is not None:
-            lines[last_code], more = _continued(lines[last_code], rest.lstrip(), card)
+            lines[last_code], more = _join_continuation(lines[last_code], rest.lstrip(), card)
             if more:
                 last_code = len(lines)
                 lines.append(more)
@@ -143,7 +143,7 @@ def _open_quote(line: str) -> str:
     return last[0] if last[0] != "*" and last.count(last[0]) == 1 else ""
 
 
-def _continued(line: str, rest: str, card: str) -> tuple[str, str]:
+def _join_continuation(line: str, rest: str, card: str) -> tuple[str, str]:
     """A line and its continuation in free format: as one line, or as two literals that are joined."""
     if quote := _open_quote(line):
         return f"{line.ljust(RIGHT_MARGIN)}{quote} &", " " * AREA_A + card[AREA_A:]

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import cast
 
-from hopperline.domains.cobol.syntax.source import AREA_A, Format, code, detect_format, masked
+from hopperline.domains.cobol.syntax.source import AREA_A, Format, code, detect_format, mask_literals
 from hopperline.records import Document
 
 MAX_DEPTH = 40
@@ -38,7 +38,7 @@ def copies(text: str, format: Format) -> Iterator[Copy]:
     plain = code(text, format)
     if "COPY" not in (view := plain.upper()) and "INCLUDE" not in view:
         return
-    view = masked(text, format)
+    view = mask_literals(text, format)
     for match in _COPY.finditer(view):
         written = plain[match.start(1) : match.end(1)].strip("\"'")
         clause = _REPLACEMENTS.match(view, match.end())
@@ -81,7 +81,7 @@ def _claim(book: Document, name: str, program: Document) -> tuple[int, ...]:
     return book.source == program.source, not book.stands_for, member(book.path) == name, nearness, -book.id.count("/")
 
 
-def refused(books: Iterable[Document]) -> dict[str, tuple[str, str]]:
+def find_unexpandable(books: Iterable[Document]) -> dict[str, tuple[str, str]]:
     """The copybooks that lead into a COPY cycle, or more than MAX_DEPTH deep. Their texts are not held in memory."""
     names: dict[str, list[str]] = {}
     stubs: dict[str, Document] = {}

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from pydantic import BaseModel
 
-from hopperline.domains.cobol.syntax.tokens import Token, lines, spelled, texts, words
+from hopperline.domains.cobol.syntax.tokens import Token, as_source, spell, texts, words
 
 NOW = "HL-NOW"
 _SECTIONS = {"FILE", "WORKING-STORAGE", "LOCAL-STORAGE", "LINKAGE"}
@@ -79,7 +79,7 @@ class Reference:
     condition: str | None
 
 
-class Data:
+class DataDivision:
     def __init__(self, environment: Sequence[Token], division: Sequence[Token]) -> None:
         self.records: list[list[Field]] = []
         """Each is a 01-level, and those that share its storage."""
@@ -195,7 +195,7 @@ class Data:
     def declarations(self, records: Iterable[int]) -> str:
         """A harness's text from its ENVIRONMENT DIVISION to the end of these records."""
         entries = [entry for each in self.fields(records) for entry in (each.entry, *each.conditions.values())]
-        storage = "".join(lines(entry) for entry in (*self.constants, *entries))
+        storage = "".join(as_source(entry) for entry in (*self.constants, *entries))
         return f"{self._configuration}DATA DIVISION. WORKING-STORAGE SECTION.\n{storage}"
 
 
@@ -234,7 +234,7 @@ def _configuration(environment: Sequence[Token]) -> str:
         names = texts(sentence)
         if previous == "SPECIAL-NAMES" and names[1] not in (".", "SECTION", "DIVISION"):
             end = min((names.index(word) for word in ("CRT", "CURSOR") if word in names), default=len(names) - 1)
-            special = f"SPECIAL-NAMES. {spelled(sentence[:end])}.\n" if end else ""
+            special = f"SPECIAL-NAMES. {spell(sentence[:end])}.\n" if end else ""
         if "INTRINSIC" in names:
             repository = "REPOSITORY. FUNCTION ALL INTRINSIC.\n"
         previous = names[0]

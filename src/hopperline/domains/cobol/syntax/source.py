@@ -123,7 +123,7 @@ def _hide(literal: re.Match[str]) -> str:
     return text[0] + ("~" * (len(text) - 2) + text[0] if closed else "~" * (len(text) - 1))
 
 
-def masked(text: str, format: Format) -> str:
+def mask_literals(text: str, format: Format) -> str:
     """`code` in upper case, with the inside of each literal hidden too, so that a search finds only syntax."""
     lines = code(text, format).split("\n")
     return upper("\n".join([LITERAL_OR_COMMENT.sub(_hide, x) if "'" in x or '"' in x else x for x in lines]))

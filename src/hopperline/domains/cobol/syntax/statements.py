@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from hopperline.domains.cobol.syntax import outline
-from hopperline.domains.cobol.syntax.tokens import Token, apart, closing, texts
+from hopperline.domains.cobol.syntax.tokens import Token, after_parenthesis, texts, unglue
 
 VERBS = outline.VERBS | {"ALTER", "COMMIT", "ENTRY", "JSON", "NEXT", "ROLLBACK", "UNLOCK", "USE", "XML"}
 _JOINTS = outline.SCOPE_ENDS - {"END-EXEC"} | {"END-JSON", "END-XML", "ELSE", "WHEN", "."}
@@ -49,7 +49,7 @@ def pieces(tokens: Sequence[Token]) -> list[Piece]:
         elif kind in VERBS or kind in ("WHEN", "?"):
             while end < len(names) and not _opening(names, end):
                 end += 1
-        found.append(Piece(kind, apart(tokens[at:end])))
+        found.append(Piece(kind, unglue(tokens[at:end])))
         at = end
     return found
 
@@ -80,7 +80,7 @@ def operand_end(tokens: Sequence[Token], at: int) -> int:
     while end + 1 < len(tokens) and tokens[end].text in ("OF", "IN"):
         end += 2
     while end < len(tokens) and tokens[end].text == "(":
-        end = closing(tokens, end)
+        end = after_parenthesis(tokens, end)
     return min(end, len(tokens))
 
 
@@ -88,7 +88,7 @@ def operands(tokens: Sequence[Token]) -> Iterator[list[Token]]:
     at = 0
     while at < len(tokens):
         end = operand_end(tokens, at)
-        yield apart(tokens[at:end])
+        yield unglue(tokens[at:end])
         at = end
 
 
@@ -98,7 +98,7 @@ def operand_after(tokens: Sequence[Token], word: str) -> list[Token]:
         return []
     at = names.index(word) + 1
     at += names[at : at + 1] == ["IS"]
-    return apart(tokens[at : operand_end(tokens, at)])
+    return unglue(tokens[at : operand_end(tokens, at)])
 
 
 def written_span(piece: Piece) -> range:

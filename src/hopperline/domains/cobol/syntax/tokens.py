@@ -53,7 +53,7 @@ def tokenise(text: str, format: Format = "free") -> list[Token]:
         if view := view.rstrip():
             found = _line(view, offset)
             if format == "fixed" and line[INDICATOR : INDICATOR + 1] == "-" and tokens and found:
-                tokens[-1:] = _continued(tokens[-1], found.pop(0), padding)
+                tokens[-1:] = _join_continuation(tokens[-1], found.pop(0), padding)
             if found and found[0].text in _LISTING_WORDS:
                 del found[: 2 if found[1:] and found[1].text == "." else 1]
             tokens += found
@@ -78,7 +78,7 @@ def _line(view: str, offset: int) -> list[Token]:
     return tokens
 
 
-def _continued(first: Token, second: Token, padding: int) -> list[Token]:
+def _join_continuation(first: Token, second: Token, padding: int) -> list[Token]:
     if first.text.lstrip("XxNnZz")[:1] in ("'", '"') and second.text[0] in "'\"":
         if not _CLOSED.fullmatch(first.text):
             return [first._replace(text=first.text + " " * padding + second.text[1:], end=second.end)]
@@ -94,16 +94,16 @@ def words(text: str) -> list[Token]:
     return [Token(token.text, token.glued) for token in _line(text, 0)]
 
 
-def apart(tokens: Sequence[Token]) -> list[Token]:
+def unglue(tokens: Sequence[Token]) -> list[Token]:
     """Ready to follow any other token."""
     return [tokens[0]._replace(glued=False), *tokens[1:]] if tokens else []
 
 
-def spelled(tokens: Iterable[Token]) -> str:
+def spell(tokens: Iterable[Token]) -> str:
     return "".join(token.text if token.glued else f" {token.text}" for token in tokens).lstrip()
 
 
-def lines(tokens: Iterable[Token]) -> str:
+def as_source(tokens: Iterable[Token]) -> str:
     """For the compiler."""
     parts, width = [], 0
     for token in tokens:
@@ -119,7 +119,7 @@ def texts(tokens: Iterable[Token]) -> list[str]:
     return [token.text for token in tokens]
 
 
-def closing(tokens: Sequence[Token], at: int) -> int:
+def after_parenthesis(tokens: Sequence[Token], at: int) -> int:
     """The position after the parenthesis that closes the one at `at`."""
     depth = 0
     for position in range(at, len(tokens)):
@@ -155,7 +155,7 @@ class Expander:
         return out
 
     def _book(self, statement: Sequence[Token], within: tuple[str, ...]) -> list[Token]:
-        name = member(spelled(statement).partition(" ")[0].strip("\"'") or "?")
+        name = member(spell(statement).partition(" ")[0].strip("\"'") or "?")
         if name in within:
             raise Unminable("COPY cycle", " copies ".join([*within, name]))
         if len(within) >= MAX_DEPTH:
@@ -171,7 +171,7 @@ class Expander:
             raise Unminable("copybooks expand to too much text", name)
         tokens = self.expand(tokens, (*within, name))
         if "REPLACING" in (names := texts(statement)):
-            tokens = words(_replaced(spelled(tokens), statement[names.index("REPLACING") + 1 :]))
+            tokens = words(_replaced(spell(tokens), statement[names.index("REPLACING") + 1 :]))
         return tokens
 
 
@@ -189,7 +189,7 @@ def _copy_end(tokens: Sequence[Token], at: int) -> int:
 def _replaced(text: str, clause: Sequence[Token]) -> str:
     operand = rf"(?:==\s*(.*?)\s*==|({_QUOTED}|\S+))"
     patterns, replacements = [], []
-    for part, *found in re.findall(rf"(?:(LEADING|TRAILING) )?{operand} ?BY ?{operand}", spelled(clause)):
+    for part, *found in re.findall(rf"(?:(LEADING|TRAILING) )?{operand} ?BY ?{operand}", spell(clause)):
         if old := found[0] or found[1]:
             left = r"(?<![\w-])" if old[0].isalnum() and part != "TRAILING" else ""
             right = r"(?![\w-])" if old[-1].isalnum() and part != "LEADING" else ""

@@ -7,7 +7,7 @@ from statistics import fmean
 
 from hopperline.domains.cobol.answers import unfenced
 from hopperline.domains.cobol.execution.harness import Test, difference
-from hopperline.domains.cobol.execution.host import Detail, DoesNotCompile, built
+from hopperline.domains.cobol.execution.host import Detail, DoesNotCompile, build_host
 from hopperline.domains.cobol.execution.rewriting import rewrite
 from hopperline.domains.cobol.mining.trace import label
 from hopperline.domains.cobol.syntax.tokens import Token, texts
@@ -39,19 +39,19 @@ class Verdict:
         return 0.5 * fmean(ok for ok, counts in self.results if counts) * (1 + sum(kept)) / (1 + len(kept))
 
 
-def refused(*errors: str) -> Verdict:
+def compile_failure(*errors: str) -> Verdict:
     return Verdict(f"does not compile: {errors[0]}", errors)
 
 
 def judge(task: RunTask, answer: list[Token], sandbox: Sandbox) -> Verdict:
     if objection := _objection(texts(answer)):
-        return refused(objection)
+        return compile_failure(objection)
     harness = task.harness
     try:
-        with built(harness.source([rewrite(answer, harness.surroundings).code]), harness.dialect, sandbox) as host:
+        with build_host(harness.source([rewrite(answer, harness.surroundings).code]), harness.dialect, sandbox) as host:
             runs = harness.run(host, [harness.pack(test) for test in task.tests], detail=Detail.WITH_FIELDS)[0]
     except DoesNotCompile as error:
-        return refused(*error.diagnosis.errors)
+        return compile_failure(*error.diagnosis.errors)
     results = [(run.behaviour == test.behaviour, test.counts) for run, test in zip(runs, task.tests, strict=True)]
     failed = [number for number, (ok, _) in enumerate(results) if not ok]
     if not failed:

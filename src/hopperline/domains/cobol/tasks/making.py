@@ -10,7 +10,7 @@ from hopperline.data.downloads import check_sha256, download
 from hopperline.data.folders import SourceError
 from hopperline.data.parallel import batches, ordered_map
 from hopperline.domains.cobol.execution.host import Dialect
-from hopperline.domains.cobol.mining.cache import Crop, Reaper, gathered
+from hopperline.domains.cobol.mining.cache import CachedMiner, MinedProgram, tally
 from hopperline.domains.cobol.mining.miner import Miner
 from hopperline.domains.cobol.syntax.copybooks import Library
 from hopperline.domains.cobol.tasks import coboleval
@@ -18,10 +18,10 @@ from hopperline.domains.cobol.tasks.exercise import Examiner, draws
 from hopperline.domains.cobol.tasks.mined import EXERCISE, MINED
 from hopperline.domains.cobol.tasks.text import gaps
 from hopperline.domains.cobol.toolchain.compiler import check_compiler
-from hopperline.domains.interface import Candidates, Side, cores
+from hopperline.domains.interface import Candidates, Split, cores
 from hopperline.errors import HopperlineError, InputError
 from hopperline.recipe import Recipe
-from hopperline.records import Document, lottery
+from hopperline.records import Document, seeded_uniform
 from hopperline.sandbox import Sandbox
 
 DOWNLOAD = "download"
@@ -33,7 +33,7 @@ _EXERCISES_AT_ONCE = 10
 _PROGRAMS_AHEAD = 32  # one large program takes as long as dozens of small ones
 
 
-def make_tasks(side: Side, recipe: Recipe, sandbox: Sandbox) -> Iterator[Candidates]:
+def make_tasks(side: Split, recipe: Recipe, sandbox: Sandbox) -> Iterator[Candidates]:
     library = Library(side.includes)
 
     def programs() -> Iterator[Document]:
@@ -47,34 +47,37 @@ def make_tasks(side: Side, recipe: Recipe, sandbox: Sandbox) -> Iterator[Candida
         chosen: Iterable[Document] = programs()
         count = sum(1 for _ in programs())
         if 0 < (most := recipe.mining.max_programs) < count:
-            chosen, count = heapq.nsmallest(most, chosen, key=lambda each: lottery(recipe.seed, "mine", each.id)), most
+            chosen, count = (
+                heapq.nsmallest(most, chosen, key=lambda each: seeded_uniform(recipe.seed, "mine", each.id)),
+                most,
+            )
         yield from _mined(chosen, count, library, side, recipe, sandbox)
     if EXERCISE in side.kinds:
         yield from _exercises(side, recipe.seed, sandbox)
 
 
 def _mined(
-    programs: Iterable[Document], count: int, library: Library, side: Side, recipe: Recipe, sandbox: Sandbox
+    programs: Iterable[Document], count: int, library: Library, side: Split, recipe: Recipe, sandbox: Sandbox
 ) -> Iterator[Candidates]:
     settings = recipe.mining
     dialects: tuple[Dialect, ...] = ("ibm", "gnucobol") if settings.dialect == "auto" else (settings.dialect,)
     miner = Miner(dialects, settings.max_answer_chars, sandbox)
-    reap = Reaper(miner, library, settings.max_prompt_chars, check_compiler(sandbox), side.cache / "mined")
+    reap = CachedMiner(miner, library, settings.max_prompt_chars, check_compiler(sandbox), side.cache / "mined")
 
-    def crops() -> Iterator[Crop]:
+    def crops() -> Iterator[MinedProgram]:
         with progress("mining programs", count) as advance:
             for crop in ordered_map(reap, programs, cores(), _PROGRAMS_AHEAD):
                 advance(1)
                 yield crop
 
-    for batch in gathered(crops()):
+    for batch in tally(crops()):
         if missing := batch.counts.get("mined", {}).get("missing_copybooks"):
             costs = ", ".join(f"{name} ({paragraphs})" for name, paragraphs in islice(missing.items(), 8))
             log.warning("These missing copybooks cost the most paragraphs. Add them to a source: %s", costs)
         yield batch
 
 
-def _exercises(side: Side, seed: int, sandbox: Sandbox) -> Iterator[Candidates]:
+def _exercises(side: Split, seed: int, sandbox: Sandbox) -> Iterator[Candidates]:
     examine = Examiner(sandbox, check_compiler(sandbox), side.cache / "exercises")
     drawn, wanted = draws(side.name, side.limits.exercise_level, seed), side.limits.exercises
     with progress("making exercises", wanted) as advance:

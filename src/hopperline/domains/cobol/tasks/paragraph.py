@@ -5,11 +5,11 @@ from statistics import fmean
 
 from hopperline.domains.cobol.answers import find_answer, unfenced
 from hopperline.domains.cobol.syntax import outline
-from hopperline.domains.cobol.syntax.source import masked
-from hopperline.domains.cobol.syntax.tokens import spelled, texts, tokenise
+from hopperline.domains.cobol.syntax.source import mask_literals
+from hopperline.domains.cobol.syntax.tokens import spell, texts, tokenise
 from hopperline.domains.cobol.tasks import coboleval, judge, structure
 from hopperline.domains.cobol.tasks.mined import PredictTask, RunTask
-from hopperline.domains.cobol.tasks.text.scoring import compiling, syntax_alone
+from hopperline.domains.cobol.tasks.text.scoring import compile_credit, syntax_alone
 from hopperline.records import Score, Task
 from hopperline.sandbox import Sandbox
 
@@ -20,7 +20,7 @@ def score_paragraph(task: RunTask, completion: str, sandbox: Sandbox, weigh: Wei
     answer = find_answer(completion, task.format, "paragraph", task.paragraph)
     tokens = tokenise(answer.text, answer.format)
     verdict = judge.judge(task, tokens, sandbox)
-    acts = outline.has_statement(spelled(token for token in tokens if not token.is_text))
+    acts = outline.has_statement(spell(token for token in tokens if not token.is_text))
     unchanged = task.faulty is not None and _words(texts(tokens)) == _words(texts(tokenise(task.faulty, task.format)))
     idle = not verdict.passed and (unchanged or (not acts and not verdict.errors))
     form = fmean(structure.form(answer.text, answer.format).values()) if acts else 0.0
@@ -33,7 +33,7 @@ def _words(names: list[str]) -> list[str]:
 
 def score_program(task: Task, completion: str, sandbox: Sandbox, weigh: Weigh) -> Score:
     verdict = coboleval.judge(task, completion, sandbox)
-    idle = not verdict.passed and not outline.has_statement(masked(verdict.answer, "free"))
+    idle = not verdict.passed and not outline.has_statement(mask_literals(verdict.answer, "free"))
     errors = (verdict.error,) if verdict.error else ()
     credit = 1.0 if verdict.passed else verdict.credit / 2
     return _score(verdict.passed, credit, errors, float(not errors), idle, verdict.reason, verdict.answer, weigh)
@@ -50,7 +50,7 @@ def _score(
     weigh: Weigh,
 ) -> Score:
     """Every answer that passes gets the same reward, so that GRPO does not learn a style by chance."""
-    parts = {"tests": credit, "compile": compiling(errors), "structure": 1.0 if passed else form}
+    parts = {"tests": credit, "compile": compile_credit(errors), "structure": 1.0 if passed else form}
     if idle:
         parts, reason = dict.fromkeys(parts, 0.0), f"does nothing, and {reason}"
     reward = weigh({**parts, "syntax": syntax_alone(errors)})

@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from hopperline.domains.cobol.execution.values import FIGURATIVES
-from hopperline.domains.cobol.mining.miner import Mined
-from hopperline.domains.cobol.mining.trace import Example, Narrator, is_external, label
+from hopperline.domains.cobol.mining.miner import MinedParagraph
+from hopperline.domains.cobol.mining.trace import Example, TraceFormatter, is_external, label
 from hopperline.domains.cobol.mining.usage import is_condition
 from hopperline.domains.cobol.syntax.data import Field
-from hopperline.domains.cobol.syntax.source import RIGHT_MARGIN, Format, line_end, line_start, masked
+from hopperline.domains.cobol.syntax.source import RIGHT_MARGIN, Format, line_end, line_start, mask_literals
 from hopperline.domains.cobol.syntax.statements import PHRASE, VERBS, operands
-from hopperline.domains.cobol.syntax.tokens import Token, spelled, texts, tokenise
+from hopperline.domains.cobol.syntax.tokens import Token, spell, texts, tokenise
 
 _MAX_COMMENT_LINES = 4
 _NOTABLE = (
@@ -46,9 +46,9 @@ def comment(format: Format, lead: str, things: Sequence[str] = (), indent: int =
 
 
 class Prompter:
-    def __init__(self, mined: Mined) -> None:
+    def __init__(self, mined: MinedParagraph) -> None:
         self._mined, self._format = mined, mined.source.format
-        self.narrator = Narrator(mined)
+        self.formatter = TraceFormatter(mined)
         text, paragraph = mined.source.text, mined.paragraph
         self._header_start = line_start(text, paragraph.header[0].start)
         self.header = text[self._header_start : mined.span[0]]
@@ -61,10 +61,10 @@ class Prompter:
 
     def declarations(self, code: Sequence[Token], also: Iterable[Field] = ()) -> str:
         """The fields that the code names, with the groups that hold them. Each entry is on one line."""
-        data, cast = self._mined.program.data, self._mined.cast
+        data, observed = self._mined.program.data, self._mined.observed
         references = list(data.references(code))
         named = {each.field for each in references} | set(also)
-        watched = set(cast.fields.values())
+        watched = set(observed.fields.values())
         named |= {each for field in named for each in field.family() if each in watched}
         named |= {
             base for field in named for each in (field, *field.ancestors()) if (base := _redefined(each, self._mined))
@@ -78,7 +78,7 @@ class Prompter:
                 entries.append((depth, field.entry))
                 entries += [(depth + 1, entry) for name, entry in field.conditions.items() if name in words]
         margin = " " * 7 * (self._format == "fixed")
-        return "".join(f"{margin}{'  ' * depth}{spelled(entry)}\n" for depth, entry in entries)
+        return "".join(f"{margin}{'  ' * depth}{spell(entry)}\n" for depth, entry in entries)
 
     def text_of(self, numbers: Iterable[int]) -> str | None:
         """None if one of the paragraphs stands in a copybook."""
@@ -96,7 +96,7 @@ class Prompter:
         above = self._mined.source.text[max(0, self._header_start - 800) : self._header_start]
         found: list[str] = []
         for line, code in zip(
-            reversed(above.split("\n")[1:]), reversed(masked(above, self._format).split("\n")[1:]), strict=True
+            reversed(above.split("\n")[1:]), reversed(mask_literals(above, self._format).split("\n")[1:]), strict=True
         ):
             if code.strip():
                 break
@@ -109,42 +109,42 @@ class Prompter:
 
     def _conditions(self) -> Iterator[str]:
         subjects = []
-        for step in self.narrator.steps:
+        for step in self.formatter.steps:
             kind, rest = step.piece.kind, [token for token in step.piece.tokens[1:] if token.text != "THEN"]
             if kind == "EVALUATE":
-                subjects.append("" if texts(rest) == ["TRUE"] else f"{spelled(rest)} is ")
+                subjects.append("" if texts(rest) == ["TRUE"] else f"{spell(rest)} is ")
             elif kind == "END-EVALUATE" and subjects:
                 subjects.pop()
             elif kind == "WHEN" and texts(rest) != ["OTHER"]:
-                yield (subjects[-1] if subjects else "") + spelled(rest)
+                yield (subjects[-1] if subjects else "") + spell(rest)
             elif kind in ("IF", "SEARCH") or step.piece.is_loop:
-                yield spelled(rest)
-            elif kind == "PERFORM" and (loop := re.search(r"\b(WITH|VARYING|UNTIL) .*", spelled(rest))):
+                yield spell(rest)
+            elif kind == "PERFORM" and (loop := re.search(r"\b(WITH|VARYING|UNTIL) .*", spell(rest))):
                 yield loop[0]
             elif kind == PHRASE:
-                yield spelled(step.piece.tokens)
+                yield spell(step.piece.tokens)
 
     def _ingredients(self) -> Iterator[str]:
         """What no example could convey exactly: literals, functions, substrings and long formulas."""
-        for step in self.narrator.steps:
+        for step in self.formatter.steps:
             piece = step.piece
             if is_condition(piece) or is_external(step) or piece.kind not in VERBS - {"PERFORM", "GO"}:
                 continue
             if piece.kind == "COMPUTE" and "=" in piece.names and sum(name in _ARITHMETIC for name in piece.names) > 1:
-                yield spelled(piece.tokens[piece.names.index("=") + 1 :])
+                yield spell(piece.tokens[piece.names.index("=") + 1 :])
             else:
                 for part in operands(piece.tokens[1:]):
                     first = part[0]
                     if (len(part) > 1 and texts(part[1:2]) != ["OF"]) or "(" in texts(part) or first.text == "LENGTH":
-                        yield spelled(part)
+                        yield spell(part)
                     elif first.is_text or first.is_number or first.text in FIGURATIVES or first.text == "RETURN-CODE":
                         yield first.text
             yield from (word for word in _NOTABLE if word in piece.names)
             if piece.kind in ("STRING", "UNSTRING"):
-                yield from re.findall(r"DELIMITED (?:BY )?(?:ALL )?(?:'[^']*'|\"[^\"]*\"|\S+)", spelled(piece.tokens))
+                yield from re.findall(r"DELIMITED (?:BY )?(?:ALL )?(?:'[^']*'|\"[^\"]*\"|\S+)", spell(piece.tokens))
 
     def _externals(self) -> str:
-        numbered = enumerate(self.narrator.externals, 1)
+        numbered = enumerate(self.formatter.externals, 1)
         pieces = r"""(?:[^\s'"(]|'[^']*'|"[^"]*"|\((?:[^()]|\([^()]*\))*\)|\()+"""
         return "".join(self._comment(f"[{n}] is", re.findall(pieces, text), gap=" ") for n, text in numbered)
 
@@ -154,7 +154,7 @@ class Prompter:
         return "".join(parts) + ("" if example.events else self._comment("does nothing", indent=2))
 
     def complete(self, examples: Sequence[Example], budget: int) -> str:
-        mined, steps = self._mined, self.narrator.steps
+        mined, steps = self._mined, self.formatter.steps
         verbs = {step.piece.kind for step in steps} & VERBS - {"CONTINUE", "EXIT"}
         head = self.declarations(mined.paragraph.body)
         brief = self._remarks() + "".join([
@@ -197,7 +197,7 @@ class Prompter:
         last = mined.program.paragraphs[mined.reach.last].name
         what = mined.paragraph.name + f" THRU {last}" * (mined.reach.last != mined.paragraph.number)
         return "".join([
-            self.declarations(tokens, (mined.cast.fields[name] for name in asked)),
+            self.declarations(tokens, (mined.observed.fields[name] for name in asked)),
             code,
             self._comment(f"PERFORM {what} with" if given else f"PERFORM {what}.", given),
             *(self._comment(lead, things) for lead, things in supplied),
@@ -205,7 +205,7 @@ class Prompter:
         ])  # fmt: skip
 
 
-def _redefined(field: Field, mined: Mined) -> Field | None:
+def _redefined(field: Field, mined: MinedParagraph) -> Field | None:
     """What it is another view of, if that is short enough to show."""
     target = field.after("REDEFINES")[:1]
     base = mined.program.data.find(target[0].text) if target else None

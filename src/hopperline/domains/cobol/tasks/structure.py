@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from hopperline.domains.cobol.syntax import outline
 from hopperline.domains.cobol.syntax.copybooks import book_format
-from hopperline.domains.cobol.syntax.source import AREA_A, INDICATOR, RIGHT_MARGIN, WORD, Format, masked
+from hopperline.domains.cobol.syntax.source import AREA_A, INDICATOR, RIGHT_MARGIN, WORD, Format, mask_literals
 from hopperline.domains.cobol.tasks.text.gaps import CobolTask
 
 _PICTURE = re.compile(r"(?<![\w-])PIC(?:TURE)?\s+(?:IS\s+)?(\S*?)[.,;]?(?!\S)")
@@ -15,7 +15,7 @@ _PICTURE_STRING = re.compile(r"S?(?:(?:[AX9ZPBN01*$+,./-]|CR|DB|V|E)(?:\(0*[1-9]
 
 def checks(task: CobolTask, answer: str) -> dict[str, bool]:
     """The checks that apply to this task, each with whether the answer passes."""
-    view, results = masked(answer, task.format), form(answer, task.format)
+    view, results = mask_literals(answer, task.format), form(answer, task.format)
     if task.gap == "record":
         del results["scopes"]
         results["pictures"] = _pictures_are_valid(view)
@@ -24,13 +24,15 @@ def checks(task: CobolTask, answer: str) -> dict[str, bool]:
         texts += [(book, book_format(book, task.format)) for book in task.copybooks.values()]
         targets = outline.targets(view)
         missing = targets.difference(*(_paragraph_names(*text) for text in texts))
-        results["targets"] = not missing and bool(targets or not outline.targets(masked(task.reference, task.format)))
+        results["targets"] = not missing and bool(
+            targets or not outline.targets(mask_literals(task.reference, task.format))
+        )
     return results
 
 
 def form(answer: str, format: Format) -> dict[str, bool]:
     """The checks that need nothing but the answer."""
-    view = masked(answer, format)
+    view = mask_literals(answer, format)
     results = {
         "divisions": "DIVISION" not in WORD.findall(view),
         "terminated": view.rstrip().endswith("."),
@@ -41,7 +43,7 @@ def form(answer: str, format: Format) -> dict[str, bool]:
 
 @lru_cache(maxsize=256)
 def _paragraph_names(text: str, format: Format) -> frozenset[str]:
-    return frozenset(paragraph.name for paragraph in outline.paragraphs(masked(text, format), format))
+    return frozenset(paragraph.name for paragraph in outline.paragraphs(mask_literals(text, format), format))
 
 
 def _in_columns(line: str) -> bool:

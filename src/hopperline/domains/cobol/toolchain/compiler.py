@@ -11,7 +11,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from hopperline.domains.cobol.syntax.copybooks import book_format, copies
-from hopperline.domains.cobol.syntax.source import Format, masked
+from hopperline.domains.cobol.syntax.source import Format, mask_literals
 from hopperline.domains.cobol.syntax.stand_ins import STAND_INS
 from hopperline.domains.cobol.toolchain.translator import overwrite, translate, with_implicit_blocks
 from hopperline.errors import HopperlineError, InputError
@@ -93,7 +93,7 @@ def _splits_copy(text: str, format: Format) -> bool:
     """A continuation line can spell a COPY that `copies` does not see, and cobc would read any file that it names."""
     if format == "free" or not re.search(r"(?m)^.{6}-", text):
         return False
-    view = masked(text, format)
+    view = mask_literals(text, format)
     pairs = zip(text.split("\n"), view.split("\n"), strict=True)
     joined = "".join(code.strip() if line[6:7] == "-" else f" {code.strip()}" for line, code in pairs if code.strip())
     return len(re.findall("COPY|INCLUDE", joined)) > len(re.findall("COPY|INCLUDE", view))

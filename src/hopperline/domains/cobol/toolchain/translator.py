@@ -6,7 +6,7 @@ The inside of an EXEC block is not checked.
 import re
 
 from hopperline.domains.cobol.syntax.outline import PROCEDURE_DIVISION
-from hopperline.domains.cobol.syntax.source import CONTROL_CARD, Format, line_end, masked
+from hopperline.domains.cobol.syntax.source import CONTROL_CARD, Format, line_end, mask_literals
 from hopperline.domains.cobol.syntax.stand_ins import IMPLICIT
 
 EXEC = re.compile(r"(?<![\w-])EXEC\s+(CICS|SQL|DLI)\b((?:(?!END-EXEC).)*)(END-EXEC)( *\.)?", re.DOTALL)
@@ -24,7 +24,7 @@ def overwrite(text: str, start: int, end: int, word: str = "") -> str:
 
 
 def translate(text: str, format: Format) -> str:
-    view = masked(text, format)
+    view = mask_literals(text, format)
     procedure = PROCEDURE_DIVISION.search(view)
     for block in EXEC.finditer(view):
         declares = block.start() < procedure.start() if procedure else "DECLARE" in block[2]
@@ -36,7 +36,7 @@ def translate(text: str, format: Format) -> str:
             text = overwrite(text, block.start(), block.end())
         else:
             text = overwrite(overwrite(text, block.start(), block.end(3)), *block.span(3), "CONTINUE")
-    for number, call in enumerate(_BUILT_IN.finditer(masked(text, format))):
+    for number, call in enumerate(_BUILT_IN.finditer(mask_literals(text, format))):
         text = overwrite(text, call.start(), call.end(), str(number))
     for card in CONTROL_CARD.finditer(view, 0, max(0, view.find("PROGRAM-ID"))):
         text = overwrite(text, card.start(), card.end())
@@ -47,7 +47,7 @@ def translate(text: str, format: Format) -> str:
 
 def with_implicit_blocks(text: str, format: Format, all_code: str) -> str:
     """Declares the interface blocks that a translator would add, if the program or its copybooks use them."""
-    if not (storage := _STORAGE.search(masked(text, format))):
+    if not (storage := _STORAGE.search(mask_literals(text, format))):
         return text
     copied = re.findall(r"(?:COPY|INCLUDE)\W+(\w+)", all_code.upper())
     added = [

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from hopperline.domains.cobol.syntax.cards import normalise
-from hopperline.domains.cobol.syntax.source import AREA_A, INDICATOR, RIGHT_MARGIN, masked
+from hopperline.domains.cobol.syntax.source import AREA_A, INDICATOR, RIGHT_MARGIN, mask_literals
 from hopperline.records import Task
 
 _FENCE = re.compile(r"(?m)^[ \t]*(?:```|~~~).*\n?|```[ \t]*$")
@@ -60,7 +60,7 @@ def extract(completion: str) -> Answer:
         text, ended = text[: prose.start()], True
 
     free = as_free(text)
-    if end := _end_of_program(masked(free, "free")):
+    if end := _end_of_program(mask_literals(free, "free")):
         kept = free.count("\n", 0, end.end(1)) + 1
         text, free = "\n".join(text.split("\n")[:kept]), free[: end.start()]
         ended = ended or end[2] is not None
@@ -109,7 +109,7 @@ def program(prompt: str, name: str, answer: Answer) -> str | None:
 
     The prompt has its LINKAGE SECTION before WORKING-STORAGE, which no compiler accepts, so they are put in order.
     """
-    procedure = _PROCEDURE.search(masked(answer.free, "free"))
+    procedure = _PROCEDURE.search(mask_literals(answer.free, "free"))
     if procedure is None:
         return None
     given, own = _parts(as_free(prompt)), _parts(answer.free[: procedure.start()])
@@ -118,10 +118,10 @@ def program(prompt: str, name: str, answer: Answer) -> str | None:
         parts["LINKAGE SECTION"] += given["LINKAGE SECTION"]
     head = "".join(f"{header}.\n{parts[header]}\n" for header in _ORDER if header in parts)
     body = answer.free[procedure.end() :]
-    return f'{renamed(head, name)}PROCEDURE DIVISION USING LINKED-ITEMS.{body}\nEND PROGRAM "{name}".\n'
+    return f'{rename_program(head, name)}PROCEDURE DIVISION USING LINKED-ITEMS.{body}\nEND PROGRAM "{name}".\n'
 
 
-def renamed(source: str, name: str) -> str:
+def rename_program(source: str, name: str) -> str:
     return _NAME.sub(rf'\1"{name}"', source, count=1)
 
 
@@ -129,7 +129,7 @@ def _parts(text: str) -> dict[str, str]:
     """What stands under each header. What comes before any header continues the prompt's last."""
     parts: dict[str, str] = {}
     header, start = "WORKING-STORAGE SECTION", 0
-    for found in _HEADER.finditer(masked(text, "free")):
+    for found in _HEADER.finditer(mask_literals(text, "free")):
         parts[header] = parts.get(header, "") + text[start : found.start()]
         division = found[1] if found[1] in ("ENVIRONMENT", "DATA") else "IDENTIFICATION"
         header, start = f"{found[2]} SECTION" if found[2] else f"{division} DIVISION", found.end()

@@ -89,7 +89,7 @@ def _place_caller(task: CobolEvalTask, folder: Path, sandbox: Sandbox) -> dict[i
 
 def _caller(task: CobolEvalTask, numbers: Iterable[int]) -> str:
     """COBOLEval's callers for a task, which differ only in their inputs, as one. Its argument picks the test."""
-    head = answers.renamed(task.caller_head, _CALLER).replace(
+    head = answers.rename_program(task.caller_head, _CALLER).replace(
         "PROCEDURE DIVISION.", "01 TEST-NUMBER PIC 9(4).\nPROCEDURE DIVISION.\nACCEPT TEST-NUMBER FROM COMMAND-LINE"
     )
     setups = (f"\nIF TEST-NUMBER = {number}\nCONTINUE{task.tests[number].setup}\nEND-IF" for number in numbers)

@@ -2,7 +2,7 @@
 
 import math
 
-from hopperline.domains.cobol.tasks.coboleval.rows import Case, CobolEvalTask, ValueType
+from hopperline.domains.cobol.tasks.coboleval.rows import CallerTest, CobolEvalTask, ValueType
 
 _TOLERANCE = 0.001
 _UNTOUCHED = {"Bool": "0", "Int": "0", "Float": "0", "String": ""}
@@ -11,7 +11,7 @@ _NEGATIVE_DIGITS = "pqrstuvwxy"
 _SHOWN = 160
 
 
-def mismatch(task: CobolEvalTask, case: Case, lines: list[str]) -> str | None:
+def mismatch(task: CobolEvalTask, case: CallerTest, lines: list[str]) -> str | None:
     """How the lines differ from the expected result, if they do."""
     try:
         values = [_value(line.strip(), task.value_type) for line in (lines if task.is_list else lines[:1])]
@@ -25,11 +25,11 @@ def mismatch(task: CobolEvalTask, case: Case, lines: list[str]) -> str | None:
     return f"expected {_brief(case.expected)}, got {_brief(got if task.is_list else got[0])}"
 
 
-def passes_untouched(task: CobolEvalTask, case: Case) -> bool:
+def passes_untouched(task: CobolEvalTask, case: CallerTest) -> bool:
     return mismatch(task, case, [_UNTOUCHED[task.value_type]] * _TABLE_SIZE) is None
 
 
-def inputs(case: Case) -> str:
+def inputs(case: CallerTest) -> str:
     """The arguments of a test, as `L-A = 3, L-LIST = [1, 2]`."""
     arguments: dict[str, list[str]] = {}
     for line in case.setup.strip().splitlines():

@@ -24,7 +24,7 @@ _CALLER = re.compile(r"(?s)(?P<head>.*?PROCEDURE DIVISION\.)(?P<setup>.*?)(?P<ta
 ValueType = Literal["Bool", "Int", "Float", "String"]
 
 
-class Case(Row):
+class CallerTest(Row):
     setup: str
     """The statements that fill the arguments."""
     expected: JsonValue
@@ -37,7 +37,7 @@ class CobolEvalTask(Task):
     caller_head: str
     caller_tail: str
     """A test's caller is the head, its setup and the tail, which makes the call and writes the result to a file."""
-    tests: list[Case] = Field(min_length=1)
+    tests: list[CallerTest] = Field(min_length=1)
 
 
 class _Result(Row):
@@ -107,5 +107,5 @@ def _task(problem: _Problem) -> CobolEvalTask:
         is_list=isinstance(result_type, dict),
         caller_head=first.part("head"),
         caller_tail=first.part("tail"),
-        tests=[Case(setup=test.part("setup"), expected=test.result.value) for test in problem.tests],
+        tests=[CallerTest(setup=test.part("setup"), expected=test.result.value) for test in problem.tests],
     )

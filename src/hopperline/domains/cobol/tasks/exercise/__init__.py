@@ -8,10 +8,10 @@ from itertools import cycle
 from pathlib import Path
 
 from hopperline.domains.cobol.mining.cache import cache_file
-from hopperline.domains.cobol.mining.miner import Mined, Miner, Source
+from hopperline.domains.cobol.mining.miner import MinedParagraph, Miner, SourceFile
 from hopperline.domains.cobol.tasks.exercise.grammar import Exercise, shapes
 from hopperline.domains.cobol.tasks.mined import EXERCISE, RunTask, tests_of
-from hopperline.records import Origin, Task, lottery
+from hopperline.records import Origin, Task, seeded_uniform
 from hopperline.sandbox import Sandbox
 from hopperline.workdir.files import read_rows, write_rows
 
@@ -32,9 +32,9 @@ class Draw:
 
 def draws(side: str, level: int, seed: int) -> Iterator[Draw]:
     """Without end, and each shape in turn. A fifth of the shapes never reach the training side."""
-    marked = [(each, NEW if lottery(seed, "shape", each.name) < _HELD_OUT_SHAPES else SEEN) for each in shapes()]
+    marked = [(each, NEW if seeded_uniform(seed, "shape", each.name) < _HELD_OUT_SHAPES else SEEN) for each in shapes()]
     chosen = [(each, mark) for each, mark in marked if each.level <= level and (side == "val" or mark == SEEN)]
-    chosen.sort(key=lambda pair: lottery(seed, side, pair[0].name))
+    chosen.sort(key=lambda pair: seeded_uniform(seed, side, pair[0].name))
     for number, (shape, mark) in enumerate(cycle(chosen), 1):
         exercise = shape.draw(random.Random(f"{seed} {side} {number}"))
         yield Draw(f"{EXERCISE}:{side}:{number}", shape.name, shape.level, mark, exercise)
@@ -58,10 +58,10 @@ def exercise_task(draw: Draw, sandbox: Sandbox) -> Iterator[Task]:
     data = "".join(f"{line}\n" for line in draw.exercise.data)
     body = "".join(f"    {line}\n" for line in draw.exercise.code)
     words = "".join(f"*> {line}\n" for line in textwrap.wrap(draw.exercise.words, 240))
-    source = Source(f"{_OPENING}{data}PROCEDURE DIVISION.\n{_PARAGRAPH}.\n{body}", "free", {})
+    source = SourceFile(f"{_OPENING}{data}PROCEDURE DIVISION.\n{_PARAGRAPH}.\n{body}", "free", {})
     # An exercise's words describe the standard's arithmetic, whatever the dialect of the user's code.
     for _, mined in Miner(("gnucobol",), len(body), sandbox).mine(source):
-        if isinstance(mined, Mined):
+        if isinstance(mined, MinedParagraph):
             yield RunTask(
                 id=draw.id,
                 domain="cobol",
@@ -73,5 +73,5 @@ def exercise_task(draw: Draw, sandbox: Sandbox) -> Iterator[Task]:
                 format="free",
                 paragraph=_PARAGRAPH,
                 harness=mined.harness,
-                tests=tests_of(mined, mined.finding.cases, lambda case: case.empty_fails),
+                tests=tests_of(mined, mined.suite.cases, lambda case: case.empty_fails),
             )

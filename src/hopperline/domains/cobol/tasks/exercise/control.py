@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from hopperline.domains.cobol.tasks.exercise import actions, conditions
 from hopperline.domains.cobol.tasks.exercise import operands as o
-from hopperline.domains.cobol.tasks.exercise.forms import Draft, Form, Piece, fill, named, rule, spread
+from hopperline.domains.cobol.tasks.exercise.forms import Draft, Form, Fragment, fill, named, rule, spread
 
 IF = "IF {c}\n    {x}\nEND-IF"
 IF_WORDS = ("if {c}, {x}", "when {c}, {x}", "{x}, but only if {c}")
@@ -30,7 +30,7 @@ _WIDE = o.field("field", o.NUMBER_NAMES, "S9(6)")
 def _chained(name: str, first: Form, second: Form, slot: str) -> Form:
     """Two statements, where the first one's result is the second one's `slot`."""
 
-    def write(draft: Draft) -> Piece:
+    def write(draft: Draft) -> Fragment:
         shared = _WIDE.write(draft)
         x, y = first.write(draft, t=shared), second.write(draft, **{slot: shared})
         return fill(draft, "{x}\n{y}", _THEN_WORDS, x=x, y=y)
@@ -39,7 +39,7 @@ def _chained(name: str, first: Form, second: Form, slot: str) -> Form:
 
 
 def _either_update(condition: Form, first: Form, second: Form) -> Form:
-    def write(draft: Draft) -> Piece:
+    def write(draft: Draft) -> Fragment:
         t = o.BALANCE.write(draft)
         x, y = first.write(draft, t=t), second.write(draft, t=t)
         return fill(draft, _IF_ELSE, _IF_ELSE_WORDS, c=condition.write(draft), x=x, y=y)
@@ -92,7 +92,7 @@ def _choices(
     """An EVALUATE with an outcome for each case. A case is its WHEN and its words, and all outcomes share `t`."""
 
     def form(outcome: Form, target: Form) -> Form:
-        def write(draft: Draft) -> Piece:
+        def write(draft: Draft) -> Fragment:
             pieces = {slot: kind.write(draft) for slot, kind in slots.items()}
             shared = {} if outcome.name == "announce" else {"t": target.write(draft)}
             pieces |= {f"x{number}": outcome.write(draft, **shared) for number in range(len(cases))}
@@ -172,7 +172,7 @@ PARAGRAPHS = [
 def _procedure(first: Form, condition: Form, adjustment: Form, last: Form) -> Form:
     """Works out a value, adjusts it under a condition, and uses it."""
 
-    def write(draft: Draft) -> Piece:
+    def write(draft: Draft) -> Fragment:
         value = _WIDE.write(draft)
         test = condition.write(draft)
         return fill(

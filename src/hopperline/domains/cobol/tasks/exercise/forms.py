@@ -15,7 +15,7 @@ SPARE_NAMES = ("OLD", "MISC", "TEMP", "WORK", "SPARE")
 
 
 @dataclass(frozen=True)
-class Piece:
+class Fragment:
     """An operand, a condition or some statements, in COBOL and in English."""
 
     code: str
@@ -52,7 +52,7 @@ class Form:
     """A rule. `write(draft, **bound)` draws a piece from it; a slot named in `bound` takes that piece."""
 
     name: str
-    write: Callable[..., Piece]
+    write: Callable[..., Fragment]
 
 
 def rule(name: str, code: str, *wordings: str, **slots: Form | Sequence[Form]) -> list[Form]:
@@ -67,20 +67,20 @@ def rule(name: str, code: str, *wordings: str, **slots: Form | Sequence[Form]) -
 
 
 def _form(name: str, code: str, wordings: Sequence[str], slots: dict[str, Form]) -> Form:
-    def write(draft: Draft, **bound: Piece) -> Piece:
+    def write(draft: Draft, **bound: Fragment) -> Fragment:
         pieces = {slot: bound.get(slot) or form.write(draft) for slot, form in slots.items()}
         return fill(draft, code, wordings, **pieces)
 
     return Form(name, write)
 
 
-def fill(draft: Draft, code: str, wordings: Sequence[str], /, **pieces: Piece) -> Piece:
+def fill(draft: Draft, code: str, wordings: Sequence[str], /, **pieces: Fragment) -> Fragment:
     """Puts the pieces into the code, and into one of the wordings. A piece of several lines keeps its slot's indent."""
     lines = []
     for line in code.split("\n"):
         indent = line[: len(line) - len(line.lstrip())]
         lines.append(_SLOT.sub(lambda slot: pieces[slot[1]].code, line).replace("\n", f"\n{indent}"))
-    return Piece("\n".join(lines), _SLOT.sub(lambda slot: pieces[slot[1]].words, draft.rng.choice(wordings)))
+    return Fragment("\n".join(lines), _SLOT.sub(lambda slot: pieces[slot[1]].words, draft.rng.choice(wordings)))
 
 
 def spread(firsts: Sequence[Form], seconds: Sequence[Form], each: int) -> Iterator[tuple[list[Form], list[Form]]]:

@@ -3,7 +3,7 @@
 from hopperline.domains.cobol.tasks.exercise import actions, conditions
 from hopperline.domains.cobol.tasks.exercise import operands as o
 from hopperline.domains.cobol.tasks.exercise.control import IF, IF_WORDS, UPDATES
-from hopperline.domains.cobol.tasks.exercise.forms import Draft, Form, Piece, fill, named, rule
+from hopperline.domains.cobol.tasks.exercise.forms import Draft, Form, Fragment, fill, named, rule
 
 _UP = "PERFORM VARYING {i} FROM 1 BY 1 UNTIL {i} > {n}\n    {x}\nEND-PERFORM"
 _ON_ENTRY = [
@@ -14,19 +14,19 @@ _ON_ENTRY = [
 _FILTERS = [*conditions.LIMITS[:4], *conditions.PARITIES]
 
 
-def _walk(draft: Draft, size: int, each: str, counter: Piece, body: Piece) -> Piece:
+def _walk(draft: Draft, size: int, each: str, counter: Fragment, body: Fragment) -> Fragment:
     wordings = (
         f"for each {each} in turn: {{x}}. Count with {{i}}, leaving it at {size + 1}",
         f"step {{i}} from 1 until it passes {size}, and for each {each}: {{x}}",
     )
-    return fill(draft, _UP, wordings, i=counter, n=Piece(str(size), str(size)), x=body)
+    return fill(draft, _UP, wordings, i=counter, n=Fragment(str(size), str(size)), x=body)
 
 
 def _over_table(action: Form, slot: str, condition: Form | None) -> Form:
-    def write(draft: Draft) -> Piece:
+    def write(draft: Draft) -> Fragment:
         size, counter = draft.rng.randint(3, 6), o.COUNTER.write(draft)
         name = o.table(draft, "999", size)
-        entry = Piece(f"{name}({counter.code})", "the entry")
+        entry = Fragment(f"{name}({counter.code})", "the entry")
         body = action.write(draft, **{slot: entry})
         if condition:
             body = fill(draft, IF, IF_WORDS, c=condition.write(draft, a=entry), x=body)
@@ -36,10 +36,10 @@ def _over_table(action: Form, slot: str, condition: Form | None) -> Form:
 
 
 def _over_text(action: Form, slot: str, condition: Form) -> Form:
-    def write(draft: Draft) -> Piece:
+    def write(draft: Draft) -> Fragment:
         size, counter = draft.rng.randint(4, 8), o.COUNTER.write(draft)
         name = o.field("text", o.TEXT_NAMES, f"X({size})").write(draft).code
-        character = Piece(f"{name}({counter.code}:1)", "the character")
+        character = Fragment(f"{name}({counter.code}:1)", "the character")
         body = action.write(draft, **{slot: character})
         body = fill(draft, IF, IF_WORDS, c=condition.write(draft, a=character), x=body)
         return _walk(draft, size, f"character of {name}", counter, body)
@@ -50,12 +50,12 @@ def _over_text(action: Form, slot: str, condition: Form) -> Form:
 def _summary(name: str, code: str, *wordings: str, **slots: Form) -> Form:
     """A paragraph about a whole table: `e` is its entries' name, `n` their number, and `i` the counter."""
 
-    def write(draft: Draft) -> Piece:
+    def write(draft: Draft) -> Fragment:
         size = draft.rng.randint(3, 6)
         entries = o.table(draft, "99", size)
         pieces = {slot: form.write(draft) for slot, form in {"i": o.COUNTER, "t": o.TOTAL, **slots}.items()}
         texts = [f"{wording}. Count with {{i}}, leaving it at {size + 1}" for wording in wordings]
-        return fill(draft, code, texts, e=Piece(entries, entries), n=Piece(str(size), str(size)), **pieces)
+        return fill(draft, code, texts, e=Fragment(entries, entries), n=Fragment(str(size), str(size)), **pieces)
 
     return Form(name, write)
 

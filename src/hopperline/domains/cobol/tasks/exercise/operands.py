@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from hopperline.domains.cobol.tasks.exercise.forms import Draft, Form, Piece, fill, rule
+from hopperline.domains.cobol.tasks.exercise.forms import Draft, Form, Fragment, fill, rule
 
 NUMBER_NAMES = (
     *("NET", "TAX", "FEE", "PAY", "COST", "RATE", "DUE", "DEBT", "LOAN", "RENT", "WAGE", "BAL", "AMT", "QTY", "AGE"),
@@ -19,19 +19,19 @@ _ORDINALS = ("first", "second", "third", "fourth")
 
 
 def field(name: str, names: Sequence[str], *pictures: str) -> Form:
-    def write(draft: Draft) -> Piece:
+    def write(draft: Draft) -> Fragment:
         chosen = draft.fresh(names)
         draft.declare(f"01 {chosen} PIC {draft.rng.choice(pictures)}.")
-        return Piece(chosen, chosen)
+        return Fragment(chosen, chosen)
 
     return Form(name, write)
 
 
 def literal(name: str, values: Sequence[object]) -> Form:
-    def write(draft: Draft) -> Piece:
+    def write(draft: Draft) -> Fragment:
         value = draft.fresh(values)
         text = f'"{value}"' if isinstance(value, str) else str(value)
-        return Piece(text, text)
+        return Fragment(text, text)
 
     return Form(name, write)
 
@@ -44,7 +44,7 @@ def table(draft: Draft, picture: str, size: int) -> str:
 
 
 def _entry(picture: str) -> Form:
-    def write(draft: Draft) -> Piece:
+    def write(draft: Draft) -> Fragment:
         name, place = table(draft, picture, draft.rng.randint(4, 6)), draft.rng.randint(1, 4)
         wordings = (f"the {_ORDINALS[place - 1]} {name}", f"entry {place} of {name}")
         return fill(draft, f"{name}({place})", wordings)
@@ -55,11 +55,11 @@ def _entry(picture: str) -> Form:
 def _with_condition(name: str, picture: str, values: str, *literals: Form) -> Form:
     """A field with an 88-level. The piece is the condition's name."""
 
-    def write(draft: Draft) -> Piece:
+    def write(draft: Draft) -> Fragment:
         condition = draft.fresh(CONDITION_NAMES)
         shown = values.format(*(form.write(draft).code for form in literals))
         draft.declare(f"01 {draft.fresh(FLAG_NAMES)} PIC {picture}.", f"    88 {condition} VALUE {shown}.")
-        return Piece(condition, condition)
+        return Fragment(condition, condition)
 
     return Form(name, write)
 

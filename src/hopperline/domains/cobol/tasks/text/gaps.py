@@ -6,8 +6,8 @@ from typing import Literal, cast
 
 from hopperline.domains.cobol.syntax import outline
 from hopperline.domains.cobol.syntax.copybooks import Library, copies
-from hopperline.domains.cobol.syntax.source import Format, line_end, masked
-from hopperline.domains.cobol.tasks.text.prompts import Prompter
+from hopperline.domains.cobol.syntax.source import Format, line_end, mask_literals
+from hopperline.domains.cobol.tasks.text.prompts import GapPrompter
 from hopperline.recipe.tasks import TaskLimits
 from hopperline.records import Document, Origin, Task
 
@@ -47,7 +47,7 @@ def gap_end(view: str, format: Format, gap: Gap) -> int | None:
 def tasks_of(document: Document, library: Library, limits: TaskLimits) -> list[Task]:
     format = cast(Format, document.format)
     books = library.used_by(document, format)
-    programs = outline.programs(masked(document.text, format))
+    programs = outline.programs(mask_literals(document.text, format))
     return [task for program in programs for task in _Gaps(document, format, program, books, limits).tasks()]
 
 
@@ -56,8 +56,8 @@ class _Gaps:
         self, document: Document, format: Format, program: outline.Program, books: dict[str, str], limits: TaskLimits
     ) -> None:
         self.document, self.format, self.program, self.books, self.limits = document, format, program, books, limits
-        self.text, self.view = document.text, masked(document.text, format)
-        self.prompter = Prompter(document.text, format, program, books)
+        self.text, self.view = document.text, mask_literals(document.text, format)
+        self.prompter = GapPrompter(document.text, format, program, books)
         self.paragraphs = outline.paragraphs(self.view, format, program.body, program.end)
         self.copies = [copy.start for copy in copies(document.text, format)]
 

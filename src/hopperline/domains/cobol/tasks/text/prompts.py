@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from hopperline.domains.cobol.syntax import outline
 from hopperline.domains.cobol.syntax.copybooks import book_format, copies
-from hopperline.domains.cobol.syntax.source import INDICATOR, RIGHT_MARGIN, WORD, Format, line_end, masked
+from hopperline.domains.cobol.syntax.source import INDICATOR, RIGHT_MARGIN, WORD, Format, line_end, mask_literals
 
 _DATA_DIVISION = re.compile(r"\bDATA\s+DIVISION\s*\.")
 _SPARE_NAMES = 2
@@ -22,10 +22,10 @@ class Declaration:
     parents: tuple["Declaration", ...]
 
 
-class Prompter:
+class GapPrompter:
     def __init__(self, text: str, format: Format, program: outline.Program, books: Mapping[str, str]) -> None:
         self._text, self._format, self._program, self._books = text, format, program, books
-        view = masked(text, format)
+        view = mask_literals(text, format)
         self._paragraphs = outline.paragraphs(view, format, program.body, program.end)
         data = _DATA_DIVISION.search(view, program.start, program.procedure)
         self.data_start = line_end(view, data.end()) if data else program.procedure
@@ -38,7 +38,7 @@ class Prompter:
 
     def _entries(self, text: str, format: Format, books: tuple[str, ...]) -> Iterator[tuple[int, str, str, str | None]]:
         """Level, name, text and copybook of each entry, with copybooks read in where they are copied."""
-        view = masked(text, format)
+        view = mask_literals(text, format)
         start = 0
         for copy in [*copies(text, format), None]:
             end = copy.start if copy else len(text)
@@ -63,14 +63,14 @@ class Prompter:
         return declarations
 
     def used(self, answer: str) -> list[Declaration]:
-        words = set(WORD.findall(masked(answer, self._format))) - {"FILLER"}
+        words = set(WORD.findall(mask_literals(answer, self._format))) - {"FILLER"}
         return [declaration for declaration in self.declarations if declaration.name in words]
 
     def for_statements(
         self, gap: int, answer: str, budget: int, prefer: Callable[[Declaration], bool] = lambda _: False
     ) -> str | None:
         """Shows every field that the answer uses, then as many others as fit, the preferred ones first."""
-        view = masked(answer, self._format)
+        view = mask_literals(answer, self._format)
         written = {paragraph.name for paragraph in outline.paragraphs(view, self._format)}
         # The paragraphs that the answer performs, among others, so that the list is not the answer.
         others = outline.targets(view) - written

@@ -7,7 +7,7 @@ from rapidfuzz.distance import Levenshtein
 
 from hopperline.domains.cobol.answers import Answer, find_answer, in_format
 from hopperline.domains.cobol.syntax import outline
-from hopperline.domains.cobol.syntax.source import WORD, masked, normal_lines
+from hopperline.domains.cobol.syntax.source import WORD, mask_literals, normal_lines
 from hopperline.domains.cobol.tasks import structure
 from hopperline.domains.cobol.tasks.text.gaps import CobolTask
 from hopperline.domains.cobol.toolchain.compiler import Diagnosis, diagnose
@@ -28,19 +28,19 @@ def answer_in(task: CobolTask, completion: str) -> Answer:
 
 
 def compile_with(task: CobolTask, answer: str, sandbox: Sandbox) -> Diagnosis:
-    if EXEC.search(masked(answer, task.format)) and not _uses_exec(task):
+    if EXEC.search(mask_literals(answer, task.format)) and not _uses_exec(task):
         # Nothing checks the inside of a block, so any text at all could hide in one.
         return Diagnosis(("EXEC in a program that has no other",))
     return diagnose(task.before + answer + task.after, task.format, task.copybooks, sandbox)
 
 
 def _uses_exec(task: CobolTask) -> bool:
-    return EXEC.search(masked(task.before + task.reference + task.after, task.format)) is not None
+    return EXEC.search(mask_literals(task.before + task.reference + task.after, task.format)) is not None
 
 
 def score(task: CobolTask, completion: str, sandbox: Sandbox, weigh: Callable[[Mapping[str, float]], float]) -> Score:
     answer = in_format(answer_in(task, completion), task.format)
-    view = masked(answer, task.format)
+    view = mask_literals(answer, task.format)
     expected = compile_with(task, task.reference, sandbox)
     got = None if expected.errors else compile_with(task, answer, sandbox)
     substantial = any(outline.entries(view, 0, len(view))) if task.gap == "record" else outline.has_statement(view)
@@ -61,7 +61,7 @@ def score(task: CobolTask, completion: str, sandbox: Sandbox, weigh: Callable[[M
         compiled, reason = _grade(got, expected)
         parts = {"compile": compiled, **parts}
 
-    parts["relevance"] = _relevance(view, masked(task.reference, task.format))
+    parts["relevance"] = _relevance(view, mask_literals(task.reference, task.format))
     idle = not substantial and ((got is not None and not got.errors) or _is_idle(view, task))
     if idle:
         parts, reason = dict.fromkeys(parts, 0.0), "does nothing"
@@ -80,7 +80,7 @@ def _relevance(view: str, reference: str) -> float:
     return 2 * len(ours & theirs) / (len(ours) + len(theirs) or 1)
 
 
-def compiling(errors: Sequence[str]) -> float:
+def compile_credit(errors: Sequence[str]) -> float:
     return _WITH_ONE_ERROR / len(errors) if errors else 1.0
 
 
@@ -91,7 +91,7 @@ def syntax_alone(errors: Sequence[str], warns: bool = False) -> float:
 
 def _grade(got: Diagnosis, expected: Diagnosis) -> tuple[float, str]:
     if got.errors:
-        return compiling(got.errors), f"does not compile: {got.errors[0]}"
+        return compile_credit(got.errors), f"does not compile: {got.errors[0]}"
     if got.warnings > expected.warnings:
         return _WITH_WARNINGS, "compiles, with new warnings"
     return 1.0, "compiles"
