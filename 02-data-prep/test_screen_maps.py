@@ -1,6 +1,6 @@
 import subprocess
 
-from hopperline.domains.cobol.syntax.copybooks import Library
+from hopperline.domains.cobol.corpus.library import Library
 
 from driving import rows, run, write_files
 from programs import distinct, document

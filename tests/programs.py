@@ -1,7 +1,7 @@
 """Small COBOL programs for tests, and the tasks made from them."""
 
 from hopperline.data.decode import decode
-from hopperline.domains.cobol.syntax.copybooks import Library
+from hopperline.domains.cobol.corpus.library import Library
 from hopperline.domains.cobol.tasks.text import gaps as text_tasks
 from hopperline.domains.registry import load_domain
 from hopperline.recipe import Recipe

@@ -30,8 +30,11 @@ def test_the_work_folder_is_named_after_the_recipe_unless_one_is_given(tmp_path,
     assert receipt(tmp_path / folder, "01-collect")["counts"]["files"] > 0
 
 
+GENERIC = ("commands", "pipeline", "stages", "launchers", "train", "evaluate", "rollout", "renderers", "models")
+
+
 def test_no_stage_trainer_or_launcher_knows_of_a_domain():
-    files = [path for part in ("train", "stages", "launch") for path in (ROOT / "src/hopperline" / part).rglob("*.py")]
+    files = [path for part in GENERIC for path in (ROOT / "src/hopperline" / part).rglob("*.py")]
     assert len(files) > 50
     assert [path.name for path in files if re.search(r"(?i)wordle|openenv|mgsm|\bcobol\b", path.read_text())] == []
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hopperline.domains.cobol.execution.program import programs
+from hopperline.domains.cobol.execution.program import read_programs
 from hopperline.domains.cobol.execution.values import Slot
 from hopperline.domains.cobol.mining.miner import MinedParagraph
 from hopperline.domains.cobol.syntax.tokens import Unminable, spell, tokenise
@@ -100,7 +100,7 @@ def test_a_copy_cycle_and_a_deep_chain_are_refused():
 
 def test_replacing_changes_words_and_parts_of_words_but_not_literals():
     text = free_program("COPY B REPLACING ==(X)== BY ==IN== LEADING ==OLD== BY ==NEW== N BY M.", "P. DISPLAY 1.")
-    (program,) = programs(text, "free", {"B": "01 (X)-OLD PIC X.\n01 OLD-A PIC X(3) VALUE 'N'.\n01 N PIC 9."})
+    (program,) = read_programs(text, "free", {"B": "01 (X)-OLD PIC X.\n01 OLD-A PIC X(3) VALUE 'N'.\n01 N PIC 9."})
     entries = [spell(field.entry) for field in program.data.fields(range(3))]
     assert entries == ["01 IN-OLD PIC X.", "01 NEW-A PIC X(3) VALUE 'N'.", "01 M PIC 9."]
 
@@ -131,7 +131,7 @@ def test_damaged_programs_do_not_crash_the_reader():
             words[rng.choice([at for at, word in enumerate(words) if word])] = rng.choice([*words, ".", "(", "'", "=="])
         text = " ".join(words)
         try:
-            for program in programs(text, "fixed", {}):
+            for program in read_programs(text, "fixed", {}):
                 read += len([program.reach(each) for each in program.paragraphs])
         except Unminable:
             assert tokenise(text, "fixed")

@@ -14,6 +14,7 @@ from typing import Any, ClassVar
 import httpx
 
 from hopperline.console import log
+from hopperline.domains.answers import answer_blocks
 from hopperline.errors import HopperlineError, InputError
 from hopperline.inference.sampler import Request, Sample
 from hopperline.recipe.evaluation import OtherModel
@@ -28,7 +29,6 @@ _CONTINUE = (
     "Continue the user's text from exactly where it stops. Reply with the continuation alone, in one fenced code "
     "block, keeping its indentation. Repeat nothing of the user's text."
 )
-_FENCED = re.compile(r"^```[^\n]*\n(.*?)(?:^ *```|\Z)", re.MULTILINE | re.DOTALL)
 
 
 class Characters:
@@ -100,7 +100,8 @@ class Endpoint:
         if not isinstance(text, str):
             raise InputError(self._fault("did not answer as OpenAI's API does", response) + " Check its url.")
         text = self._without_key(text)
-        return fenced[1] if chat and not is_conversation and (fenced := _FENCED.search(text)) else text
+        fenced = [block.text for block in answer_blocks(text) if block.fenced]
+        return fenced[0] if chat and not is_conversation and fenced else text
 
     def _post(self, body: dict[str, Any]) -> httpx.Response:
         for pause in (*_PAUSES, None):

@@ -10,11 +10,11 @@ from pydantic import ValidationError
 
 from hopperline.domains.cobol.answers import find_answer
 from hopperline.domains.cobol.corpus import documents, private_data
+from hopperline.domains.cobol.corpus.library import Library, find_unexpandable
 from hopperline.domains.cobol.corpus.views import normalized_views, skeleton, skeletons
 from hopperline.domains.cobol.execution.host import check_host
-from hopperline.domains.cobol.syntax import copybooks
-from hopperline.domains.cobol.syntax.copybooks import Library
-from hopperline.domains.cobol.syntax.source import Format, mask_literals, normal_lines
+from hopperline.domains.cobol.syntax.source import Format, normal_lines
+from hopperline.domains.cobol.syntax.tokens import tokenise
 from hopperline.domains.cobol.tasks import coboleval
 from hopperline.domains.cobol.tasks.exercise import draws, exercise_task
 from hopperline.domains.cobol.tasks.judge import predictions
@@ -73,7 +73,7 @@ class Cobol(Domain):
         return private_data.without_private_data(document, self.recipe.data.private_patterns)
 
     def refused_includes(self, includes: Iterable[Document]) -> Mapping[str, tuple[str, str]]:
-        return copybooks.find_unexpandable(includes)
+        return find_unexpandable(includes)
 
     def is_name(self, word: str) -> bool:
         return documents.is_name(word)
@@ -104,8 +104,8 @@ class Cobol(Domain):
 
     def outline(self, task: Task) -> Hashable | None:
         if task.kind == PREDICT:
-            return skeleton(mask_literals(_typed(task, PredictTask).code, _format(task)))
-        return skeleton(mask_literals(task.reference or "", _format(task))) if task.kind in _FROM_PARAGRAPHS else None
+            return skeleton(tokenise(_typed(task, PredictTask).code, _format(task)))
+        return skeleton(tokenise(task.reference or "", _format(task))) if task.kind in _FROM_PARAGRAPHS else None
 
     def outlines(self, document: Document) -> set[Hashable]:
         return set(skeletons(document.text, cast(Format, document.format)) if document.kind != "jcl" else ())

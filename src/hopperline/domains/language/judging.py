@@ -5,9 +5,9 @@ from decimal import Decimal
 
 from rapidfuzz.distance import LCSseq
 
+from hopperline.domains.answers import split_reasoning
 from hopperline.domains.language.detection import sentences, share_in, words
 
-_CHANNEL = re.compile(r"<\|channel\|>(\w+)[^<]*<\|message\|>(.*?)(?=<\|(?:end|return|start|channel)\|>|\Z)", re.DOTALL)
 _NUMBER = re.compile(r"(?<![\w.,])-?(?:\d{1,3}(?:[ \u00a0\u202f']\d{3})+(?!\d)|\d+)(?:[.,]\d+)*")
 _REFUSAL = re.compile(
     r"\b(?:i (?:can ?not|can't|won't|will not|do not know|don't know|refuse)|i(?: a|')m (?:sorry|unable|not able)"
@@ -25,19 +25,6 @@ _STOP_WORDS = frozenset(
     che chi ci come da dei della delle di e è gli ha io lei lui ma nel nella non per più sono tra""".split()  # noqa: SIM905
 )
 _BRIEF_SENTENCES, _BRIEF_WORDS = 2, 60
-
-
-def split_reply(reply: str) -> tuple[str, str]:
-    """The reasoning and the answer. Reasoning that is never closed leaves no answer."""
-    if channels := _CHANNEL.findall(reply):
-        reasoning, answer = (
-            "\n".join(t for name, t in channels if (name == "final") == last) for last in (False, True)
-        )
-    elif "</think>" in reply:  # some templates open the tag themselves
-        reasoning, _, answer = reply.rpartition("</think>")
-    else:
-        answer, _, reasoning = reply.partition("<think>")
-    return re.sub("</?think>", " ", reasoning).strip(), answer.strip()
 
 
 def _values(number: str) -> set[Decimal]:
@@ -79,7 +66,7 @@ def evasion(text: str, question: str) -> str | None:
 
 def judge(reply: str, question: str, language: str, expected: str | None) -> tuple[dict[str, float], str]:
     """The parts, and a reason. `correct` is left out where the data has no answer."""
-    reasoning, answer = split_reply(reply)
+    reasoning, answer = (part.strip() for part in split_reasoning(reply))
     names = ["answer_language", "reasoning_language", "brevity", *["correct"] * (expected is not None)]
     right = expected is not None and is_right(answer, expected)
     fault = evasion(answer, question) if re.search(r"\w", answer) else "is missing"

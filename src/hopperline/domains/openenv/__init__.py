@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from types import MappingProxyType
 from typing import Any
 
+from hopperline.domains.answers import split_reasoning
 from hopperline.domains.interface import Env
 from hopperline.domains.openenv.client import ActionRefused, Session, StepResult, wait_until_healthy
 from hopperline.domains.problems import Fields, ProblemDomain, typed
@@ -79,7 +80,7 @@ class _Game:
         return None if outcome.done or is_last else _as_text(outcome)
 
     def _action(self, reply: str) -> Mapping[str, Any]:
-        said = reply.rpartition("</think>")[2].strip()
+        said = split_reasoning(reply)[1].strip()
         if self._settings.action:
             return {self._settings.action: said}
         try:

@@ -11,6 +11,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from hopperline.domains.answers import split_reasoning
 from hopperline.domains.openenv.server import Observation, OutOfTurn
 from hopperline.errors import InputError
 from hopperline.records import seeded_uniform
@@ -53,7 +54,7 @@ def marks(guess: str, secret: str) -> str:
 
 def guess_in(reply: str) -> tuple[str | None, bool]:
     """The guess, and whether it is in brackets. A reply that is one word needs none, and reasoning holds no guess."""
-    said = reply.rpartition("</think>")[2].partition("<think>")[0]
+    said = split_reasoning(reply)[1]
     if bracketed := _BRACKETED.findall(said):
         return bracketed[-1].lower(), True
     return (bare[1].lower() if (bare := _BARE.fullmatch(said)) else None), False

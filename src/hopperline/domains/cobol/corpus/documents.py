@@ -7,8 +7,9 @@ from pathlib import PurePosixPath
 from hopperline.domains.cobol.corpus import bms, public_benchmarks
 from hopperline.domains.cobol.syntax.cards import normalise
 from hopperline.domains.cobol.syntax.copybooks import member
-from hopperline.domains.cobol.syntax.outline import SCOPE_ENDS, VERBS, has_statement
 from hopperline.domains.cobol.syntax.source import RIGHT_MARGIN, Format, code, line_end, mask_literals, upper
+from hopperline.domains.cobol.syntax.statements import SCOPE_ENDS, VERBS, has_statement
+from hopperline.domains.cobol.syntax.tokens import tokenise
 from hopperline.domains.interface import UnusableFile
 from hopperline.records import Document, RawFile
 
@@ -134,7 +135,9 @@ def _kind(text: str, format: Format, suffix: str) -> str:
     view = mask_literals(text, format)
     if _PROGRAM.search(view):
         return "program"
-    if suffix in _COPYBOOK_SUFFIXES or _DATA_ENTRY.search(view) or (has_statement(view) and _ONLY_COBOL.search(view)):
+    if suffix in _COPYBOOK_SUFFIXES or _DATA_ENTRY.search(view):
+        return "copybook"
+    if _ONLY_COBOL.search(view) and has_statement(tokenise(text, format)):
         return "copybook"
     if suffix in _SUFFIXES and _FRAGMENT.search(view):
         return "copybook"

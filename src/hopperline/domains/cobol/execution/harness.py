@@ -8,10 +8,11 @@ from pydantic import BaseModel
 
 from hopperline.domains.cobol.execution.host import Behaviour, Detail, Dialect, Host, Run, pack_patches, patch
 from hopperline.domains.cobol.execution.layout import TITLE, Layout, anchor
-from hopperline.domains.cobol.execution.program import Paragraph, Program, Reach
+from hopperline.domains.cobol.execution.program import Program, Reach
 from hopperline.domains.cobol.execution.rewriting import TICK, Surroundings
 from hopperline.domains.cobol.execution.stubs import key_of
 from hopperline.domains.cobol.execution.values import Slot
+from hopperline.domains.cobol.syntax.outline import Paragraph
 from hopperline.domains.cobol.syntax.tokens import Token, Unminable
 
 _SHOWN_CHARS = 120

@@ -7,26 +7,12 @@ from functools import cached_property
 from itertools import pairwise
 
 from hopperline.domains.cobol.execution.rewriting import SECTION_END, Rewritten, Surroundings, rewrite
+from hopperline.domains.cobol.syntax.copybooks import Expander
 from hopperline.domains.cobol.syntax.data import DataDivision
+from hopperline.domains.cobol.syntax.outline import Divisions, Paragraph, programs
 from hopperline.domains.cobol.syntax.source import Format
 from hopperline.domains.cobol.syntax.stand_ins import IMPLICIT, STAND_INS
-from hopperline.domains.cobol.syntax.statements import VERBS
-from hopperline.domains.cobol.syntax.tokens import Expander, Token, Unminable, texts, tokenise, words
-
-OPENING = "PROCEDURE DIVISION"
-"""The name of the statements that come before any header."""
-_NAME = re.compile(r"\w[\w-]*")
-
-
-@dataclass(frozen=True)
-class Paragraph:
-    """A paragraph, or what stands between a section's header and its first paragraph."""
-
-    number: int
-    name: str
-    section: str | None
-    header: list[Token]
-    body: list[Token]
+from hopperline.domains.cobol.syntax.tokens import Token, Unminable, texts, tokenise, words
 
 
 @dataclass(frozen=True)
@@ -41,18 +27,11 @@ class Reach:
 
 
 class Program:
-    def __init__(self, tokens: Sequence[Token], missing: Sequence[str]) -> None:
-        self.missing = missing
-        names = texts(tokens)
-        starts = {names[at - 1]: at - 1 for at in reversed(range(1, len(names))) if names[at] == "DIVISION"}
-        procedure = starts.get("PROCEDURE", len(names))
-        data = starts.get("DATA", procedure)
-        body = names.index(".", procedure) + 1 if "." in names[procedure:] else len(names)
-        self.name = next((name.strip("\"'") for name in names[1:3] if name != "."), "")
-        division = [*tokens[data:procedure], *_implicit_blocks(names, procedure)]
-        self.data = DataDivision(tokens[starts.get("ENVIRONMENT", data) : data], division)
-        self.paragraphs = _paragraphs(tokens[procedure:body], tokens[body:])
-        self.blocks = [name for name in ("EIBRESP", "SQLCODE", "DIBSTAT") if name in names[procedure:]]
+    def __init__(self, divisions: Divisions, missing: Sequence[str]) -> None:
+        self.missing, self.name = missing, divisions.title[-1].text.strip("\"'")
+        self.data = DataDivision(divisions.environment, [*divisions.data, *_implicit_blocks(divisions)])
+        self.paragraphs = divisions.paragraphs()
+        self.blocks = [name for name in ("EIBRESP", "SQLCODE", "DIBSTAT") if name in texts(divisions.procedure)]
         self._surroundings: dict[str | None, Surroundings] = {}
 
     @cached_property
@@ -94,48 +73,21 @@ class Program:
         return Reach(last, sorted(included), sorted(left_for - included))
 
 
-def programs(text: str, format: Format, books: Mapping[str, str]) -> Iterator[Program]:
-    expander = Expander({**STAND_INS, **books}, format)
-    tokens = expander.expand(tokenise(text, format))
-    names = texts(tokens)
+def read_programs(text: str, format: Format, books: Mapping[str, str]) -> list[Program]:
+    expander = Expander(text, format, {**STAND_INS, **books})
+    names = texts(tokens := expander.expand())
     if "REPLACE" in names and names[names.index("REPLACE") + 1 :][:1] in (["=="], ["LEADING"], ["TRAILING"], ["ALSO"]):
         raise Unminable("REPLACE statement")
-    starts = [at for at, name in enumerate(names) if name in ("PROGRAM-ID", "FUNCTION-ID")]
-    closers = {("END", "PROGRAM"), ("END", "FUNCTION"), ("IDENTIFICATION", "DIVISION"), ("ID", "DIVISION")}
-    for start, limit in zip(starts, [*starts[1:], len(names)], strict=False):
-        end = next((at for at in range(start, limit - 1) if (names[at], names[at + 1]) in closers), limit)
-        yield Program(tokens[start:end], list(expander.missing))
+    return [Program(divisions, list(expander.missing)) for divisions in programs(tokens)]
 
 
-def _implicit_blocks(names: list[str], procedure: int) -> Iterator[Token]:
+def _implicit_blocks(divisions: Divisions) -> Iterator[Token]:
     """The interface blocks that a translator would declare."""
-    declared = {name for level, name in pairwise(names[:procedure]) if level.isdigit()}
+    declared = {name for level, name in pairwise(texts(divisions.data)) if level.isdigit()}
+    names = texts([*divisions.data, *divisions.procedure])
     for block, use in IMPLICIT.items():
         used = {name for name in set(names) if re.match(use, name)}
         block_names = {token.text for token in tokenise(STAND_INS[block], "fixed")}
         if (used := used & block_names) and not used & declared:
             yield from words(". WORKING-STORAGE SECTION.")
-            yield from (Token(token.text, token.glued) for token in tokenise(STAND_INS[block], "fixed"))
-
-
-def _paragraphs(opening: Sequence[Token], tokens: Sequence[Token]) -> list[Paragraph]:
-    names = texts(tokens)
-    found = [Paragraph(0, OPENING, None, list(opening), [])]
-    at, in_exec, section = 0, False, None
-    while at < len(names):
-        name, length = names[at], 0
-        if not in_exec and (at == 0 or names[at - 1] == ".") and name not in VERBS and _NAME.fullmatch(name):
-            rest = names[at + 1 : at + 4]
-            if rest[:1] == ["SECTION"] and "." in rest:
-                length, section = rest.index(".") + 2, name
-            elif rest[:1] == ["."] and not name.startswith("END-IF"):
-                length = 2
-            elif [name, *rest[:1]] == ["END", "DECLARATIVES"]:
-                length, section = 3, None
-        if length:
-            found.append(Paragraph(len(found), name, section, list(tokens[at : at + length]), []))
-        else:
-            in_exec = name == "EXEC" or (in_exec and name != "END-EXEC")
-            found[-1].body.append(tokens[at])
-        at += length or 1
-    return found
+            yield from tokenise(STAND_INS[block], "fixed")

@@ -10,8 +10,8 @@ from typing import Any, cast
 
 from pydantic import BaseModel, SerializeAsAny
 
+from hopperline.domains.cobol.corpus.library import Library
 from hopperline.domains.cobol.mining.miner import MISSING_COPYBOOK, Miner, SourceFile
-from hopperline.domains.cobol.syntax.copybooks import Library
 from hopperline.domains.cobol.syntax.source import Format
 from hopperline.domains.cobol.syntax.tokens import Unminable
 from hopperline.domains.cobol.tasks.mined import Setter

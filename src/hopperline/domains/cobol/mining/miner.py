@@ -8,15 +8,14 @@ from dataclasses import dataclass
 from hopperline.domains.cobol.execution.harness import Harness, code_of, frame
 from hopperline.domains.cobol.execution.host import Dialect, DoesNotCompile
 from hopperline.domains.cobol.execution.layout import probe
-from hopperline.domains.cobol.execution.program import Paragraph, Program, Reach, programs
+from hopperline.domains.cobol.execution.program import Program, Reach, read_programs
 from hopperline.domains.cobol.mining.mutants import mutants
 from hopperline.domains.cobol.mining.observed import ObservedFields, ProgramAnalysis
 from hopperline.domains.cobol.mining.search import TestSuite, find_tests
-from hopperline.domains.cobol.syntax import outline
-from hopperline.domains.cobol.syntax.source import Format, line_end, mask_literals
-from hopperline.domains.cobol.syntax.statements import pieces
+from hopperline.domains.cobol.syntax.outline import Paragraph, gap_end, programs
+from hopperline.domains.cobol.syntax.source import Format, line_end
+from hopperline.domains.cobol.syntax.statements import has_statement, pieces
 from hopperline.domains.cobol.syntax.tokens import Unminable, spell, texts, tokenise
-from hopperline.domains.cobol.tasks.text.gaps import gap_end
 from hopperline.sandbox import Sandbox
 
 MISSING_COPYBOOK = "missing copybook"
@@ -70,35 +69,29 @@ class Miner:
 
     def mine(self, source: SourceFile) -> Iterator[tuple[str, MinedParagraph | Unminable]]:
         """Each paragraph that does anything, by name."""
-        view = mask_literals(source.text, source.format)
         try:
-            found = list(programs(source.text, source.format, source.books))
+            found = read_programs(source.text, source.format, source.books)
         except Unminable as error:
-            headers = (
-                each
-                for it in outline.programs(view)
-                for each in outline.paragraphs(view, source.format, it.body, it.end)
-            )
-            yield from ((each.name, error) for each in headers if outline.has_statement(view[each.start : each.end]))
+            unexpanded = programs(tokenise(source.text, source.format))
+            yield from ((each.name, error) for it in unexpanded for each in it.paragraphs() if has_statement(each.body))
             return
         for program in found:
             analyses: dict[Dialect, ProgramAnalysis | Unminable] = {}
             for paragraph in program.paragraphs:
-                if outline.has_statement(spell(token for token in paragraph.body if not token.is_text)):
+                if has_statement(paragraph.body):
                     try:
-                        yield paragraph.name, self._paragraph(source, view, program, paragraph, analyses)
+                        yield paragraph.name, self._paragraph(source, program, paragraph, analyses)
                     except Unminable as error:
                         yield paragraph.name, error
 
     def _paragraph(
         self,
         source: SourceFile,
-        view: str,
         program: Program,
         paragraph: Paragraph,
         analyses: dict[Dialect, ProgramAnalysis | Unminable],
     ) -> MinedParagraph:
-        span = _span(source, view, paragraph)
+        span = _span(source, paragraph)
         if span[1] - span[0] > self.max_chars:
             raise Unminable("longer than max_answer_chars")
         reach = program.reach(paragraph)
@@ -143,15 +136,14 @@ class Miner:
         return MinedParagraph(source, paragraph, span, reach, observed, harness, suite)
 
 
-def _span(source: SourceFile, view: str, paragraph: Paragraph) -> tuple[int, int]:
+def _span(source: SourceFile, paragraph: Paragraph) -> tuple[int, int]:
     """Where an answer goes. Cut by the rule that cuts answers, it must be the whole body and no more."""
-    if any(token.start < 0 for token in paragraph.header):
+    if any(token.book for token in paragraph.header):
         raise Unminable("stands in a copybook")
-    if any(token.start < 0 for token in paragraph.body):
+    if any(token.book for token in paragraph.body):
         raise Unminable("copies statements from a copybook")
-    start, end = line_end(view, paragraph.header[-1].end), line_end(view, paragraph.body[-1].end)
-    body = source.text[start:end]
-    whole = gap_end(mask_literals(body, source.format), source.format, "paragraph") is None
-    if not whole or texts(tokenise(body, source.format)) != texts(paragraph.body):
+    start, end = line_end(source.text, paragraph.header[-1].end), line_end(source.text, paragraph.body[-1].end)
+    body = tokenise(source.text[start:end], source.format)
+    if gap_end(body, "paragraph") < len(body) or texts(body) != texts(paragraph.body):
         raise Unminable("shares a line with a header, or has a missing copybook among its statements")
     return start, end

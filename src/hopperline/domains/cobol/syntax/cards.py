@@ -123,7 +123,7 @@ def _as_free(cards: list[str]) -> list[str]:
         indicator, rest = card[INDICATOR:AREA_A], card[AREA_A:]
         is_prose = view.isspace() and without_comment(card[:RIGHT_MARGIN]).strip() and ">>" not in card
         if indicator == "-" and last_code is not None:
-            lines[last_code], more = _join_continuation(lines[last_code], rest.lstrip(), card)
+            lines[last_code], more = join_continuation(lines[last_code], rest.lstrip(), card)
             if more:
                 last_code = len(lines)
                 lines.append(more)
@@ -143,7 +143,7 @@ def _open_quote(line: str) -> str:
     return last[0] if last[0] != "*" and last.count(last[0]) == 1 else ""
 
 
-def _join_continuation(line: str, rest: str, card: str) -> tuple[str, str]:
+def join_continuation(line: str, rest: str, card: str) -> tuple[str, str]:
     """A line and its continuation in free format: as one line, or as two literals that are joined."""
     if quote := _open_quote(line):
         return f"{line.ljust(RIGHT_MARGIN)}{quote} &", " " * AREA_A + card[AREA_A:]

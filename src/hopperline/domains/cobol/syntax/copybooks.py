@@ -1,27 +1,25 @@
-"""Finds the copybooks that a program uses."""
+"""COPY and EXEC SQL INCLUDE: finding the statements, and reading the copybooks in."""
 
-import os
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from bisect import bisect_left
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import PurePosixPath
-from typing import cast
 
-from hopperline.domains.cobol.syntax.source import AREA_A, Format, code, detect_format, mask_literals
-from hopperline.records import Document
+from hopperline.domains.cobol.syntax.replacing import parse_rules, replace_words
+from hopperline.domains.cobol.syntax.source import Format, code, detect_format, line_end, line_start, mask_literals
+from hopperline.domains.cobol.syntax.tokens import Token, Unminable, texts, tokenise
 
 MAX_DEPTH = 40
+_MAX_TOKENS = 2_000_000
 
 # cobc takes a bare INCLUDE for COPY.
 _COPY = re.compile(
-    r"""(?<![\w-])(?:COPY|INCLUDE)(?![\w-])\s*("~*"|'~*'|[^\s.]+(?:\.\w+)*)"""
+    r"""(?<![\w-])(EXEC\s+SQL\s+)?(?:COPY|INCLUDE)(?![\w-])\s*("~*"|'~*'|[^\s.]+(?:\.\w+)*)"""
     r"""(?:\s+(?:OF|IN)\s+(?:"~*"|'~*'|[\w-]+))?"""
 )
-_REPLACEMENTS = re.compile(
-    r"\s+REPLACING((?:\s+(?:LEADING\s+|TRAILING\s+)?(?:==.*?==|\S+)\s+BY\s+(?:==.*?==|[\w-]+))+)"
-)
-_PAIR = re.compile(r"(?:==\s*(.*?)\s*==|(\S+))\s+BY\s+(?:==\s*(.*?)\s*==|([\w-]+))")
+_REST_OF_COPY = re.compile(r"(?:==.*?==|[^.]|\.(?=\S))*+\.?", re.DOTALL)
+_REST_OF_INCLUDE = re.compile(r"(?:\s*END-EXEC(?:\s*\.)?)?")
 
 
 @dataclass(frozen=True)
@@ -30,20 +28,18 @@ class Copy:
     start: int
     """Where the copybook's name starts. The span takes in its library, if it has one."""
     end: int
-    replacing: tuple[tuple[str, str], ...]
+    statement: tuple[int, int]
 
 
 def copies(text: str, format: Format) -> Iterator[Copy]:
-    """Each COPY and EXEC SQL INCLUDE."""
     plain = code(text, format)
     if "COPY" not in (view := plain.upper()) and "INCLUDE" not in view:
         return
     view = mask_literals(text, format)
     for match in _COPY.finditer(view):
-        written = plain[match.start(1) : match.end(1)].strip("\"'")
-        clause = _REPLACEMENTS.match(view, match.end())
-        pairs = tuple((a or b, c or d) for a, b, c, d in _PAIR.findall(clause[1])) if clause else ()
-        yield Copy(member(written), match.start(1), match.end(), pairs)
+        rest = (_REST_OF_INCLUDE if match[1] else _REST_OF_COPY).match(view, match.end())
+        name = member(plain[match.start(2) : match.end(2)].strip("\"'"))
+        yield Copy(name, match.start(2), match.end(), (match.start(), (rest or match).end()))
 
 
 def member(path: str) -> str:
@@ -51,59 +47,68 @@ def member(path: str) -> str:
     return PurePosixPath(path.replace("\\", "/")).stem.upper()
 
 
-class Library:
-    def __init__(self, books: Sequence[Document]) -> None:
-        self._books: dict[str, list[Document]] = defaultdict(list)
-        for book in books:
-            for name in book.stands_for or [member(book.path)]:
-                self._books[name].append(book)
-
-    def find(self, name: str, user: Document) -> Document | None:
-        return max(self._books.get(name, ()), key=lambda book: _claim(book, name, user), default=None)
-
-    def used_by(self, program: Document, format: Format) -> dict[str, str]:
-        """The text of each copybook that the program reaches. Of several with one name, the nearest wins."""
-        found: dict[str, str] = {}
-        waiting = [copy.name for copy in copies(program.text, format)]
-        while waiting:
-            name = waiting.pop()
-            if name not in found and (book := self.find(name, program)):
-                # The directive lets a copybook keep its own format, and lets `book_format` tell it later.
-                directive = f"{' ' * AREA_A}>>SOURCE FORMAT {book.format.upper()}\n" if book.format != format else ""
-                found[name] = directive + book.text
-                waiting += [copy.name for copy in copies(found[name], book_format(found[name], format))]
-        return dict(sorted(found.items()))
-
-
-def _claim(book: Document, name: str, program: Document) -> tuple[int, ...]:
-    """Within a source, a real copybook comes before a generated one, and a file's own name before a map set's."""
-    nearness = len(os.path.commonpath([book.id, program.id]))
-    return book.source == program.source, not book.stands_for, member(book.path) == name, nearness, -book.id.count("/")
-
-
-def find_unexpandable(books: Iterable[Document]) -> dict[str, tuple[str, str]]:
-    """The copybooks that lead into a COPY cycle, or more than MAX_DEPTH deep. Their texts are not held in memory."""
-    names: dict[str, list[str]] = {}
-    stubs: dict[str, Document] = {}
-    for book in books:
-        stubs[book.id] = book.model_copy(update={"text": ""})
-        names[book.id] = sorted({copy.name for copy in copies(book.text, cast(Format, book.format))})
-    library = Library(list(stubs.values()))
-    inner = {id: [used.id for name in names[id] if (used := library.find(name, stubs[id]))] for id in stubs}
-    deep = set(inner)
-    for _ in range(MAX_DEPTH):
-        deep = {id for id in deep if not deep.isdisjoint(inner[id])}
-    faults = {}
-    for id in sorted(deep):
-        chain = [id]
-        while len(chain) <= MAX_DEPTH and chain.count(chain[-1]) == 1 and inner[chain[-1]]:
-            chain.append(max(inner[chain[-1]], key=deep.__contains__))
-        if chain.count(chain[-1]) > 1:
-            faults[id] = "COPY cycle", " copies ".join(map(member, chain))
-        else:
-            faults[id] = "COPY nested too deep", f"more than {MAX_DEPTH} levels"
-    return faults
-
-
 def book_format(text: str, program_format: Format) -> Format:
     return detect_format(text) if text.lstrip().startswith(">>SOURCE") else program_format
+
+
+@dataclass(frozen=True)
+class ReadText:
+    """The program, or one use of a copybook."""
+
+    name: str
+    text: str
+    format: Format
+    replaced: dict[tuple[int, int], str] = field(default_factory=dict)
+
+
+class Expander:
+    """Reads copybooks in where they are copied. One that is missing is noted, and left out."""
+
+    def __init__(self, text: str, format: Format, books: Mapping[str, str]) -> None:
+        self._books, self._count = books, 0
+        self.texts = [ReadText("", text, format)]
+        self.missing: dict[str, None] = {}
+
+    def expand(self, book: int = 0, within: tuple[str, ...] = ()) -> list[Token]:
+        read = self.texts[book]
+        tokens = [token._replace(book=book) if book else token for token in tokenise(read.text, read.format)]
+        self._count += len(tokens) * bool(book)
+        if self._count > _MAX_TOKENS:
+            raise Unminable("copybooks expand to too much text", read.name)
+        starts, out, done = [token.start for token in tokens], [], 0
+        for copy in copies(read.text, read.format):
+            first, clause, end = (bisect_left(starts, at) for at in (copy.statement[0], copy.end, copy.statement[1]))
+            if first >= done:  # or else the word COPY stands in another's pseudo-text
+                out += tokens[done:first] + self._replace(self._read_book(copy.name, within), tokens[clause:end])
+                done = end
+        return out + tokens[done:]
+
+    def _read_book(self, name: str, within: tuple[str, ...]) -> list[Token]:
+        if name in within:
+            raise Unminable("COPY cycle", " copies ".join([*within, name]))
+        if len(within) >= MAX_DEPTH:
+            raise Unminable(f"COPY nested more than {MAX_DEPTH} deep", name)
+        if name not in self._books:
+            self.missing[name] = None
+            return []
+        self.texts.append(ReadText(name, self._books[name], book_format(self._books[name], self.texts[0].format)))
+        return self.expand(len(self.texts) - 1, (*within, name))
+
+    def _replace(self, tokens: list[Token], clause: Sequence[Token]) -> list[Token]:
+        if "REPLACING" not in (names := texts(clause)):
+            return tokens
+        tokens, changes = replace_words(tokens, parse_rules(clause[names.index("REPLACING") + 1 :]))
+        for old, new in changes:
+            self.texts[old.book].replaced[old.start, old.end] = new
+        return tokens
+
+    def as_written(self, tokens: Sequence[Token]) -> str:
+        """The whole lines that these tokens of one text stand on, with what REPLACING has changed."""
+        read = self.texts[tokens[0].book]
+        at, end = line_start(read.text, tokens[0].start), line_end(read.text, tokens[-1].end)
+        parts = []
+        for (start, stop), new in sorted(read.replaced.items()):
+            if at <= start < end:
+                parts += [read.text[at:start], new]
+                at = stop
+        return "".join(parts) + read.text[at:end]

@@ -7,14 +7,11 @@ from itertools import pairwise
 
 from pydantic import BaseModel
 
+from hopperline.domains.cobol.syntax.outline import CLAUSE_WORDS, FILE_LEVEL, SECTION_LEVEL, Entry, entries
 from hopperline.domains.cobol.syntax.tokens import Token, as_source, spell, texts, words
 
 NOW = "HL-NOW"
 _SECTIONS = {"FILE", "WORKING-STORAGE", "LOCAL-STORAGE", "LINKAGE"}
-_CLAUSES = {
-    "PIC", "PICTURE", "VALUE", "VALUES", "USAGE", "OCCURS", "REDEFINES", "COMP", "COMP-3", "BINARY", "SIGN", "POINTER",
-    "INDEXED", "ASCENDING", "DESCENDING", "DEPENDING", "SYNC", "JUST", "JUSTIFIED", "BLANK", ".",
-}  # fmt: skip
 _ELSEWHERE = {"BASED", "EXTERNAL", "GLOBAL"}
 _ANY_LENGTH = "X(16)"
 
@@ -106,26 +103,23 @@ class DataDivision:
     def _read(self, division: Sequence[Token]) -> None:
         section, file = "", None
         latest: Field | None = None
-        for entry in sentences(_without_exec(division)):
-            names = texts(entry)
-            if names[1] == "SECTION":
-                section, file, latest = names[0], None, None
-            elif names[0] in ("FD", "SD"):
-                file, latest = self.files.get(names[1]), None
-            elif section not in _SECTIONS or not names[0].isdigit():
+        for entry in entries(division):
+            if entry.level == SECTION_LEVEL:
+                section, file, latest = entry.name, None, None
+            elif entry.level == FILE_LEVEL:
+                file, latest = self.files.get(entry.name), None
+            elif section not in _SECTIONS:
                 continue
-            elif names[0] == "78" or "CONSTANT" in names:
-                self.constants.append(entry)
-            elif names[0] == "88":
-                if latest:
-                    latest.conditions[names[1]] = entry
-                    self._named[names[1]].append(latest)
-            else:
-                latest = self._add(_in_working_storage(entry), latest, file, section in ("FILE", "LINKAGE"))
+            elif entry.level == 78 or "CONSTANT" in texts(entry.tokens):
+                self.constants.append(entry.tokens)
+            elif entry.level != 88:
+                latest = self._add(entry, latest, file, section in ("FILE", "LINKAGE"))
+            elif latest:
+                latest.conditions[entry.name] = entry.tokens
+                self._named[entry.name].append(latest)
 
-    def _add(self, entry: list[Token], latest: Field | None, file: File | None, external: bool) -> Field:
-        level = int(entry[0].text)
-        name = "FILLER" if entry[1].text in _CLAUSES else entry[1].text
+    def _add(self, item: Entry, latest: Field | None, file: File | None, external: bool) -> Field:
+        level, name, entry = item.level, item.name, _in_working_storage(item.tokens)
         parent = latest if level not in (1, 77) else None
         while parent and parent.parent and (parent.level >= level or level == 66):
             parent = parent.parent
@@ -144,7 +138,7 @@ class DataDivision:
                 file.records.append(name)
         self._named[name].append(added)
         for token in added.after("INDEXED", "BY"):
-            if token.text in _CLAUSES:
+            if token.text in CLAUSE_WORDS:
                 break
             self._indexes[token.text] = added
         return added
@@ -194,8 +188,8 @@ class DataDivision:
 
     def declarations(self, records: Iterable[int]) -> str:
         """A harness's text from its ENVIRONMENT DIVISION to the end of these records."""
-        entries = [entry for each in self.fields(records) for entry in (each.entry, *each.conditions.values())]
-        storage = "".join(as_source(entry) for entry in (*self.constants, *entries))
+        items = [entry for each in self.fields(records) for entry in (each.entry, *each.conditions.values())]
+        storage = "".join(as_source(entry) for entry in (*self.constants, *items))
         return f"{self._configuration}DATA DIVISION. WORKING-STORAGE SECTION.\n{storage}"
 
 
@@ -207,15 +201,6 @@ def sentences(tokens: Iterable[Token]) -> Iterator[list[Token]]:
             if len(sentence) > 1:
                 yield sentence
             sentence = []
-
-
-def _without_exec(tokens: Iterable[Token]) -> Iterator[Token]:
-    inside = False
-    for token in tokens:
-        inside |= token.text == "EXEC"
-        if not inside:
-            yield token
-        inside &= token.text != "END-EXEC"
 
 
 def _in_working_storage(entry: list[Token]) -> list[Token]:

@@ -1,124 +1,159 @@
-"""Finds a file's programs, paragraphs and data entries. Every function takes a `masked` view, and gives offsets."""
+"""Finds the programs, divisions, paragraphs and data entries among a file's tokens."""
 
-import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
+from typing import Literal
 
-from hopperline.domains.cobol.syntax.source import AREA_B, WORD, Format, line_end, line_start
+from hopperline.domains.cobol.syntax.source import WORD
+from hopperline.domains.cobol.syntax.statements import SCOPE_ENDS, VERBS
+from hopperline.domains.cobol.syntax.tokens import Token, texts
 
-_EFFECTIVE_VERBS = frozenset({
-    "ACCEPT", "ADD", "ALLOCATE", "CALL", "CANCEL", "CLOSE", "COMPUTE", "DELETE", "DISPLAY", "DIVIDE", "EXEC", "FREE",
-    "GENERATE", "GO", "INITIALIZE", "INITIATE", "INSPECT", "MERGE", "MOVE", "MULTIPLY", "OPEN", "READ", "RELEASE",
-    "RETURN", "REWRITE", "SEARCH", "SET", "SORT", "START", "STRING", "SUBTRACT", "TERMINATE", "UNSTRING", "WRITE",
-})  # fmt: skip
-VERBS = _EFFECTIVE_VERBS | {"CONTINUE", "EVALUATE", "EXIT", "GOBACK", "IF", "PERFORM", "STOP"}
-SCOPE_ENDS = frozenset(f"END-{verb}" for verb in VERBS)
-_NOT_NAMES = VERBS | SCOPE_ENDS | {"ELSE", "EJECT", "SKIP1", "SKIP2", "SKIP3"}
-
-PROCEDURE_DIVISION = re.compile(r"\bPROCEDURE\s+DIVISION\b[^.]*\.")
-PROGRAM_END = re.compile(
-    r"^ *(END +(PROGRAM|FUNCTION)\b|(ID|IDENTIFICATION) +DIVISION\b|(PROGRAM|FUNCTION)-ID\b)", re.MULTILINE
-)
-_PROGRAM_ID = re.compile(r"(?<![\w-])(PROGRAM|FUNCTION)-ID\b[\s.]*(\S+)")
-_HEADER = re.compile(r"^( *)(\w[\w-]*)( +SECTION( +\d+)?)? *\.(?!\S)", re.MULTILINE)
-_ENTRY = re.compile(r"^ *(?:(\d\d?)(?= |\n)\s*([\w:-]*)|([FS]D) +(\S+?)(?=[\s.])|([\w-]+) +SECTION\b)", re.MULTILINE)
-_FULL_STOP = re.compile(r"\.(?!\S)")
-_TARGET = re.compile(
-    r"(?<![\w-])(?<!EXIT )(?:PERFORM|GO(?:\s+TO)?|(?:IN|OUT)PUT\s+PROCEDURE(?:\s+IS)?)\s+(\w[\w-]*)(?![\w-])"
-    r"(?!\s*(?:\([^)]*\)\s*)?TIMES\b)(?:\s+(?:THRU|THROUGH)\s+(\w[\w-]*))?"
-)
-_INLINE_PERFORM = VERBS | {"UNTIL", "VARYING", "WITH", "TEST", "FOREVER", "FUNCTION", "LENGTH", "END-PERFORM"}
-
+_NOT_NAMES = VERBS | SCOPE_ENDS | {"ELSE"}
+_TITLES = ("PROGRAM-ID", "FUNCTION-ID")
+_BOUNDARIES = {("END", "PROGRAM"), ("END", "FUNCTION"), ("IDENTIFICATION", "DIVISION"), ("ID", "DIVISION")}
+CLAUSE_WORDS = {
+    "PIC", "PICTURE", "VALUE", "VALUES", "USAGE", "OCCURS", "REDEFINES", "COMP", "COMP-3", "BINARY", "SIGN", "POINTER",
+    "INDEXED", "ASCENDING", "DESCENDING", "DEPENDING", "SYNC", "JUST", "JUSTIFIED", "BLANK", ".",
+}  # fmt: skip
 SECTION_LEVEL, FILE_LEVEL = -1, 0
+OPENING = "PROCEDURE DIVISION"
+"""The name of the statements that come before any header."""
 
-
-@dataclass(frozen=True)
-class Program:
-    start: int
-    title_end: int
-    """The end of the line that names the program."""
-    procedure: int
-    """The start of the PROCEDURE DIVISION header's line."""
-    body: int
-    end: int
+Gap = Literal["paragraph", "ending", "record"]
+"""What an answer fills: a paragraph's body, the rest of a program, or a record's fields."""
 
 
 @dataclass(frozen=True)
 class Paragraph:
-    """A paragraph, or the statements that follow a section's header."""
+    """A paragraph, or what stands between a section's header and its first paragraph."""
 
+    number: int
     name: str
-    start: int
-    body: int | None
-    """None where code follows the header on its own line."""
-    end: int
+    section: str | None
+    header: list[Token]
+    body: list[Token]
+
+
+@dataclass(frozen=True)
+class Divisions:
+    """Of one program, from its PROGRAM-ID on. Each starts with its header, or is empty."""
+
+    identification: list[Token]
+    environment: list[Token]
+    data: list[Token]
+    procedure: list[Token]
+
+    @property
+    def title(self) -> list[Token]:
+        """PROGRAM-ID, up to the program's name."""
+        return self.identification[: 3 if texts(self.identification[1:2]) == ["."] else 2]
+
+    def paragraphs(self, by_area: bool = False) -> list[Paragraph]:
+        """The first is what comes before any header."""
+        body = sentence_end(self.procedure, 0)
+        return paragraphs(self.procedure[body:], by_area, self.procedure[:body])
 
 
 @dataclass(frozen=True)
 class Entry:
+    """A section's header, a file's description or a data item."""
+
     level: int
     name: str
-    start: int
-    end: int
+    tokens: list[Token]
 
 
-def programs(view: str) -> Iterator[Program]:
-    for title in _PROGRAM_ID.finditer(view):
-        title_end = line_end(view, title.end())
-        end = following.start() if (following := PROGRAM_END.search(view, title_end)) else len(view)
-        if header := PROCEDURE_DIVISION.search(view, title_end, end):
-            yield Program(
-                line_start(view, title.start()),
-                title_end,
-                line_start(view, header.start()),
-                line_end(view, header.end()),
-                end,
-            )
+def sentence_end(tokens: Sequence[Token], at: int) -> int:
+    """The position after the next full stop."""
+    return next((end + 1 for end in range(at, len(tokens)) if tokens[end].text == "."), len(tokens))
 
 
-def paragraphs(view: str, format: Format, start: int = 0, end: int | None = None) -> list[Paragraph]:
-    end = len(view) if end is None else end
-    headers = [match for match in _HEADER.finditer(view, start, end) if _is_header(view, format, match, start)]
-    ends = [*(header.start() for header in headers[1:]), end]
-    found = []
-    for header, stop in zip(headers, ends, strict=False):
-        body = line_end(view, header.end())
-        found.append(Paragraph(header[2], header.start(), None if view[header.end() : body].strip() else body, stop))
+def is_boundary(tokens: Sequence[Token], at: int) -> bool:
+    """Whether a program starts or ends here."""
+    return tokens[at].text in _TITLES or tuple(texts(tokens[at : at + 2])) in _BOUNDARIES
+
+
+def division_starts(tokens: Sequence[Token]) -> dict[str, int]:
+    """Where each division's first header is, by the word before DIVISION."""
+    return {tokens[at - 1].text: at - 1 for at in reversed(range(1, len(tokens))) if tokens[at].text == "DIVISION"}
+
+
+def programs(tokens: list[Token]) -> Iterator[Divisions]:
+    boundaries = [at for at in range(len(tokens)) if is_boundary(tokens, at)]
+    for start, end in pairwise([*boundaries, len(tokens)]):
+        if tokens[start].text in _TITLES:
+            own = tokens[start:end]
+            starts = division_starts(own)
+            procedure = starts.get("PROCEDURE", len(own))
+            data = starts.get("DATA", procedure)
+            environment = starts.get("ENVIRONMENT", data)
+            yield Divisions(own[:environment], own[environment:data], own[data:procedure], own[procedure:])
+
+
+def paragraphs(tokens: Sequence[Token], by_area: bool = False, opening: Sequence[Token] = ()) -> list[Paragraph]:
+    """A header follows a full stop. With `by_area`, standing in area A is enough, as IBM's compiler allows."""
+    found = [Paragraph(0, OPENING, None, list(opening), [])]
+    at, in_exec, section = 0, False, None
+    while at < len(tokens):
+        token = tokens[at]
+        may_be_header = (not in_exec and (at == 0 or tokens[at - 1].text == ".")) or (by_area and token.in_area_a)
+        if length := may_be_header and header_length(tokens[at : at + 5]):
+            if length > 2:
+                section = token.text if tokens[at + 1].text == "SECTION" else None
+            found.append(Paragraph(len(found), token.text, section, list(tokens[at : at + length]), []))
+        else:
+            in_exec = token.text == "EXEC" or (in_exec and token.text != "END-EXEC")
+            found[-1].body.append(token)
+        at += length or 1
     return found
 
 
-def _is_header(view: str, format: Format, match: re.Match[str], start: int) -> bool:
-    """A lone word and a full stop is a header, unless it is the last operand of a statement."""
-    if match[2] in _NOT_NAMES:
-        return False
-    if len(match[1]) < (AREA_B if format == "fixed" else 1):
-        return True
-    previous = code_end(view, start, match.start())
-    return previous == start or view[start:previous].rstrip().endswith(".")
+def header_length(tokens: Sequence[Token]) -> int:
+    """Of the paragraph's header, section's header or END DECLARATIVES that these tokens start with, or 0."""
+    match texts(tokens):
+        case [name, *_] if name in _NOT_NAMES or not WORD.fullmatch(name):
+            return 0
+        case [_, ".", *_]:
+            return 0 if tokens[2:] and tokens[2].glued else 2
+        case [_, "SECTION", ".", *_] | ["END", "DECLARATIVES", ".", *_]:
+            return 3
+        case [_, "SECTION", _, ".", *_]:
+            return 4
+    return 0
 
 
-def code_end(view: str, start: int, end: int) -> int:
-    """The end of the last line of code in a range: the comments after it belong to what follows."""
-    while end > start and view[end - 1].isspace():
-        end -= 1
-    return line_end(view, end) if end > start else start
+def entries(tokens: Sequence[Token]) -> Iterator[Entry]:
+    """What is no entry, such as an EXEC block, is passed over."""
+    at, in_exec = 0, False
+    while at < len(tokens):
+        word, following = [*texts(tokens[at : at + 2]), "."][:2]
+        in_exec = word == "EXEC" or (in_exec and word != "END-EXEC")
+        opens = not in_exec and (at == 0 or tokens[at].opens_line or tokens[at - 1].text in (".", "END-EXEC"))
+        if opens and word.isdecimal() and len(word) <= 2:
+            level, name = int(word), "FILLER" if following in CLAUSE_WORDS else following
+        elif opens and word in ("FD", "SD"):
+            level, name = FILE_LEVEL, following
+        elif opens and following == "SECTION":
+            level, name = SECTION_LEVEL, word
+        else:
+            at += 1
+            continue
+        yield Entry(level, name, list(tokens[at : (at := sentence_end(tokens, at))]))
 
 
-def entries(view: str, start: int, end: int) -> Iterator[Entry]:
-    """Section headers, file descriptions and data items."""
-    while match := _ENTRY.search(view, start, end):
-        stop = _FULL_STOP.search(view, match.end(), end)
-        start = line_end(view, stop.start()) if stop else end
-        level = int(match[1]) if match[1] else FILE_LEVEL if match[3] else SECTION_LEVEL
-        name = match[2] or match[4] or match[5] or ""
-        yield Entry(level, "FILLER" if name in ("", "PIC", "PICTURE") else name, match.start(), start)
+def gap_end(tokens: Sequence[Token], gap: Gap) -> int:
+    """How many of these tokens fill the gap. The rest start on a line of their own, and belong to what follows it."""
+    headers = {each.header[0] for each in paragraphs(tokens, by_area=True)[1:]} if gap == "paragraph" else set()
+    for at, token in enumerate(tokens):
+        if token.opens_line and (
+            is_boundary(tokens, at)
+            or token in headers
+            or (gap == "record" and _ends_record(texts(tokens[at : at + 2])))
+        ):
+            return at
+    return len(tokens)
 
 
-def targets(view: str) -> set[str]:
-    """The paragraphs that this code performs or goes to."""
-    return {name for found in _TARGET.findall(view) for name in found if name and name not in _INLINE_PERFORM}
-
-
-def has_statement(view: str) -> bool:
-    """Whether the code does more than pass control on or stop."""
-    return not _EFFECTIVE_VERBS.isdisjoint(WORD.findall(view)) or bool(targets(view))
+def _ends_record(names: list[str]) -> bool:
+    return names[0] in ("1", "01", "77", "78", "FD", "SD", "COPY", "EXEC") or names[1:] in (["SECTION"], ["DIVISION"])

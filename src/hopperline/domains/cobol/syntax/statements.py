@@ -3,17 +3,31 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
-from hopperline.domains.cobol.syntax import outline
+from hopperline.domains.cobol.syntax.source import WORD
 from hopperline.domains.cobol.syntax.tokens import Token, after_parenthesis, texts, unglue
 
-VERBS = outline.VERBS | {"ALTER", "COMMIT", "ENTRY", "JSON", "NEXT", "ROLLBACK", "UNLOCK", "USE", "XML"}
-_JOINTS = outline.SCOPE_ENDS - {"END-EXEC"} | {"END-JSON", "END-XML", "ELSE", "WHEN", "."}
+_EFFECTIVE_VERBS = frozenset({
+    "ACCEPT", "ADD", "ALLOCATE", "CALL", "CANCEL", "CLOSE", "COMMIT", "COMPUTE", "DELETE", "DISPLAY", "DIVIDE", "EXEC",
+    "FREE", "GENERATE", "GO", "INITIALIZE", "INITIATE", "INSPECT", "MERGE", "MOVE", "MULTIPLY", "OPEN", "READ",
+    "RELEASE", "RETURN", "REWRITE", "ROLLBACK", "SEARCH", "SET", "SORT", "START", "STRING", "SUBTRACT", "TERMINATE",
+    "UNLOCK", "UNSTRING", "WRITE",
+})  # fmt: skip
+VERBS = _EFFECTIVE_VERBS | {
+    "ALTER", "CONTINUE", "ENTRY", "EVALUATE", "EXIT", "GOBACK", "IF", "JSON", "NEXT", "PERFORM", "STOP", "USE", "XML",
+}  # fmt: skip
+SCOPE_ENDS = frozenset(f"END-{verb}" for verb in (
+    "ACCEPT", "ADD", "CALL", "COMPUTE", "DELETE", "DISPLAY", "DIVIDE", "EVALUATE", "EXEC", "IF", "JSON", "MULTIPLY",
+    "PERFORM", "READ", "RETURN", "REWRITE", "SEARCH", "START", "STRING", "SUBTRACT", "UNSTRING", "WRITE", "XML",
+))  # fmt: skip
+_JOINTS = SCOPE_ENDS - {"END-EXEC"} | {"ELSE", "WHEN", "."}
 _PHRASES = {"END": "END", "INVALID": "INVALID", "EOP": "EOP", "END-OF-PAGE": "EOP", "SIZE": "SIZE"}
 _PHRASES |= {"EXCEPTION": "EXCEPTION", "OVERFLOW": "EXCEPTION"}
 _STARTS = VERBS | _JOINTS | {"NOT", "AT", "ON", *_PHRASES}
 _NOT_A_VERB_AFTER = {("EXIT", "PERFORM"), ("XML", "GENERATE"), ("JSON", "GENERATE"), ("TO", "ENTRY")}
 _LOOP_WORDS = {"UNTIL", "VARYING", "WITH", "TEST", "FOREVER", "FUNCTION", "LENGTH"}
+_BEFORE_TARGET = {"PERFORM", "GO", "PROCEDURE", "THRU", "THROUGH"}
 PHRASE = "phrase"
 
 
@@ -124,3 +138,18 @@ def written_span(piece: Piece) -> range:
         case "SORT" | "XML" | "JSON":
             return range(1, min(3, len(names)))
     return range(0)
+
+
+def targets(tokens: Sequence[Token]) -> set[str]:
+    """The paragraphs that this code performs or goes to."""
+    found: set[str] = set()
+    for piece in pieces(tokens):
+        names = [name for name in piece.names if name not in ("TO", "IS")]
+        if piece.kind in ("GO", "SORT", "MERGE") or (piece.kind == "PERFORM" and not piece.is_loop):
+            found |= {name for word, name in pairwise(names) if word in _BEFORE_TARGET and WORD.fullmatch(name)}
+    return found
+
+
+def has_statement(tokens: Sequence[Token]) -> bool:
+    """Whether the code does more than stop, or test a condition."""
+    return not _EFFECTIVE_VERBS.isdisjoint(texts(tokens)) or bool(targets(tokens))

@@ -1,20 +1,18 @@
 """COBOL as tokens, and tokens as free-format text. Comments, columns, case and continuation lines end here."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from hopperline.domains.cobol.syntax.copybooks import MAX_DEPTH, book_format, member
-from hopperline.domains.cobol.syntax.source import INDICATOR, RIGHT_MARGIN, Format, code
+from hopperline.domains.cobol.syntax.source import AREA_B, INDICATOR, RIGHT_MARGIN, Format, code
 
-_MAX_TOKENS = 2_000_000
 _LINE_CHARS = 200  # cobc cuts a line at about 512
-_QUOTED = r"""(?:"(?:[^"]|"")*"?|'(?:[^']|'')*'?)"""
+QUOTED = r"""(?:"(?:[^"]|"")*"?|'(?:[^']|'')*'?)"""
 _TOKEN = re.compile(
-    rf"(?:[\s;]|,(?=\s|$))*(?:((?:[Nn]?[XxZzHhBbNn])?{_QUOTED})"
+    rf"(?:[\s;]|,(?=\s|$))*(?:((?:[Nn]?[XxZzHhBbNn])?{QUOTED})"
     r"|((?<![\w)])[+-]?\d*\.\d+(?![\w-])|(?<![\w)])[+-]\d+(?![\w-])|\w(?:[\w#@$-]*)|==|[<>]=|<>|\*\*|[^\s;]))"
 )
-_PICTURE = re.compile(r"\s*(?:IS\s+)?(\S+?)(?=[.,;]?(?:\s|$))", re.IGNORECASE)
+_PICTURE = re.compile(r"\s*(?:IS\s+)?(?!==)(\S+?)(?=[.,;]?(?:\s|$|==))", re.IGNORECASE)
 _CLOSED = re.compile(r"""\w*(?:"(?:[^"]|"")*"|'(?:[^']|'')*')""")
 _NUMBER = re.compile(r"[+-]?(?:\d+|\d*\.\d+)")
 _LISTING_WORDS = {"EJECT", "SKIP1", "SKIP2", "SKIP3"}
@@ -26,8 +24,13 @@ class Token(NamedTuple):
     glued: bool = False
     """Whether it follows the one before with no space."""
     start: int = -1
-    """Its place in the text that was read, or -1 if it came from elsewhere."""
+    """Its place in the text that was read, or -1 if it is one of our own."""
     end: int = -1
+    opens_line: bool = False
+    in_area_a: bool = False
+    """Whether it opens its line where only a header may. In free format, that is the first column."""
+    book: int = 0
+    """Which of an Expander's `texts` it was read from. 0 is the program's own."""
 
     @property
     def is_text(self) -> bool:
@@ -52,6 +55,9 @@ def tokenise(text: str, format: Format = "free") -> list[Token]:
     for line, view in zip(text.split("\n"), code(text, format).split("\n"), strict=True):
         if view := view.rstrip():
             found = _line(view, offset)
+            if found:
+                in_area_a = found[0].start - offset < (AREA_B if format == "fixed" else 1)
+                found[0] = found[0]._replace(opens_line=True, in_area_a=in_area_a)
             if format == "fixed" and line[INDICATOR : INDICATOR + 1] == "-" and tokens and found:
                 tokens[-1:] = _join_continuation(tokens[-1], found.pop(0), padding)
             if found and found[0].text in _LISTING_WORDS:
@@ -127,74 +133,3 @@ def after_parenthesis(tokens: Sequence[Token], at: int) -> int:
         if depth == 0:
             return position + 1
     return len(tokens)
-
-
-class Expander:
-    """Reads copybooks in where they are copied. One that is missing is noted, and left out."""
-
-    def __init__(self, books: Mapping[str, str], format: Format) -> None:
-        self._books, self._format = books, format
-        self._count = 0
-        self.missing: dict[str, None] = {}
-        self.copied: set[str] = set()
-
-    def expand(self, tokens: Sequence[Token], within: tuple[str, ...] = ()) -> list[Token]:
-        names, out, at = texts(tokens), [], 0
-        while at < len(tokens):
-            if names[at : at + 3] == ["EXEC", "SQL", "INCLUDE"] and "END-EXEC" in names[at:]:
-                end = names.index("END-EXEC", at) + 1
-                out += self._book(tokens[at + 3 : end - 1], within)
-                at = end + (names[end : end + 1] == ["."])
-            elif names[at] == "COPY" or names[at : at + 3] == ["+", "+", "INCLUDE"]:
-                first, end = (at + 1, _copy_end(tokens, at)) if names[at] == "COPY" else (at + 3, at + 4)
-                out += self._book(tokens[first:end], within)
-                at = end + (names[end : end + 1] == ["."])
-            else:
-                out.append(tokens[at])
-                at += 1
-        return out
-
-    def _book(self, statement: Sequence[Token], within: tuple[str, ...]) -> list[Token]:
-        name = member(spell(statement).partition(" ")[0].strip("\"'") or "?")
-        if name in within:
-            raise Unminable("COPY cycle", " copies ".join([*within, name]))
-        if len(within) >= MAX_DEPTH:
-            raise Unminable(f"COPY nested more than {MAX_DEPTH} deep", name)
-        if name not in self._books:
-            self.missing[name] = None
-            return []
-        self.copied.add(name)
-        book = self._books[name]
-        tokens = [Token(token.text, token.glued) for token in tokenise(book, book_format(book, self._format))]
-        self._count += len(tokens)
-        if self._count > _MAX_TOKENS:
-            raise Unminable("copybooks expand to too much text", name)
-        tokens = self.expand(tokens, (*within, name))
-        if "REPLACING" in (names := texts(statement)):
-            tokens = words(_replaced(spell(tokens), statement[names.index("REPLACING") + 1 :]))
-        return tokens
-
-
-def _copy_end(tokens: Sequence[Token], at: int) -> int:
-    """The statement's full stop. One inside pseudo-text or a file name is not it."""
-    quoting = False
-    for position in range(at, len(tokens)):
-        quoting ^= tokens[position].text == "=="
-        in_name = position + 1 < len(tokens) and tokens[position + 1].glued
-        if tokens[position].text == "." and not quoting and not in_name:
-            return position
-    return len(tokens)
-
-
-def _replaced(text: str, clause: Sequence[Token]) -> str:
-    operand = rf"(?:==\s*(.*?)\s*==|({_QUOTED}|\S+))"
-    patterns, replacements = [], []
-    for part, *found in re.findall(rf"(?:(LEADING|TRAILING) )?{operand} ?BY ?{operand}", spell(clause)):
-        if old := found[0] or found[1]:
-            left = r"(?<![\w-])" if old[0].isalnum() and part != "TRAILING" else ""
-            right = r"(?![\w-])" if old[-1].isalnum() and part != "LEADING" else ""
-            patterns.append(f"({left}{re.escape(old)}{right})")
-            replacements.append(found[2] or found[3])
-    # The last choice steps over each literal that is not itself to be replaced.
-    pattern = re.compile("|".join([*patterns, _QUOTED]))
-    return pattern.sub(lambda match: replacements[match.lastindex - 1] if match.lastindex else match[0], text)

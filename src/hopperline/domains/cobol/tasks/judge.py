@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from decimal import Decimal, InvalidOperation
 from statistics import fmean
 
-from hopperline.domains.cobol.answers import unfenced
+from hopperline.domains.cobol.answers import code_blocks
 from hopperline.domains.cobol.execution.harness import Test, difference
 from hopperline.domains.cobol.execution.host import Detail, DoesNotCompile, build_host
 from hopperline.domains.cobol.execution.rewriting import rewrite
@@ -82,7 +82,8 @@ def _given(task: RunTask, test: Test) -> str:
 
 def predictions(task: PredictTask, completion: str) -> tuple[dict[str, str], bool]:
     """The first value given for each field, and whether more text could no longer add one."""
-    text, closed = unfenced(completion)[-1]
+    block = code_blocks(completion)[-1]
+    text, closed = block.text, block.closed
     found = {}
     for name in task.expected:
         spelling = r"\s*".join(map(re.escape, re.findall(r"[\w-]+|\S", name)))

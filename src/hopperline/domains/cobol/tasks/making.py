@@ -9,10 +9,10 @@ from hopperline.console import log, progress
 from hopperline.data.downloads import check_sha256, download
 from hopperline.data.folders import SourceError
 from hopperline.data.parallel import batches, ordered_map
+from hopperline.domains.cobol.corpus.library import Library
 from hopperline.domains.cobol.execution.host import Dialect
 from hopperline.domains.cobol.mining.cache import CachedMiner, MinedProgram, tally
 from hopperline.domains.cobol.mining.miner import Miner
-from hopperline.domains.cobol.syntax.copybooks import Library
 from hopperline.domains.cobol.tasks import coboleval
 from hopperline.domains.cobol.tasks.exercise import Examiner, draws
 from hopperline.domains.cobol.tasks.mined import EXERCISE, MINED

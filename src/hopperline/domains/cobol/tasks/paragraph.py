@@ -3,10 +3,9 @@
 from collections.abc import Callable, Mapping
 from statistics import fmean
 
-from hopperline.domains.cobol.answers import find_answer, unfenced
-from hopperline.domains.cobol.syntax import outline
-from hopperline.domains.cobol.syntax.source import mask_literals
-from hopperline.domains.cobol.syntax.tokens import spell, texts, tokenise
+from hopperline.domains.cobol.answers import code_blocks, find_answer
+from hopperline.domains.cobol.syntax.statements import has_statement
+from hopperline.domains.cobol.syntax.tokens import texts, tokenise
 from hopperline.domains.cobol.tasks import coboleval, judge, structure
 from hopperline.domains.cobol.tasks.mined import PredictTask, RunTask
 from hopperline.domains.cobol.tasks.text.scoring import compile_credit, syntax_alone
@@ -20,7 +19,7 @@ def score_paragraph(task: RunTask, completion: str, sandbox: Sandbox, weigh: Wei
     answer = find_answer(completion, task.format, "paragraph", task.paragraph)
     tokens = tokenise(answer.text, answer.format)
     verdict = judge.judge(task, tokens, sandbox)
-    acts = outline.has_statement(spell(token for token in tokens if not token.is_text))
+    acts = has_statement(tokens)
     unchanged = task.faulty is not None and _words(texts(tokens)) == _words(texts(tokenise(task.faulty, task.format)))
     idle = not verdict.passed and (unchanged or (not acts and not verdict.errors))
     form = fmean(structure.form(answer.text, answer.format).values()) if acts else 0.0
@@ -33,7 +32,7 @@ def _words(names: list[str]) -> list[str]:
 
 def score_program(task: Task, completion: str, sandbox: Sandbox, weigh: Weigh) -> Score:
     verdict = coboleval.judge(task, completion, sandbox)
-    idle = not verdict.passed and not outline.has_statement(mask_literals(verdict.answer, "free"))
+    idle = not verdict.passed and not has_statement(tokenise(verdict.answer))
     errors = (verdict.error,) if verdict.error else ()
     credit = 1.0 if verdict.passed else verdict.credit / 2
     return _score(verdict.passed, credit, errors, float(not errors), idle, verdict.reason, verdict.answer, weigh)
@@ -67,7 +66,7 @@ def score_prediction(task: PredictTask, completion: str) -> Score:
         passed=verdict.passed,
         reason=verdict.reason,
         idle=not found,
-        answer=unfenced(completion)[-1][0],
+        answer=code_blocks(completion)[-1].text,
         parts={"tests": verdict.credit},
         metrics={"pass@1": float(verdict.passed)},
     )

@@ -86,7 +86,7 @@ class Prompter:
         for number in numbers:
             paragraph = self._mined.program.paragraphs[number]
             tokens = [*paragraph.header, *paragraph.body]
-            if any(token.start < 0 for token in tokens):
+            if any(token.book for token in tokens):
                 return None
             parts.append(text[line_start(text, tokens[0].start) : line_end(text, tokens[-1].end)])
         return "".join(parts)

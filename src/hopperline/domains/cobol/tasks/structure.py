@@ -4,9 +4,11 @@ import re
 from collections import Counter
 from functools import lru_cache
 
-from hopperline.domains.cobol.syntax import outline
 from hopperline.domains.cobol.syntax.copybooks import book_format
+from hopperline.domains.cobol.syntax.outline import paragraphs
 from hopperline.domains.cobol.syntax.source import AREA_A, INDICATOR, RIGHT_MARGIN, WORD, Format, mask_literals
+from hopperline.domains.cobol.syntax.statements import SCOPE_ENDS, VERBS, targets
+from hopperline.domains.cobol.syntax.tokens import tokenise
 from hopperline.domains.cobol.tasks.text.gaps import CobolTask
 
 _PICTURE = re.compile(r"(?<![\w-])PIC(?:TURE)?\s+(?:IS\s+)?(\S*?)[.,;]?(?!\S)")
@@ -20,13 +22,11 @@ def checks(task: CobolTask, answer: str) -> dict[str, bool]:
         del results["scopes"]
         results["pictures"] = _pictures_are_valid(view)
     else:
-        texts = [(task.before, task.format), (answer, task.format), (task.after, task.format)]
-        texts += [(book, book_format(book, task.format)) for book in task.copybooks.values()]
-        targets = outline.targets(view)
-        missing = targets.difference(*(_paragraph_names(*text) for text in texts))
-        results["targets"] = not missing and bool(
-            targets or not outline.targets(mask_literals(task.reference, task.format))
-        )
+        parts = [(task.before, task.format), (answer, task.format), (task.after, task.format)]
+        parts += [(book, book_format(book, task.format)) for book in task.copybooks.values()]
+        named = targets(tokenise(answer, task.format))
+        missing = named.difference(*(_paragraph_names(*part) for part in parts)) if named else set()
+        results["targets"] = not missing and bool(named or not targets(tokenise(task.reference, task.format)))
     return results
 
 
@@ -43,7 +43,7 @@ def form(answer: str, format: Format) -> dict[str, bool]:
 
 @lru_cache(maxsize=256)
 def _paragraph_names(text: str, format: Format) -> frozenset[str]:
-    return frozenset(paragraph.name for paragraph in outline.paragraphs(mask_literals(text, format), format))
+    return frozenset(paragraph.name for paragraph in paragraphs(tokenise(text, format), by_area=True)[1:])
 
 
 def _in_columns(line: str) -> bool:
@@ -61,10 +61,10 @@ def _scopes_balance(view: str) -> bool:
     """A full stop closes any scope but EXEC's, so only an END without its verb is a fault."""
     opened: Counter[str] = Counter()
     for word in WORD.findall(view):
-        if word in outline.SCOPE_ENDS:
+        if word in SCOPE_ENDS:
             opened[word.removeprefix("END-")] -= 1
             if opened[word.removeprefix("END-")] < 0:
                 return False
-        elif word in outline.VERBS:
+        elif word in VERBS:
             opened[word] += 1
     return opened["EXEC"] == 0 and view.count("(") == view.count(")")

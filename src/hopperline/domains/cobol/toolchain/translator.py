@@ -5,7 +5,6 @@ The inside of an EXEC block is not checked.
 
 import re
 
-from hopperline.domains.cobol.syntax.outline import PROCEDURE_DIVISION
 from hopperline.domains.cobol.syntax.source import CONTROL_CARD, Format, line_end, mask_literals
 from hopperline.domains.cobol.syntax.stand_ins import IMPLICIT
 
@@ -14,6 +13,7 @@ _BUILT_IN = re.compile(r"\bDFH(?:RESP|VALUE)\s*\(\s*[\w-]+\s*\)")
 _TITLE_WITHOUT_STOP = re.compile(
     r"""PROGRAM-ID\.\s+([\w-]+|['"]~*['"]) *\n(?!\s*(\.|IS\b|AS\b|INITIAL|COMMON|RECURSIVE))"""
 )
+_PROCEDURE_DIVISION = re.compile(r"\bPROCEDURE\s+DIVISION\b[^.]*\.")
 _STORAGE = re.compile(r"\bWORKING-STORAGE\s+SECTION\s*\.")
 
 
@@ -25,7 +25,7 @@ def overwrite(text: str, start: int, end: int, word: str = "") -> str:
 
 def translate(text: str, format: Format) -> str:
     view = mask_literals(text, format)
-    procedure = PROCEDURE_DIVISION.search(view)
+    procedure = _PROCEDURE_DIVISION.search(view)
     for block in EXEC.finditer(view):
         declares = block.start() < procedure.start() if procedure else "DECLARE" in block[2]
         if included := re.match(r"\s*INCLUDE\s+(\S+)", block[2]):

@@ -1,13 +1,16 @@
 """Finds the COBOL in a completion, and makes a whole program of it. Layout is forgiven; code is never mended."""
 
 import re
+from collections import defaultdict
 from dataclasses import dataclass
 
-from hopperline.domains.cobol.syntax.cards import normalise
-from hopperline.domains.cobol.syntax.source import AREA_A, INDICATOR, RIGHT_MARGIN, mask_literals
+from hopperline.domains.answers import answer_blocks
+from hopperline.domains.cobol.syntax.cards import join_continuation, normalise
+from hopperline.domains.cobol.syntax.outline import division_starts
+from hopperline.domains.cobol.syntax.source import AREA_A, INDICATOR
+from hopperline.domains.cobol.syntax.tokens import Token, texts, tokenise
 from hopperline.records import Task
 
-_FENCE = re.compile(r"(?m)^[ \t]*(?:```|~~~).*\n?|```[ \t]*$")
 _MARGIN = r"(?im)^(?:\d{6})?[ \t]*"
 _HAS_PROCEDURE = re.compile(_MARGIN + r"PROCEDURE\s+DIVISION *(?:\.|USING\b|$)")
 _FIRST_CODE = re.compile(
@@ -20,13 +23,7 @@ _CLOSING_PROSE = re.compile(
 _SEQUENCE_NUMBER = re.compile(r"(?m)^\d{6}")
 _NOT_CODE = re.compile(r"(?i) {0,6}\*| {6}(?:/|D |\$)| *(?:>> *SOURCE|\$ *SET +SOURCEFORMAT)")
 
-_BOUNDARY = re.compile(r"(?<![\w-])(?:PROGRAM-ID|(END\s+PROGRAM)(?![\w-])[ \t]*(?:[\w-]+|\"~*\"|'~*')?[ \t]*(\.|\n)?)")
 _NAME = re.compile(r"(?i)(PROGRAM-ID\s*\.?\s*)(?:[\w-]+|\"[^\"]*\"|'[^']*')")
-_PROCEDURE = re.compile(r"(?<![\w-])PROCEDURE\s+DIVISION[^.\n]*(?:\s*USING[^.\n]*)?\.?")
-_HEADER = re.compile(
-    r"(?<![\w-])(?:(ID|IDENTIFICATION|ENVIRONMENT|DATA)\s+DIVISION|(FILE|WORKING-STORAGE|LOCAL-STORAGE|LINKAGE)\s+SECTION)"
-    r"\s*\.|(?=PROGRAM-ID)"
-)
 _ORDER = (
     *(f"{name} DIVISION" for name in ("IDENTIFICATION", "ENVIRONMENT", "DATA")),
     *(f"{name} SECTION" for name in ("FILE", "WORKING-STORAGE", "LOCAL-STORAGE", "LINKAGE")),
@@ -34,7 +31,7 @@ _ORDER = (
 
 
 @dataclass(frozen=True)
-class Answer:
+class Submission:
     text: str
     """The part of the completion that is code, as it was written."""
     free: str
@@ -47,24 +44,32 @@ def finished(task: Task, completion: str) -> bool:
     return extract(completion).ended
 
 
-def extract(completion: str) -> Answer:
-    text = re.sub(r"\r\n?", "\n", completion).removeprefix("\ufeff").rpartition("</think>")[2]
-    blocks = _FENCE.split(text)
+def extract(completion: str) -> Submission:
+    blocks = answer_blocks(completion)
     # A continuation may close a fence that it never opened, so text outside the fences is a candidate too.
-    chosen = next((place for place, block in enumerate(blocks) if _HAS_PROCEDURE.search(block)), None)
-    text = blocks[chosen or 0]
+    chosen = next((block for block in blocks if _HAS_PROCEDURE.search(block.text)), None)
+    text, ended = (chosen.text, chosen.closed) if chosen else (blocks[0].text, False)
     if start := _FIRST_CODE.search(text):
         text = text[start.start() :]
-    ended = chosen is not None and chosen < len(blocks) - 1
     if (procedure := _HAS_PROCEDURE.search(text)) and (prose := _CLOSING_PROSE.search(text, procedure.end())):
         text, ended = text[: prose.start()], True
 
     free = as_free(text)
-    if end := _end_of_program(mask_literals(free, "free")):
-        kept = free.count("\n", 0, end.end(1)) + 1
-        text, free = "\n".join(text.split("\n")[:kept]), free[: end.start()]
-        ended = ended or end[2] is not None
-    return Answer(text.rstrip() + "\n" if text.strip() else "", free, ended and "<think>" not in blocks[0])
+    if end := _end_of_program(tokenise(free)):
+        kept = free.count("\n", 0, end[1].end) + 1
+        ended = ended or texts(end[3:]) == ["."] or "\n" in free[end[1].end :]
+        text, free = "\n".join(text.split("\n")[:kept]), free[: end[0].start]
+    return Submission(text.rstrip() + "\n" if text.strip() else "", free, ended)
+
+
+def _end_of_program(tokens: list[Token]) -> list[Token]:
+    """The END PROGRAM of the answer itself, past those of any programs nested in it."""
+    depth = 1
+    for at in range(division_starts(tokens).get("PROCEDURE", 0), len(tokens)):
+        depth += (tokens[at].text == "PROGRAM-ID") - (texts(tokens[at : at + 2]) == ["END", "PROGRAM"])
+        if depth == 0:
+            return tokens[at : at + 4]
+    return []
 
 
 def as_free(text: str) -> str:
@@ -76,7 +81,7 @@ def as_free(text: str) -> str:
     last_code = 0
     for line in _SEQUENCE_NUMBER.sub(" " * INDICATOR, text).split("\n"):
         if lines and line[:AREA_A] == " " * INDICATOR + "-":
-            lines[last_code] = _continued(lines[last_code], line[AREA_A:].strip())
+            lines[last_code] = " ".join(join_continuation(lines[last_code], line[AREA_A:].strip(), line)).rstrip()
             line = ""
         elif _NOT_CODE.match(line):
             line = ""
@@ -86,38 +91,27 @@ def as_free(text: str) -> str:
     return "\n".join(lines)
 
 
-def _continued(line: str, rest: str) -> str:
-    if not rest.startswith(("'", '"')):
-        return line + rest
-    is_open = line.count(rest[0]) % 2
-    return line.ljust(RIGHT_MARGIN) + rest[1:] if is_open else f"{line} & {rest}"
-
-
-def _end_of_program(view: str) -> re.Match[str] | None:
-    """The END PROGRAM of the answer itself, past those of any programs nested in it."""
-    procedure = _PROCEDURE.search(view)
-    depth = 1
-    for boundary in _BOUNDARY.finditer(view, procedure.end() if procedure else 0):
-        depth += -1 if boundary[1] else 1
-        if depth == 0:
-            return boundary
-    return None
-
-
-def program(prompt: str, name: str, answer: Answer) -> str | None:
+def program(prompt: str, name: str, answer: Submission) -> str | None:
     """The answer's own divisions and sections, with the prompt's for those that it lacks. None if it has no procedure.
 
     The prompt has its LINKAGE SECTION before WORKING-STORAGE, which no compiler accepts, so they are put in order.
     """
-    procedure = _PROCEDURE.search(mask_literals(answer.free, "free"))
-    if procedure is None:
+    tokens = tokenise(answer.free)
+    if (at := division_starts(tokens).get("PROCEDURE")) is None:
         return None
-    given, own = _parts(as_free(prompt)), _parts(answer.free[: procedure.start()])
+    end = at + 2  # the header's full stop may be missing
+    while (
+        end < len(tokens)
+        and tokens[end - 1].text != "."
+        and (not tokens[end].opens_line or tokens[end].text == "USING")
+    ):
+        end += 1
+    given, own = _parts(as_free(prompt)), _parts(answer.free[: tokens[at].start])
     parts = given | own
     if "LINKED-ITEMS" not in parts["LINKAGE SECTION"].upper():
         parts["LINKAGE SECTION"] += given["LINKAGE SECTION"]
     head = "".join(f"{header}.\n{parts[header]}\n" for header in _ORDER if header in parts)
-    body = answer.free[procedure.end() :]
+    body = answer.free[tokens[end - 1].end :]
     return f'{rename_program(head, name)}PROCEDURE DIVISION USING LINKED-ITEMS.{body}\nEND PROGRAM "{name}".\n'
 
 
@@ -127,11 +121,13 @@ def rename_program(source: str, name: str) -> str:
 
 def _parts(text: str) -> dict[str, str]:
     """What stands under each header. What comes before any header continues the prompt's last."""
-    parts: dict[str, str] = {}
-    header, start = "WORKING-STORAGE SECTION", 0
-    for found in _HEADER.finditer(mask_literals(text, "free")):
-        parts[header] = parts.get(header, "") + text[start : found.start()]
-        division = found[1] if found[1] in ("ENVIRONMENT", "DATA") else "IDENTIFICATION"
-        header, start = f"{found[2]} SECTION" if found[2] else f"{division} DIVISION", found.end()
-    parts[header] = parts.get(header, "") + text[start:]
+    parts: dict[str, str] = defaultdict(str)
+    tokens, header, start = tokenise(text), "WORKING-STORAGE SECTION", 0
+    for at, token in enumerate(tokens):
+        found = " ".join(texts(tokens[at : at + 2])).replace("ID DIVISION", _ORDER[0])
+        is_header = found in _ORDER and texts(tokens[at + 2 : at + 3]) == ["."]
+        if is_header or token.text == "PROGRAM-ID":
+            parts[header] += text[start : token.start]
+            header, start = (found, tokens[at + 2].end) if is_header else (_ORDER[0], token.start)
+    parts[header] += text[start:]
     return parts

@@ -6,8 +6,10 @@ from statistics import fmean
 from rapidfuzz.distance import Levenshtein
 
 from hopperline.domains.cobol.answers import Answer, find_answer, in_format
-from hopperline.domains.cobol.syntax import outline
+from hopperline.domains.cobol.syntax.outline import OPENING, entries, paragraphs
 from hopperline.domains.cobol.syntax.source import WORD, mask_literals, normal_lines
+from hopperline.domains.cobol.syntax.statements import has_statement
+from hopperline.domains.cobol.syntax.tokens import Token, tokenise
 from hopperline.domains.cobol.tasks import structure
 from hopperline.domains.cobol.tasks.text.gaps import CobolTask
 from hopperline.domains.cobol.toolchain.compiler import Diagnosis, diagnose
@@ -23,7 +25,7 @@ _IDLE_WORDS = {"CONTINUE", "EXIT", "GOBACK", "NEXT", "PARAGRAPH", "PROGRAM", "RU
 
 def answer_in(task: CobolTask, completion: str) -> Answer:
     # An ending can start in the middle of its paragraph, so only the whole division has a header to be found by.
-    whole = task.gap != "ending" or task.origin.name == "PROCEDURE DIVISION"
+    whole = task.gap != "ending" or task.origin.name == OPENING
     return find_answer(completion, task.format, task.gap, task.origin.name if whole else None)
 
 
@@ -40,10 +42,10 @@ def _uses_exec(task: CobolTask) -> bool:
 
 def score(task: CobolTask, completion: str, sandbox: Sandbox, weigh: Callable[[Mapping[str, float]], float]) -> Score:
     answer = in_format(answer_in(task, completion), task.format)
-    view = mask_literals(answer, task.format)
+    view, tokens = mask_literals(answer, task.format), tokenise(answer, task.format)
     expected = compile_with(task, task.reference, sandbox)
     got = None if expected.errors else compile_with(task, answer, sandbox)
-    substantial = any(outline.entries(view, 0, len(view))) if task.gap == "record" else outline.has_statement(view)
+    substantial = any(entries(tokens)) if task.gap == "record" else has_statement(tokens)
 
     # A check that the reference fails says nothing about the answer.
     fair = structure.checks(task, task.reference)
@@ -62,7 +64,7 @@ def score(task: CobolTask, completion: str, sandbox: Sandbox, weigh: Callable[[M
         parts = {"compile": compiled, **parts}
 
     parts["relevance"] = _relevance(view, mask_literals(task.reference, task.format))
-    idle = not substantial and ((got is not None and not got.errors) or _is_idle(view, task))
+    idle = not substantial and ((got is not None and not got.errors) or _is_idle(view, tokens))
     if idle:
         parts, reason = dict.fromkeys(parts, 0.0), "does nothing"
     # `DISPLAY 'X'.` compiles anywhere and is well formed, so those two terms are earned only as far as it is relevant.
@@ -97,6 +99,6 @@ def _grade(got: Diagnosis, expected: Diagnosis) -> tuple[float, str]:
     return 1.0, "compiles"
 
 
-def _is_idle(view: str, task: CobolTask) -> bool:
-    names = {paragraph.name for paragraph in outline.paragraphs(view, task.format)}
+def _is_idle(view: str, tokens: list[Token]) -> bool:
+    names = {paragraph.name for paragraph in paragraphs(tokens, by_area=True)[1:]}
     return set(WORD.findall(view)) <= _IDLE_WORDS | names
