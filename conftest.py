@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from hopperline.stages import evaluation
+from hopperline.workdir.layout import suite_files
 
 from driving import CPU_STAGES, run
 
@@ -58,13 +58,12 @@ def before_grpo(finished_copy):
 @pytest.fixture
 def only_suites(monkeypatch):
     """Narrows evaluation to these suites, since scoring takes most of its time."""
-    whole = evaluation._exam
+    from hopperline.evaluate import eval_set
 
     def narrow(*names):
-        def eval_set(context, room):
-            context.domain.suites = names
-            return whole(context, room)
+        def files(workdir):
+            return {suite: path for suite, path in suite_files(workdir).items() if suite in names}
 
-        monkeypatch.setattr(evaluation, "_exam", eval_set)
+        monkeypatch.setattr(eval_set, "suite_files", files)
 
     return narrow

@@ -11,9 +11,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pyarrow
 import pytest
+import stamina
 from pyarrow import parquet
 
-from hopperline.data import downloads
 from hopperline.data.licenses import is_permissive
 from hopperline.recipe.loading import load_recipe
 
@@ -74,16 +74,20 @@ def web(monkeypatch):
             body = server.files.get(path, b"")
             self.send_response(200 if fault in (None, "cut") else fault)
             self.send_header("Content-Length", str(len(body)))
+            self.send_header("ETag", '"1"')
+            self.send_header("X-Repo-Commit", "abc")
             self.end_headers()
-            self.wfile.write(body[: len(body) // 2] if fault == "cut" else body)
+            if self.command == "GET":
+                self.wfile.write(body[: len(body) // 2] if fault == "cut" else body)
+
+        do_HEAD = do_GET
 
         def log_message(self, *_):
             pass
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server, stamina.set_testing(True, attempts=4):
         server.files, server.faults, server.asked, server.gated = {}, [], [], False
         server.url = f"http://127.0.0.1:{server.server_port}"
-        monkeypatch.setattr(downloads, "PAUSES", (0, 0, 0))
         monkeypatch.setenv("NO_PROXY", "127.0.0.1")
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         yield server
@@ -141,7 +145,9 @@ def test_a_token_in_a_url_reaches_no_log_and_no_file(tmp_path, web):
 
 def test_a_gated_data_set_is_read_by_token_at_its_commit(tmp_path, web, monkeypatch):
     siblings = [{"rfilename": name} for name in ("README.md", "cobol/0.parquet", "java/0.parquet")]
-    web.files["/api/datasets/o/stack/revision/main"] = json.dumps({"sha": "abc", "siblings": siblings}).encode()
+    web.files["/api/datasets/o/stack/revision/main"] = json.dumps(
+        {"id": "o/stack", "sha": "abc", "siblings": siblings}
+    ).encode()
     web.files["/datasets/o/stack/resolve/abc/cobol/0.parquet"], web.gated = as_parquet(TABLE), True
     monkeypatch.setenv("HF_ENDPOINT", web.url)
     monkeypatch.setenv("HF_TOKEN", "another")

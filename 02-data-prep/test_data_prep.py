@@ -7,7 +7,7 @@ import pytest
 from hopperline.data.split import held_out_families
 
 from driving import ROOT, prepare, rows, run, sides, write_files
-from programs import COBOL, FIXED, FREE, RATES, distinct, document, numbered, tasks_of
+from programs import FIXED, FREE, RATES, distinct, document, flaw_of, numbered, tasks_of
 
 JCL = "//PAY JOB (1),'PAY'\n//S1 EXEC PGM=PAY\n//IN DD DSN=A.B,DISP=SHR\n//OUT DD SYSOUT=*\n//SYSIN DD DUMMY\n"
 COBOLEVAL = ROOT.parent / "shared/data/coboleval/CobolEval.jsonl"
@@ -35,7 +35,7 @@ def test_kind_and_format_come_from_the_content(text, path, kind, format):
 def test_code_that_runs_past_column_72_is_not_cut_off():
     long = FIXED.replace("'TAX: '", f"'{'TAX ' * 20}'")
     assert "' WS-TAX.\n" in document(long).text
-    assert all(COBOL.flaw(task) is None for task in tasks_of(long))
+    assert all(flaw_of(task) is None for task in tasks_of(long))
 
 
 def test_code_with_sequence_numbers_is_not_dropped_as_a_listing(tmp_path):

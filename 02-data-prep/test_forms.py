@@ -7,10 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hopperline.data.decode import UndecodableError, detect_and_decode
-from hopperline.domains.interface import UnusableFile
+from hopperline.domains.corpus import UnusableFile
 
 from driving import CPU_STAGES, prepare, receipt, rows, run, write_files
-from programs import COBOL, FIXED, FREE, RATES, distinct, document, numbered, tasks_of
+from programs import COBOL, FIXED, FREE, RATES, distinct, document, flaw_of, numbered, tasks_of
 
 B = " " * 11
 OTHERS = {f"p{number}.cbl": distinct(number) for number in range(6)}
@@ -143,13 +143,13 @@ def test_our_document_runs_as_the_original_does(tmp_path, text):
 def test_a_compiler_card_does_not_hide_the_program(card):
     tasks = tasks_of(card + FIXED)
     assert [task.reference for task in tasks] == [task.reference for task in tasks_of(FIXED)]
-    assert {COBOL.flaw(task) for task in tasks} == {None}
+    assert {flaw_of(task) for task in tasks} == {None}
 
 
 def test_each_of_several_programs_in_a_file_gives_tasks():
     tasks = tasks_of("".join(f"{distinct(n)}       END PROGRAM P{n}.\n" for n in (1, 2)))
     assert {"W1", "W2"} <= {task.origin.name for task in tasks}
-    assert {COBOL.flaw(task) for task in tasks} == {None}
+    assert {flaw_of(task) for task in tasks} == {None}
 
 
 @pytest.mark.parametrize(
@@ -158,7 +158,7 @@ def test_each_of_several_programs_in_a_file_gives_tasks():
 def test_a_copybook_is_found_in_another_folder(include):
     tasks = tasks_of(FIXED.replace("       COPY RATES.", include), {"lib/books/RATES": RATES})
     assert tasks
-    assert {COBOL.flaw(task) for task in tasks} == {None}
+    assert {flaw_of(task) for task in tasks} == {None}
 
 
 @pytest.mark.parametrize("form", ["BOM", "EBCDIC records"])
@@ -198,7 +198,7 @@ def test_a_damaged_program_never_crashes_the_reader(text, edits):
         read = document(text)
     except (UnusableFile, UndecodableError):
         return
-    masked, _ = COBOL.without_private_data(read)
+    masked, _ = COBOL.corpus.mask_private_data(read)
     assert list(map(len, masked.text.split("\n"))) == list(map(len, read.text.split("\n")))
     for task in tasks_of(text) if read.kind == "program" else ():
         assert task.before + task.reference + task.after == read.text

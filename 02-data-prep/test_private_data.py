@@ -1,7 +1,7 @@
 import pytest
 
 from driving import prepare, receipt, run, write_files
-from programs import COBOL, FIXED, distinct, document, tasks_of
+from programs import COBOL, FIXED, distinct, document, flaw_of, tasks_of
 
 B = " " * 11
 COMMENT, DATA, STATEMENT = "      * Works out the tax.\n", "       01  WS-INVOICE.\n", f"{B}STOP RUN.\n"
@@ -29,21 +29,21 @@ def with_line(line, before):
     ids=lambda value: value if len(value) < 20 else "",
 )
 def test_a_secret_is_masked_in_place_and_the_program_still_compiles(text, secret, kind):
-    masked, counts = COBOL.without_private_data(document(text))
+    masked, counts = COBOL.corpus.mask_private_data(document(text))
     assert secret not in masked.text
     assert counts == {kind: 1}
     assert list(map(len, masked.text.splitlines())) == list(map(len, text.splitlines()))
-    assert {COBOL.flaw(task) for task in tasks_of(masked.text)} == {None}
+    assert {flaw_of(task) for task in tasks_of(masked.text)} == {None}
 
 
 def test_a_jobs_password_is_masked():
-    masked, _ = COBOL.without_private_data(document("//PAY JOB (1),USER=OPS,PASSWORD=TULIP77\n//S1 EXEC PGM=PAY\n"))
+    masked, _ = COBOL.corpus.mask_private_data(document("//PAY JOB (1),USER=OPS,PASSWORD=TULIP77\n//S1 EXEC PGM=PAY\n"))
     assert "PASSWORD=XXXXX99\n" in masked.text
 
 
 def test_ordinary_code_and_a_copyright_notice_are_left_alone():
     text = with_line(f"{B}DISPLAY 'Enter your password: '\n      * Copyright 2020 Maria Okafor", STATEMENT)
-    assert COBOL.without_private_data(document(text))[0].text == text
+    assert COBOL.corpus.mask_private_data(document(text))[0].text == text
 
 
 def test_a_users_pattern_masks_literals_but_no_name_and_the_receipt_counts_it(tmp_path):

@@ -1,11 +1,11 @@
 import pytest
 
 from hopperline.data.decontamination import contains_answer, find_overlaps
-from hopperline.domains.cobol.tasks.text.gaps import KINDS
+from hopperline.domains.cobol import KINDS
 from hopperline.records import Task
 
 from driving import receipt, rows, run, write_files
-from programs import CICS, COBOL, FIXED, FREE, RATES, distinct, numbered, task_for, tasks_of
+from programs import CICS, COBOL, FIXED, FREE, RATES, distinct, flaw_of, is_complete, numbered, task_for, tasks_of
 
 STAGES = ("collect", "data-prep", "benchmarks")
 FORMS = {"fixed": FIXED, "free": FREE, "lower": FIXED.lower(), "mixed": FREE.title(), "numbered": numbered(FIXED)}
@@ -55,14 +55,14 @@ def test_a_task_whose_answer_stands_earlier_in_its_program_is_dropped(tmp_path):
 def test_a_paragraph_task_keeps_the_code_after_it_so_its_reference_compiles(form):
     task = task_for(FORMS[form], "200-TAX")
     assert "400-SHOW." in task.after.upper()
-    assert COBOL.flaw(task) is None
-    assert "is not defined" in COBOL.flaw(task.model_copy(update={"after": ""}))[1]
+    assert flaw_of(task) is None
+    assert "is not defined" in flaw_of(task.model_copy(update={"after": ""}))[1]
 
 
 def test_fixed_format_is_compiled_as_fixed():
     task = task_for(FIXED, "200-TAX")
-    assert (task.format, COBOL.flaw(task)) == ("fixed", None)
-    assert COBOL.flaw(task.model_copy(update={"format": "free"}))
+    assert (task.format, flaw_of(task)) == ("fixed", None)
+    assert flaw_of(task.model_copy(update={"format": "free"}))
 
 
 @pytest.mark.parametrize("text", [FIXED, FREE])
@@ -72,8 +72,8 @@ def test_an_answer_is_cut_at_the_next_header(text, header):
     completion = f"{task.reference}{'       ' if text is FIXED else ''}{header}\n           NOT COBOL AT ALL\n"
     score = COBOL.score(task, completion)
     assert (score.answer, score.reward) == (task.reference, 1)
-    assert COBOL.finished(task, completion)
-    assert not COBOL.finished(task, task.reference)
+    assert is_complete(task, completion)
+    assert not is_complete(task, task.reference)
 
 
 def test_a_word_alone_on_a_line_is_not_always_a_header():
@@ -100,13 +100,13 @@ def test_the_nearest_copybook_wins_and_may_be_nested_or_in_the_other_format():
     }
     task = task_for(FIXED, "200-TAX", books=books)
     assert sorted(task.copybooks) == ["INNER", "RATES"]
-    assert COBOL.flaw(task) is None
+    assert flaw_of(task) is None
 
 
 def test_a_program_with_cics_and_sql_compiles_and_its_prompt_keeps_the_real_statements():
     task = task_for(CICS, "100-MAIN")
     assert "EXEC CICS" in task.reference
-    assert COBOL.flaw(task) is None
+    assert flaw_of(task) is None
     assert "not defined" in COBOL.score(task, task.reference.replace("EIBAID", "NO-SUCH")).reason
 
 
@@ -124,7 +124,7 @@ def test_a_program_with_cics_and_sql_compiles_and_its_prompt_keeps_the_real_stat
 )
 def test_what_a_mainframe_accepts_still_compiles(old, new):
     task = task_for(FIXED.replace(old, new), "200-TAX")
-    assert (task.format, COBOL.flaw(task)) == ("fixed", None)
+    assert (task.format, flaw_of(task)) == ("fixed", None)
 
 
 def test_overlap_is_eight_lines_or_the_whole_of_a_shorter_answer():

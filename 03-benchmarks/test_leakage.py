@@ -39,8 +39,8 @@ DISGUISES = {
 
 def is_found(task, text, books=None):
     includes = [document(book, path) for path, book in (books or {}).items()]
-    answers = ((task.id, lines) for lines in COBOL.answer_views(task))
-    return bool(find_overlaps(answers, COBOL.normalized_views([document(text)], includes)))
+    answers = ((task.id, lines) for lines in COBOL.task_sets["complete"].answer_views(task))
+    return bool(find_overlaps(answers, COBOL.corpus.normalized_views([document(text)], includes)))
 
 
 @pytest.mark.parametrize("disguise", DISGUISES)
@@ -58,10 +58,10 @@ def test_seven_lines_of_a_longer_answer_are_not_a_leak():
 
 def test_an_answer_is_found_in_a_training_tasks_prompt():
     held_out, index = mined_task(BATCH, "WORK-OUT-FEE"), AnswerIndex()
-    for lines in COBOL.answer_views(held_out):
+    for lines in COBOL.task_sets["complete"].answer_views(held_out):
         index.add(held_out.id, lines)
     found = [
-        any(map(index.found_in, COBOL.training_views(mined_task(BATCH, *each))))
+        any(map(index.found_in, COBOL.task_sets["complete"].training_views(mined_task(BATCH, *each))))
         for each in (("WORK-OUT-FEE", "predict"), ("WARN",))
     ]
     assert found == [True, False]

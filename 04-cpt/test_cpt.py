@@ -2,7 +2,7 @@ import pytest
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer, LlamaConfig, Qwen2Config
 
-from hopperline.renderers.chat import Renderer
+from hopperline.renderers import make_renderer
 from hopperline.train.packing import IGNORED, collate, pack, pieces
 
 from driving import receipt, rows, run, weight_gap
@@ -11,7 +11,7 @@ from programs import FIXED, distinct, document
 
 @pytest.fixture(scope="module")
 def renderer(finished):
-    return Renderer(AutoTokenizer.from_pretrained(finished / "04-cpt/base"))
+    return make_renderer(AutoTokenizer.from_pretrained(finished / "04-cpt/base"))
 
 
 def test_each_step_is_logged_and_validation_loss_falls(finished):
@@ -62,7 +62,7 @@ def test_fill_in_the_middle_rearranges_a_document_without_changing_it(renderer):
 def test_only_the_set_share_is_fill_in_the_middle_and_only_with_its_tokens(renderer):
     documents = [document(FIXED, f"{number}.cbl") for number in range(200)]
     assert 40 < pack(documents, renderer, 512, 0.3, seed=0).fim_documents < 80
-    plain = Renderer(renderer.tokenizer)
+    plain = make_renderer(renderer.tokenizer)
     plain.fim = None
     assert pack(documents, plain, 512, 1.0, seed=0).fim_documents == 0
 

@@ -1,7 +1,7 @@
 import pytest
 
 from hopperline.domains import selection
-from hopperline.domains.cobol.tasks.text.gaps import KINDS
+from hopperline.domains.cobol import KINDS
 from hopperline.records import Task
 
 from driving import CPU_STAGES, receipt, rows, run, write_files
@@ -64,7 +64,7 @@ def test_a_prompt_whose_answer_overlaps_the_validation_side_is_dropped_and_count
 
 
 def test_the_stage_fails_if_an_overlap_gets_past_its_filter(tmp_path, sharing_boilerplate, monkeypatch):
-    monkeypatch.setattr(selection.TaskPool, "clear_of", lambda *_: None)
+    monkeypatch.setattr(selection.TaskPool, "decontaminate", lambda *_: None)
     failed = run(tmp_path / "w", *CPU_STAGES, "--source", sharing_boilerplate, settings=TEXT_ONLY, expect=1)
     assert "overlap the validation side" in failed.err
     assert not (tmp_path / "w/05-rl-prompts").exists()

@@ -7,12 +7,12 @@ from peft import LoraConfig
 from transformers import AutoModelForCausalLM, AutoTokenizer, TrainerCallback
 from trl import GRPOConfig, GRPOTrainer
 
-from hopperline.domains.interface import Scorer
 from hopperline.inference.local_sampler import LocalSampler
 from hopperline.inference.sampler import Request, Sample
 from hopperline.records import Score
-from hopperline.renderers.chat import Renderer
-from hopperline.rollout.runner import RolloutRunner, Trajectory, TrajectoryGroup
+from hopperline.renderers import make_renderer
+from hopperline.rollout.runner import RolloutRunner
+from hopperline.rollout.trajectory import Trajectory, TrajectoryGroup
 from hopperline.train.group_trainer import GroupTrainer
 
 from driving import receipt, rows, run, weight_gap
@@ -26,7 +26,7 @@ def model_path(finished):
 
 @pytest.fixture(scope="module")
 def renderer(model_path):
-    return Renderer(AutoTokenizer.from_pretrained(model_path))
+    return make_renderer(AutoTokenizer.from_pretrained(model_path))
 
 
 def test_rewards_differ_within_groups_and_move_the_weights(finished):
@@ -150,9 +150,9 @@ def test_a_prompt_is_tokenised_as_it_would_be_with_its_answer_after_it(renderer)
 def test_tokens_after_the_next_header_are_not_trained_on(renderer):
     task = task_for(FIXED, "300-TOTAL")
     ids = renderer.encode("\n" + task.reference + "       NEXT-ONE.\n" + "           DISPLAY 'MORE'.\n" * 5)
-    with Scorer(COBOL) as scorer:
-        [group] = RolloutRunner(lambda _: [Sample(ids, [0.0] * len(ids))], renderer, scorer, 200).play([task])
-    [attempt] = group.attempts
+    domain = COBOL
+    [group] = RolloutRunner(lambda _: [Sample(ids, [0.0] * len(ids))], renderer, domain, 200).play([task])
+    [attempt] = group.trajectories
     assert attempt.score.reward == 1
     assert attempt.text.rstrip().endswith("NEXT-ONE.")
     assert len(attempt.ids) == len(attempt.loss_mask) == len(attempt.logprobs) < len(ids)

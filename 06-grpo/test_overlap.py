@@ -7,14 +7,13 @@ from concurrent.futures import CancelledError
 import pytest
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from hopperline.domains.interface import Scorer
 from hopperline.errors import RestartableError
 from hopperline.inference.local_sampler import LocalSampler
 from hopperline.inference.sampler import Request
 from hopperline.models.loading import ModelSource
 from hopperline.recipe.loading import load_recipe
 from hopperline.records import Task
-from hopperline.renderers.chat import Renderer
+from hopperline.renderers import make_renderer
 from hopperline.rollout.prefetcher import Prefetcher
 from hopperline.rollout.runner import RolloutRunner
 from hopperline.rollout.stopwatch import Stopwatch
@@ -32,13 +31,13 @@ def feed(finished, tmp_path):
     path, job = finished / "04-cpt/model", Job("grpo", recipe, recipe.grpo, ModelSource(""), tmp_path)
     tasks = list(read_rows(finished / "05-rl-prompts/prompts.jsonl", Task))
     renderer, sampler = (
-        Renderer(AutoTokenizer.from_pretrained(path)),
+        make_renderer(AutoTokenizer.from_pretrained(path)),
         LocalSampler(AutoModelForCausalLM.from_pretrained(path), 8),
     )
-    with Scorer(COBOL) as scorer:
-        yield lambda sample=sampler.sample: BatchFeed(
-            job, tasks, RolloutRunner(sample, renderer, scorer, 8), 4, Stopwatch()
-        )
+    domain = COBOL
+    yield lambda sample=sampler.sample: BatchFeed(
+        job, tasks, RolloutRunner(sample, renderer, domain, 8), 4, Stopwatch()
+    )
 
 
 def test_a_batch_is_at_most_a_step_old_and_a_resumed_run_gets_the_same_ones(feed, tmp_path):
@@ -82,7 +81,7 @@ def test_a_token_that_the_older_weights_found_twice_as_likely_counts_half(tmp_pa
     def update(logprob):
         def groups(step):
             drawn = uneven_groups(step)
-            for attempt in (attempt for group in drawn for attempt in group.attempts):
+            for attempt in (attempt for group in drawn for attempt in group.trajectories):
                 attempt.logprobs[:] = [logprob] * len(attempt.ids)
             return drawn
 

@@ -6,8 +6,8 @@ from collections import Counter
 import pytest
 
 from hopperline.records import Origin, Score, Task
-from hopperline.rollout.runner import Trajectory, TrajectoryGroup
-from hopperline.train.step_metrics import summarise
+from hopperline.rollout.trajectory import Trajectory, TrajectoryGroup
+from hopperline.train.metrics import summarise
 from hopperline.train.task_sampler import TaskSampler
 from hopperline.train.validation_slice import split_off_validation
 
@@ -82,7 +82,7 @@ def test_a_rollout_goes_on_from_its_saved_state():
 def test_the_control_gives_a_groups_rewards_to_any_of_its_attempts_and_logs_the_true_ones():
     batch = TaskSampler(tasks_named("sometimes"), ByOrigin(), seed=1, shuffle_rewards=True).next_batch(400, 0)
     assert all(group.rewards == PASSES["sometimes"] for group in batch.played)
-    winners = Counter(each.ids[0] for group in batch.kept for each in group.attempts if each.score.reward)
+    winners = Counter(each.ids[0] for group in batch.kept for each in group.trajectories if each.score.reward)
     assert winners.total() == 400
     assert all(70 < winners[number] < 130 for number in range(4))
 

@@ -4,9 +4,8 @@ import pytest
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from hopperline.domains.interface import Scorer
 from hopperline.inference.sampler import Sample
-from hopperline.renderers.chat import Renderer
+from hopperline.renderers import make_renderer
 from hopperline.rollout.runner import RolloutRunner, tokenize_reference
 from hopperline.train import sft, validation
 from hopperline.train.group_trainer import GroupTrainer
@@ -31,7 +30,7 @@ def warmed(finished, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def renderer(finished):
-    return Renderer(AutoTokenizer.from_pretrained(finished / "04-cpt/model"))
+    return make_renderer(AutoTokenizer.from_pretrained(finished / "04-cpt/model"))
 
 
 def stop_at(monkeypatch, *moments):
@@ -50,9 +49,9 @@ def test_a_demonstration_is_an_attempt_that_earns_the_full_reward_and_stops(rend
     tokens, written = tokenize_reference(task, renderer, COBOL)
     prompt, ids = tuple(tokens[: written.index(1)]), tokens[written.index(1) :]
     babble = [*ids, *renderer.encode("           DISPLAY 'MORE'.\n")]
-    with Scorer(COBOL) as scorer:
-        [group] = RolloutRunner(lambda _: [Sample(babble, [0.0] * len(babble))], renderer, scorer, 200).play([task])
-    assert (group.prompt_ids, group.attempts[0].ids, group.rewards) == (prompt, ids, [1])
+    domain = COBOL
+    [group] = RolloutRunner(lambda _: [Sample(babble, [0.0] * len(babble))], renderer, domain, 200).play([task])
+    assert (group.prompt_ids, group.trajectories[0].ids, group.rewards) == (prompt, ids, [1])
 
 
 def test_the_warm_starts_loss_is_on_the_answers_alone(finished, renderer):

@@ -6,10 +6,9 @@ import pytest
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from hopperline.domains.cobol.tasks.text.gaps import KINDS as TEXT_KINDS
-from hopperline.domains.interface import Scorer
+from hopperline.domains.cobol import KINDS as TEXT_KINDS
 from hopperline.errors import Terminated
-from hopperline.evaluate.eval_set import EvalSet, forgetting_texts, gaps
+from hopperline.evaluate.eval_set import EvalSet, _choose_masked_lines, forgetting_texts
 from hopperline.evaluate.measure import baselines
 from hopperline.evaluate.summary import summarise
 from hopperline.evaluate.verdicts import FEWEST_ORIGINS
@@ -18,7 +17,7 @@ from hopperline.inference.local_sampler import LocalSampler
 from hopperline.inference.sampler import Request
 from hopperline.models.loading import ModelSource
 from hopperline.recipe.evaluation import Eval
-from hopperline.renderers.chat import Renderer
+from hopperline.renderers import make_renderer
 from hopperline.report.tables import SummaryView
 
 from driving import rows, run, write_files
@@ -95,8 +94,8 @@ def test_evaluating_again_gives_the_same_figures_and_prints_them(finished, finis
 def test_the_compile_rate_counts_only_tasks_whose_reference_compiles():
     sound = task_for(FIXED, "300-TOTAL")
     broken = task_for(FIXED.replace("RATES.", "LOST."), "400-SHOW")
-    with Scorer(COBOL) as scorer:
-        results = list(baselines(EvalSet({"suite": [sound, broken]}), scorer))
+    domain = COBOL
+    results = list(baselines(EvalSet({"suite": [sound, broken]}), domain))
     suite = summarise(results, ["empty", "reference"])["suites"]["suite"]
     assert (suite["tasks"], suite["counted"]["compile_rate"], suite["counted"]["bleu"]) == (2, 1, 2)
     assert suite["scores"]["reference"]["compile_rate"] == suite["scores"]["reference"]["reward"] == 1
@@ -182,13 +181,13 @@ def test_forgetting_and_filling_in_the_middle_are_checked_apart_from_the_pools(f
 
 
 def test_a_gap_is_a_line_of_code_in_the_form_that_cpt_trains_on_and_needs_a_model_that_knows_it(finished):
-    renderer = Renderer(AutoTokenizer.from_pretrained(finished / "04-cpt/model"))
-    found = gaps([document(FIXED)], COBOL, renderer, 1000, 50, seed=0)
+    renderer = make_renderer(AutoTokenizer.from_pretrained(finished / "04-cpt/model"))
+    found = _choose_masked_lines([document(FIXED)], COBOL.corpus, renderer, 1000)
     assert len(found) > 10
     for gap in found:
         assert gap.before + gap.line + gap.after in FIXED
         assert gap.line[6] == " "
-        text = renderer.tokenizer.decode(gap.prompt(renderer))
+        text = renderer.tokenizer.decode(renderer.fill_in_the_middle(gap.before, gap.after))
         assert text == f"<|fim_prefix|>{gap.before}<|fim_suffix|>{gap.after}<|fim_middle|>"
     renderer.fim = None
-    assert gaps([document(FIXED)], COBOL, renderer, 1000, 50, seed=0) == []
+    assert _choose_masked_lines([document(FIXED)], COBOL.corpus, renderer, 1000) == []

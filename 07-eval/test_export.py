@@ -10,7 +10,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from hopperline.recipe.loading import load_recipe
 from hopperline.report.card import TrainedSource, model_card
-from hopperline.report.reading import read_run
+from hopperline.report.run import read_run
 from hopperline.train import validation
 
 from driving import ROOT, hopperline, rows, run

@@ -42,6 +42,8 @@ class Handler(BaseHTTPRequestHandler):
         else:
             reply = "a web page"
         self.send_response(status)
+        self.send_header("Content-Type", "application/json")
+        self.send_header("Retry-After-Ms", "1")
         self.end_headers()
         self.wfile.write(json.dumps(reply).encode())
 
@@ -54,7 +56,7 @@ def provider(finished, monkeypatch, only_suites):
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
     monkeypatch.setenv("PROVIDER_KEY", KEY)
     only_suites("predict", "paragraph_completion")  # the quickest to score
-    monkeypatch.setattr(endpoint, "_PAUSES", (0, 0))
+    monkeypatch.setattr(endpoint, "RETRIES", 2)
     with Provider(finished) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server

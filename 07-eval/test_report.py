@@ -9,8 +9,7 @@ from hopperline.evaluate.summary import summarise
 from hopperline.records import Origin, Rejected, Result, Task
 from hopperline.report import across
 from hopperline.report.page import write_report
-from hopperline.report.reading import read_run
-from hopperline.report.run import Evaluation
+from hopperline.report.run import Evaluation, read_run
 from hopperline.workdir.locks import lock
 
 from driving import hopperline

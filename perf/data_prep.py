@@ -19,7 +19,7 @@ import estate
 import psutil
 from race import Race
 
-from hopperline.domains.interface import cores
+from hopperline.data.parallel import cores
 
 RACE_MEGABYTES = 20
 DATATROVE = Path("runs/datatrove")

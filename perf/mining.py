@@ -15,12 +15,12 @@ from collections import Counter, defaultdict
 from pathlib import Path
 from statistics import fmean
 
-from hopperline.domains.cobol.tasks.mined import MINED, PREDICT
-from hopperline.domains.interface import Scorer, Split, cores
+from hopperline.data.parallel import cores
+from hopperline.domains.interface import Split
 from hopperline.domains.registry import resolve
 from hopperline.recipe.tasks import Mining
-from hopperline.records import Document
-from hopperline.workdir.files import read_rows, write_rows
+from hopperline.workdir.files import write_rows
+from hopperline.workdir.layout import read_documents
 
 IDLE = {"nothing": "", "a comment": "*> to do", "CONTINUE": "CONTINUE.", "STOP RUN": "STOP RUN.", "GOBACK": "GOBACK."}
 
@@ -33,24 +33,21 @@ def prepare(source, workdir):
     settings = ["data.duplicate_similarity=1", "data.max_source_share=1", "data.min_held_out=1"]
     command = ["run", "collect", "data-prep", "--source", source, "--workdir", str(workdir)]
     subprocess.run([sys.executable, "-m", "hopperline", *command, *(f"--set={each}" for each in settings)], check=True)
-    tables = (read_rows(workdir / f"02-data-prep/{name}.jsonl", Document) for name in ("train", "val", "includes"))
-    train, val, includes = map(list, tables)
-    return [document for document in train + val if document.kind == "program"], includes
+    return [each for side in ("train", "val") for each in read_documents(workdir, side) if each.kind == "program"]
 
 
 def audit(domain, tasks):
     """Scores each task's reference, and the answers that must not pass."""
     scores = defaultdict(list)
-    with Scorer(domain) as scorer:
-        for task in tasks:
-            answers = {"the reference": task.reference}
-            answers |= {name: f"{' ' * 11}{text}\n" * bool(text) for name, text in IDLE.items()}
-            if task.kind != PREDICT and (faulty := dict(task).get("faulty")):
-                answers["the unchanged mutant"] = faulty
-            for name, score in zip(answers, scorer.score([task] * len(answers), answers.values()), strict=True):
-                scores[name].append(score)
-                if score.passed != (name == "the reference"):
-                    print(f"{task.id}: {name} {score.reason}")
+    for task in tasks:
+        answers = {"the reference": task.reference}
+        answers |= {name: f"{' ' * 11}{text}\n" * bool(text) for name, text in IDLE.items()}
+        if faulty := dict(task).get("faulty"):
+            answers["the unchanged mutant"] = faulty
+        for name, score in zip(answers, domain.score_all([task] * len(answers), answers.values()), strict=True):
+            scores[name].append(score)
+            if score.passed != (name == "the reference"):
+                print(f"{task.id}: {name} {score.reason}")
     for name, each in scores.items():
         passed, reward = sum(score.passed for score in each), fmean(score.reward for score in each)
         print(f"{name:<22}passes {passed} of {len(each)}, mean reward {reward:.3f}")
@@ -66,17 +63,19 @@ def main():
     limits = [f"mining.{key}={json.dumps(value)}" for key, value in Mining().model_dump().items()]
     recipe, domain = resolve("cobol-cpu", limits)
     with tempfile.TemporaryDirectory() as name:
-        programs, includes = prepare(options.source, Path(name))
+        programs = prepare(options.source, Path(name))
         programs = rng.sample(programs, min(options.programs or len(programs), len(programs)))
+        write_rows(Path(name, "02-data-prep/train.jsonl"), programs)
+        split = Split("train", Path(name), recipe.rl_prompts)
         began, spent = time.monotonic(), cpu_seconds()
-        found = list(domain.tasks(Split("train", programs.__iter__, includes, MINED, recipe.rl_prompts, Path(name))))
+        tasks = [task for each in domain.task_sets.values() if each.pool == "mined" for task in each.build(split)]
         seconds, spent = time.monotonic() - began, cpu_seconds() - spent
-    tasks, lines = [task for each in found for task in each.tasks], sum(each.text.count("\n") for each in programs)
-    print(json.dumps({**found[-1].counts["mined"], "tasks": Counter(task.kind for task in tasks)}, indent=2))
+    lines = sum(each.text.count("\n") for each in programs)
+    print(json.dumps({**split.counts["mined"], "tasks": Counter(task.kind for task in tasks)}, indent=2))
     print(f"{len(programs)} programs, {lines:,} lines: {seconds:.0f} s on {cores()} cores, {spent:.0f} s of CPU")
     if options.tasks:
         write_rows(options.tasks, tasks)
-        write_rows(options.tasks.with_suffix(".rejected.jsonl"), (row for each in found for row in each.rejected))
+        write_rows(options.tasks.with_suffix(".rejected.jsonl"), split.unused)
     audit(domain, rng.sample(tasks, min(options.audit, len(tasks))))
 
 

@@ -20,7 +20,7 @@ from training import COBOL
 
 from hopperline.console import log
 from hopperline.domains.registry import load_domain
-from hopperline.launchers.in_process import InProcess
+from hopperline.launchers.interface import InProcess
 from hopperline.recipe.loading import load_recipe
 from hopperline.stages import Context, grpo
 

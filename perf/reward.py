@@ -8,13 +8,14 @@ from pathlib import Path
 
 from race import Race
 
+from hopperline.data.parallel import cores
 from hopperline.domains.cobol.execution import host
+from hopperline.domains.cobol.execution.judge import ParagraphTask
 from hopperline.domains.cobol.execution.rewriting import rewrite
 from hopperline.domains.cobol.syntax.tokens import tokenise
-from hopperline.domains.cobol.tasks.mined import RunTask
-from hopperline.domains.interface import Scorer, cores
 from hopperline.domains.registry import load_domain, resolve
-from hopperline.pipeline.runner import Pipeline, choose_stages
+from hopperline.pipeline import choose_stages
+from hopperline.pipeline.runner import Pipeline
 from hopperline.recipe import Recipe
 from hopperline.sandbox import Outcome
 from hopperline.workdir.files import read_rows
@@ -34,7 +35,7 @@ def mined_tasks(folder):
     settings = ["benchmarks.suites=complete", "mining.max_programs=4", "mining.max_answer_chars=4000"]
     recipe, domain = resolve("smoke", [*settings, "mining.max_prompt_chars=9000", f"benchmarks.max_tasks={TASKS}"])
     Pipeline(recipe, domain, folder).run(choose_stages(["collect", "data-prep", "benchmarks"]))
-    return list(read_rows(folder / "03-benchmarks/complete.jsonl", RunTask))
+    return list(read_rows(folder / "03-benchmarks/complete.jsonl", ParagraphTask))
 
 
 def answers_to(task):
@@ -62,7 +63,6 @@ def plainly(task, answer, host_object):
 def reward():
     with (
         tempfile.TemporaryDirectory() as name,
-        Scorer(load_domain(Recipe())) as scorer,
         ThreadPoolExecutor(cores()) as pool,
     ):
         attempts = [(task, answer) for task in mined_tasks(Path(name) / "work") for answer in answers_to(task)]
@@ -77,7 +77,7 @@ def reward():
         verdicts = []
 
         def ours():
-            verdicts.append([score.passed for score in scorer.score(*zip(*attempts, strict=True))])
+            verdicts.append([score.passed for score in load_domain(Recipe()).score_all(*zip(*attempts, strict=True))])
 
         def baseline():
             verdicts.append(list(pool.map(lambda pair: plainly(*pair, host_object), attempts)))

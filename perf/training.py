@@ -19,8 +19,8 @@ from trl import GRPOConfig, GRPOTrainer
 from hopperline.inference.sampler import Request
 from hopperline.models.loading import ModelSource
 from hopperline.records import Document, Score
-from hopperline.renderers.chat import Renderer
-from hopperline.rollout.runner import Trajectory, TrajectoryGroup
+from hopperline.renderers import make_renderer
+from hopperline.rollout.trajectory import Trajectory, TrajectoryGroup
 from hopperline.train.block_trainer import BlockTrainer
 from hopperline.train.group_trainer import GroupTrainer
 from hopperline.train.packing import collate, pack, shuffle_blocks
@@ -88,7 +88,7 @@ def reward(ids: list[int]) -> float:
 def grpo_trainer(setup: Setup, side: str, prompt_tokens: int, new_tokens: int, sample: bool = True):
     """`side` is "stock", or a value of `grpo.attention`. Without `sample`, the answers are random tokens."""
     tokenizer = setup.source.tokenizer()
-    ids = Renderer(tokenizer).encode(COBOL)
+    ids = make_renderer(tokenizer).encode(COBOL)
     prompt = tuple(ids[:prompt_tokens])
     arguments = GRPOConfig(
         **setup.arguments(GROUP_SIZE), num_generations=GROUP_SIZE, max_completion_length=new_tokens, beta=0.05,
@@ -137,7 +137,7 @@ def documents(block_tokens: int, count: int = 64) -> Iterator[Document]:
 
 def cpt_trainer(setup: Setup, side: str, block_tokens: int, micro_batch: int, passes: int):
     """`side` is "stock", or a value of `cpt.attention`."""
-    blocks = pack(documents(block_tokens), Renderer(setup.source.tokenizer()), block_tokens, 0, seed=0).blocks
+    blocks = pack(documents(block_tokens), make_renderer(setup.source.tokenizer()), block_tokens, 0, seed=0).blocks
     arguments = transformers.TrainingArguments(
         **setup.arguments(micro_batch), gradient_accumulation_steps=passes, train_sampling_strategy="sequential"
     )

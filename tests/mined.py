@@ -1,11 +1,15 @@
 """Small programs with the world outside in them, and the tasks mined from them."""
 
 from functools import cache
+from itertools import islice
 
+from hopperline.domains.cobol.mining.builder import MinedTaskBuilder
+from hopperline.domains.cobol.mining.cache import MOST_PER_PARAGRAPH
 from hopperline.domains.cobol.mining.miner import MinedParagraph, Miner, SourceFile
-from hopperline.domains.cobol.tasks.mined import Setter
+from hopperline.domains.cobol.tasks.mined import MinedTaskSet
 from hopperline.records import Origin
-from hopperline.sandbox import Sandbox
+
+from programs import COBOL
 
 BATCH = """\
        IDENTIFICATION DIVISION.
@@ -124,14 +128,22 @@ ONLINE = """\
 @cache
 def mine(text, format="fixed", dialects=("ibm", "gnucobol"), **books):
     """Each paragraph's result, by name."""
-    return dict(Miner(dialects, 4000, Sandbox()).mine(SourceFile(text, format, {"ACCOUNT": ACCOUNT, **books})))
+    return dict(Miner(dialects, 4000, COBOL.sandbox).mine(SourceFile(text, format, {"ACCOUNT": ACCOUNT, **books})))
 
 
 @cache
 def mined_tasks(text, format="fixed"):
     found = ((name, result) for name, result in mine(text, format).items() if isinstance(result, MinedParagraph))
-    setters = (Setter(result, "test", Origin(source="test", path="p", name=name), 9000) for name, result in found)
-    return [task for setter in setters for task in setter.tasks()]
+    builders = (
+        MinedTaskBuilder(result, "test", Origin(source="test", path="p", name=name), 9000) for name, result in found
+    )
+    kinds = [each for each in COBOL.task_sets.values() if isinstance(each, MinedTaskSet)]
+    return [
+        task
+        for builder in builders
+        for each in kinds
+        for task in islice(each.from_paragraph(builder), MOST_PER_PARAGRAPH)
+    ]
 
 
 def mined_task(text, name, kind="complete"):

@@ -2,7 +2,7 @@
 
 from hopperline.data.decode import decode
 from hopperline.domains.cobol.corpus.library import Library
-from hopperline.domains.cobol.tasks.text import gaps as text_tasks
+from hopperline.domains.cobol.tasks.text import GapTaskSet
 from hopperline.domains.registry import load_domain
 from hopperline.recipe import Recipe
 from hopperline.recipe.tasks import TaskLimits
@@ -87,12 +87,21 @@ def distinct(number, copy="", extra=""):
 
 def document(text, path="program.cbl"):
     raw = text if isinstance(text, bytes) else text.encode()
-    return COBOL.read(RawFile(source="test", path=path, license="MIT"), decode(raw))
+    return COBOL.corpus.read(RawFile(source="test", path=path, license="MIT"), decode(raw))
 
 
 def tasks_of(text, books=None, **limits):
     books = [document(text, path) for path, text in (books or {"copy/rates.cpy": RATES}).items()]
-    return text_tasks.tasks_of(document(text), Library(books), TaskLimits(**limits))
+    kinds = (each for each in COBOL.task_sets.values() if isinstance(each, GapTaskSet))
+    return [task for each in kinds for task in each.from_document(document(text), Library(books), TaskLimits(**limits))]
+
+
+def flaw_of(task):
+    return COBOL.task_set(task).validate_reference(task)
+
+
+def is_complete(task, completion):
+    return COBOL.task_set(task).is_complete(task, completion)
 
 
 def task_for(text, name, kind="paragraph_completion", **options):

@@ -9,7 +9,7 @@ from tokenizers import Tokenizer, models
 from trl import GRPOConfig
 
 from hopperline.records import Score
-from hopperline.rollout.runner import Trajectory, TrajectoryGroup
+from hopperline.rollout.trajectory import Trajectory, TrajectoryGroup
 from hopperline.train.block_trainer import BlockTrainer
 from hopperline.train.group_trainer import GroupTrainer
 

@@ -1,6 +1,8 @@
 import operator
 import os
 import signal
+import subprocess
+import sys
 import time
 from itertools import count, islice
 
@@ -11,7 +13,7 @@ from hopperline.data.parallel import batches, ordered_map
 from hopperline.errors import HopperlineError
 from hopperline.stages import collect
 
-from driving import CPU_STAGES, receipt, run
+from driving import CPU_STAGES, receipt, run, wait_for
 
 
 def test_results_come_in_order_from_other_processes_and_the_input_is_read_only_a_little_ahead():
@@ -23,6 +25,7 @@ def test_results_come_in_order_from_other_processes_and_the_input_is_read_only_a
 
 
 def test_an_error_in_a_worker_is_raised_here_and_busy_workers_are_ended():
+    list(ordered_map(abs, [1, 2], cores=2))  # loky's tracker of semaphores starts, and stays
     before = psutil.Process().children()
     with pytest.raises(TypeError, match="str"):
         list(ordered_map(time.sleep, ["soon", 600], cores=2))
@@ -32,6 +35,17 @@ def test_an_error_in_a_worker_is_raised_here_and_busy_workers_are_ended():
 def test_a_killed_worker_is_an_error_and_not_a_hang():
     with pytest.raises(HopperlineError, match="out of memory"):
         list(ordered_map(signal.raise_signal, [signal.SIGKILL] * 9, cores=2))
+
+
+def test_workers_end_when_their_parent_is_killed():
+    code = "from hopperline.data.parallel import ordered_map; import time; list(ordered_map(time.sleep, [600] * 2, 2))"
+    with subprocess.Popen([sys.executable, "-c", code], stderr=subprocess.DEVNULL) as parent:
+        children = psutil.Process(parent.pid).children
+        wait_for(lambda: sum("LokyProcess" in " ".join(each.cmdline()) for each in children()) == 2, parent)
+        workers = children()
+        parent.kill()
+    psutil.wait_procs(workers, timeout=30)
+    assert [each for each in workers if each.is_running() and each.status() != psutil.STATUS_ZOMBIE] == []
 
 
 def test_batches_keep_every_item_in_order():

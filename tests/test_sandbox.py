@@ -13,6 +13,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from hopperline.domains.cobol.execution.host import GNUCOBOL
 from hopperline.errors import HopperlineError
 from hopperline.sandbox import Sandbox
 from hopperline.sandbox.native import build_native
@@ -33,7 +34,7 @@ int main(int count, char **words) {
     return prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){4, filter}) || execv(words[3], words + 3);
 }
 """
-SANDBOX = Sandbox()
+SANDBOX = Sandbox(toolchain=GNUCOBOL)
 IMPORTS = "from pathlib import Path; from hopperline.sandbox import Sandbox\n"
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux has the sandbox")
 

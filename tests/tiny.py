@@ -1,6 +1,5 @@
 """Settings that put any domain through the seven stages in seconds, and a player that follows a script."""
 
-from hopperline.domains.interface import Scorer
 from hopperline.inference.sampler import Sample
 from hopperline.rollout.runner import RolloutRunner
 
@@ -22,5 +21,4 @@ def scripted(domain, renderer, tasks, say, **options):
         answers = [[*renderer.encode(say(renderer.decode(each.prompt))), renderer.end] for each in requests]
         return [Sample(ids, [-1.0] * len(ids)) for ids in answers]
 
-    with Scorer(domain) as scorer:
-        return RolloutRunner(sample, renderer, scorer, 20, **options).play(tasks), turns
+    return RolloutRunner(sample, renderer, domain, 20, **options).play(tasks), turns

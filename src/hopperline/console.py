@@ -1,13 +1,18 @@
-"""Logs and progress bars, on standard error."""
+"""Logs and progress bars, on standard error, and the copy of them that `--log-file` keeps."""
 
 import logging
 import re
+import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, TextIO
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+
+from hopperline.errors import InputError
 
 log = logging.getLogger("hopperline")
 _console = Console(stderr=True)
@@ -49,3 +54,35 @@ def progress(label: str, total: int, done: int = 0, *, lines: bool = True) -> It
                 last_line = time.monotonic()
 
         yield advance
+
+
+class _Copying:
+    def __init__(self, stream: TextIO, path: Path) -> None:
+        self._stream, self._path = stream, path
+
+    def write(self, text: str) -> int:
+        # A network volume shows other nodes only what has been closed. A full one must not hide the real error.
+        with suppress(OSError), self._path.open("a", encoding="utf-8", errors="replace") as file:
+            file.write(text)
+        return self._stream.write(text)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+
+def copy_output_to(path: Path | None) -> None:
+    """Appends, and lasts until the process ends, so that a final message or a traceback is kept too."""
+    if path is None:
+        return
+    path = path.expanduser().absolute()
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("a") as file:
+            print(f"--- {time.strftime('%Y-%m-%d %H:%M:%S %Z')} ---", file=file)
+    except OSError as error:
+        raise InputError(f"Cannot write --log-file {path}: {error.strerror}.") from None
+    sys.stdout, sys.stderr = _Copying(sys.stdout, path), _Copying(sys.stderr, path)
+
+
+def shorten(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[:most]}..."

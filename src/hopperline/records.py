@@ -3,12 +3,16 @@
 import hashlib
 import json
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 from typing_extensions import TypedDict
 
 RECEIPT_FORMAT = 1
+PERPLEXITY = "perplexity"
+"""The suite of every domain that has a corpus. It holds documents, not tasks."""
+FLOOR, CEILING = "empty", "reference"
+"""The baselines that every model is set between."""
 RECURS = "recurs"
 """Marks a task whose answer the training side holds with other names and literals. It joins no pool."""
 
@@ -44,6 +48,10 @@ class Document(Row):
     stands_for: list[str] = Field(default_factory=list)
     """Set where the text was generated from the file: the names that others refer to it by. It is not trained on."""
 
+    @classmethod
+    def of(cls, file: RawFile, **fields: Any) -> Self:
+        return cls(id=f"{file.source}/{file.path}", source=file.source, path=file.path, license=file.license, **fields)
+
 
 class Problem(Document):
     """The document of a domain that has no corpus."""
@@ -68,6 +76,10 @@ class Origin(Row):
     source: str
     path: str
     name: str
+
+    @property
+    def key(self) -> tuple[str, str, str]:
+        return self.source, self.path, self.name
 
 
 class Message(TypedDict):

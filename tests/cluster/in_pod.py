@@ -8,10 +8,11 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+from hopperline.domains.cobol.execution.host import GNUCOBOL
 from hopperline.sandbox import Sandbox
 
 with tempfile.TemporaryDirectory() as name, socket.create_server(("127.0.0.1", 0)) as listener:
-    sandbox, folder, outside = Sandbox(), Path(name) / "own", Path(name) / "expected"
+    sandbox, folder, outside = Sandbox(toolchain=GNUCOBOL), Path(name) / "own", Path(name) / "expected"
     folder.mkdir()
     outside.write_text("the secret")
     shutil.copy("unruly.cob", folder)

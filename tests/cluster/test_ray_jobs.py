@@ -11,7 +11,7 @@ from pathlib import Path
 import httpx
 import pytest
 
-from hopperline.commands.doctor import version_of
+from hopperline.pipeline.packages import version_of
 
 from cluster.control_plane import free_port
 from cluster.terminal import PATH, Terminal

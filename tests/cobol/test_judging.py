@@ -11,7 +11,7 @@ from hopperline.recipe import Recipe
 
 from driving import hopperline, write_files
 from mined import BATCH, ONLINE, mined_task, mined_tasks
-from programs import COBOL, FIXED, task_for
+from programs import COBOL, FIXED, is_complete, task_for
 
 B = " " * 11
 NOTHING = ["", "      * MOVE 0 TO FEE.\n", f"{B}CONTINUE.\n", f"{B}STOP RUN.\n", f"{B}GOBACK.\n"]
@@ -83,8 +83,8 @@ def test_a_prediction_is_read_by_value():
     for text in ("      * FEE = 1.50\n", "So `fee` = +001.5.", "Thinking.\n```\nFEE: 1.5\n```"):
         assert COBOL.score(task, text).passed
     assert COBOL.score(task, "FEE = 2\nFEE = 1.50").reason == "FEE ends as 1.50, not 2"
-    assert COBOL.finished(task, "      * FEE = 1\n")
-    assert not COBOL.finished(task, "      * FEE = 1")
+    assert is_complete(task, "      * FEE = 1\n")
+    assert not is_complete(task, "      * FEE = 1")
 
 
 @pytest.mark.parametrize("task", [fee, lambda: task_for(FIXED, "200-TAX")])
@@ -103,7 +103,7 @@ def test_an_answer_may_be_bare_or_fenced_or_a_whole_program(task):
         f"The program:\n```cobol\n{whole}```\n",
     ]
     assert [COBOL.score(task, form).reward for form in forms] == [1] * len(forms)
-    assert not COBOL.finished(task, f"       {task.origin.name}.\n")
+    assert not is_complete(task, f"       {task.origin.name}.\n")
 
 
 def test_unruly_answers_are_contained_and_get_a_reason(tmp_path):
@@ -135,7 +135,7 @@ def test_unruly_answers_are_contained_and_get_a_reason(tmp_path):
 def test_gcc_gives_the_verdicts_that_tcc_gives(monkeypatch):
     answers = [fee().reference, fee().reference.replace("250", "251"), f"{B}MOVE 1 TO NOWHERE.\n"]
     quick = [COBOL.score(fee(), answer) for answer in answers]
-    monkeypatch.setattr("hopperline.domains.cobol.toolchain.build.quick_compiler", lambda: None)
+    monkeypatch.setattr("hopperline.domains.cobol.toolchain.compiler.quick_compiler", lambda: None)
     assert [COBOL.score(fee(), answer) for answer in answers] == quick
 
 
@@ -155,7 +155,7 @@ def test_the_reward_of_pipelines_that_only_compile_can_be_chosen():
 
 
 def test_a_task_file_can_be_scored_by_itself(tmp_path):
-    tasks = [fee(), mined_task(BATCH, "WORK-OUT-FEE", "predict"), COBOL.trial_task()]
+    tasks = [fee(), mined_task(BATCH, "WORK-OUT-FEE", "predict"), COBOL.task_sets["exercise"].trial_task()]
     answers = [{"id": task.id, "completion": text} for task in tasks for text in (task.reference, "")]
     write_files(
         tmp_path, {"t": "\n".join(task.model_dump_json() for task in tasks), "c": "\n".join(map(json.dumps, answers))}

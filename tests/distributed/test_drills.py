@@ -112,10 +112,10 @@ def test_without_the_sync_the_alarm_fires_and_nothing_ever_leaves_loopback(befor
 
 def test_the_probe_catches_a_sync_that_claims_the_right_version(before_grpo, monkeypatch):
     from hopperline.inference.vllm_engine import ServedEngine
-    from hopperline.launchers.in_process import InProcess
-    from hopperline.pipeline import runner
+    from hopperline.launchers import on_ray
+    from hopperline.launchers.interface import InProcess
 
-    monkeypatch.setattr(runner, "OnRay", lambda *_: InProcess())
+    monkeypatch.setattr(on_ray, "OnRay", lambda *_: InProcess())
     monkeypatch.setattr(ServedEngine, "_push_through_files", lambda _: None)
     stopped = run(before_grpo, "grpo", settings={"grpo.sampler": "server"}, expect=3)
     assert "It has version 1 and should have 1" in stopped.err

@@ -13,10 +13,11 @@ from transformers import AutoTokenizer
 from websockets.sync.client import connect
 
 from hopperline.domains.openenv import client
+from hopperline.domains.problems import problems_of
 from hopperline.domains.registry import resolve
 from hopperline.domains.wordle.game import WORDS, marks, read_words
 from hopperline.errors import HopperlineError, InputError
-from hopperline.renderers.chat import Renderer
+from hopperline.renderers import make_renderer
 
 from driving import ROOT, hopperline, rows, run, write_files
 from tiny import TINY, scripted
@@ -26,12 +27,12 @@ SECRETS = read_words(WORDS)[:64]
 
 @pytest.fixture(scope="module")
 def renderer(wordle_run):
-    return Renderer(AutoTokenizer.from_pretrained(wordle_run / "06-grpo/warm"))
+    return make_renderer(AutoTokenizer.from_pretrained(wordle_run / "06-grpo/warm"))
 
 
 def any_environment(url, *settings):
     domain = resolve("wordle-cpu", ["domain=openenv", f"environment.url={url}", *settings])[1]
-    return domain, domain.trial_task()
+    return domain, problems_of(domain).trial_task()
 
 
 def port_of(url):
@@ -93,7 +94,7 @@ def test_an_episode_is_dropped_if_the_restarted_server_plays_another_game(serve_
     say = restarting_at_turn_two(serve_wordle, server, url, f"--words={tmp_path}/after")
     [group], turns = scripted(domain, renderer, [task], say)
     assert len(turns) == 2 + 6
-    seen = re.findall(r"C R A N E\n([GYX ]{9})", renderer.decode(group.attempts[0].ids))
+    seen = re.findall(r"C R A N E\n([GYX ]{9})", renderer.decode(group.trajectories[0].ids))
     assert seen == ["X X X X X"]
 
 
@@ -107,9 +108,9 @@ def test_a_server_that_is_absent_or_full_is_named_with_the_fix(serve_wordle, ren
     _, url = serve_wordle("--max-sessions=2")
     domain, task = any_environment(url)
     with pytest.raises(InputError, match=r"lower environment\.max_sessions"):
-        scripted(domain, renderer, [task], lambda _: "crane", attempts=3)
+        scripted(domain, renderer, [task], lambda _: "crane", group_size=3)
     domain, task = any_environment(url, "environment.max_sessions=2")
-    assert len(scripted(domain, renderer, [task], lambda _: "crane", attempts=3)[0][0].attempts) == 3
+    assert len(scripted(domain, renderer, [task], lambda _: "crane", group_size=3)[0][0].trajectories) == 3
 
 
 def on_openenv(script, *arguments, **options):
@@ -141,7 +142,7 @@ def test_our_rollout_drives_and_trains_on_another_environment(renderer, tmp_path
             return next(replies, None) or f'{{"steps": {re.findall(r"distance.: (.)", seen)[-1]}}}'
 
         [group], _ = scripted(domain, renderer, [task], say)
-        assert (group.rewards, group.attempts[0].score.reason) == ([0.9], "2 of 4 actions were accepted")
+        assert (group.rewards, group.trajectories[0].score.reason) == ([0.9], "2 of 4 actions were accepted")
         with pytest.raises(InputError, match=r"Set environment\.action"):
             scripted(any_environment(url)[0], renderer, [task], str)
 

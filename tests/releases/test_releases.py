@@ -54,12 +54,15 @@ def holds(table, part):
 @pytest.fixture
 def smoke_has_improved(tmp_path, monkeypatch):
     shipped = shutil.copytree(loading.SHIPPED, tmp_path / "shipped")
+    for release in RELEASES[-1:]:
+        if not (shipped / f"smoke@{release}.toml").exists():
+            shutil.copyfile(shipped / "smoke.toml", shipped / f"smoke@{release}.toml")
     (shipped / "smoke.toml").write_text((shipped / "smoke.toml").read_text().replace("[data]", "[data]\nmin_lines = 7"))
     monkeypatch.setattr(loading, "SHIPPED", shipped)
 
 
 def test_every_earlier_release_is_recorded():
-    assert loading.earlier_releases() == RELEASES != []
+    assert list(loading.released_recipes()) == [*RELEASES, RELEASE]
 
 
 def test_each_released_recipe_resolves_as_it_did_and_its_name_stays(release):

@@ -18,22 +18,22 @@ from rich.table import Table
 
 from hopperline import __version__
 from hopperline.cli import domains, kubernetes
-from hopperline.cli.log_file import copy_output_to
 from hopperline.cli.options import DEFAULT_RECIPE, LogFileOption, RecipeOption, SetOption, SourceOption
-from hopperline.commands.doctor import examine_machine
+from hopperline.commands.doctor import examine_machine, print_findings
 from hopperline.commands.export import export_model
 from hopperline.commands.plan import make_plan
 from hopperline.commands.report import draw_report
 from hopperline.commands.score import score_files
-from hopperline.console import log, printable, start_logging
+from hopperline.console import copy_output_to, log, printable, start_logging
 from hopperline.domains.registry import resolve
 from hopperline.errors import HopperlineError, InputError, Terminated
 from hopperline.evaluate.verdicts import TOO_FEW, evidence, sentence
-from hopperline.pipeline.runner import Pipeline, choose_stages
+from hopperline.pipeline import choose_stages
+from hopperline.pipeline.runner import Pipeline
 from hopperline.recipe.loading import load_recipe, shipped_recipes
-from hopperline.report.reading import SUMMARY
 from hopperline.report.tables import SummaryView
 from hopperline.stages import benchmarks, evaluation
+from hopperline.workdir.layout import REPORT, SUMMARY
 from hopperline.workdir.receipts import release_of
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -94,7 +94,7 @@ def run(
         _print_findings(findings, domain.headline_metrics)
         if findings.headline["verdict"] == TOO_FEW and (spare := benchmarks.over_the_cap(workdir)):
             log.info("%d more held-out tasks were left out. Raise benchmarks.max_tasks to use them.", spare)
-        log.info("The full report is %s", folder / evaluation.REPORT)
+        log.info("The full report is %s", folder / REPORT)
 
 
 def _print_findings(findings: SummaryView, also: Sequence[str]) -> None:
@@ -167,9 +167,9 @@ def plan(
     workdir: Annotated[Path | None, typer.Option(metavar="DIR", help="With prepared data, to count the steps.")] = None,
 ) -> None:
     """Estimate the memory and disk that a recipe needs. Exits with 2 if it does not fit its GPUs."""
-    made = make_plan(*resolve(recipe, overrides or [], release=release_of(workdir)), workdir)
-    print("\n".join(made.lines))
-    if not made.fits:
+    lines, fits = make_plan(*resolve(recipe, overrides or [], release=release_of(workdir)), workdir)
+    print("\n".join(lines))
+    if not fits:
         raise typer.Exit(InputError.exit_code)
 
 
@@ -179,10 +179,7 @@ def doctor(
     workdir: Annotated[Path, typer.Option(metavar="DIR", help="Where a run would write.")] = Path(),
 ) -> None:
     """Say what this machine lacks, and the fix."""
-    findings = list(examine_machine(*resolve(recipe), workdir))
-    for finding in findings:
-        print(f"{finding.state:<9}{finding.subject:<16}{finding.detail}")
-    if any(finding.state == "missing" for finding in findings):
+    if print_findings(examine_machine(*resolve(recipe), workdir)):
         raise typer.Exit(InputError.exit_code)
 
 

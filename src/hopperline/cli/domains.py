@@ -11,15 +11,15 @@ from rich.console import Console
 
 from hopperline.cli.options import DEFAULT_RECIPE, RecipeOption, SetOption, SourceOption
 from hopperline.commands.check_domain import run_checks
+from hopperline.commands.doctor import print_findings
 from hopperline.commands.play import play_games, settings_of_run
-from hopperline.console import log, printable
+from hopperline.console import log
 from hopperline.domains.registry import ENVIRONMENT_PORT, SERVED, resolve
 from hopperline.errors import InputError, unknown
 from hopperline.workdir.receipts import release_of
 
 app = typer.Typer()
 _GAME_RECIPE = "wordle-cpu"
-_STATES = {"missing": "FAILS"}
 _PATIENCE = "cluster.wait_minutes=0.2"  # someone is watching, and can start the server and try again
 
 
@@ -75,8 +75,7 @@ def check_domain(
 ) -> None:
     """Try a domain's tasks and reward, with no model. Exits with 2 if a check fails."""
     named = [f"domain={domain}"] if domain else []
-    found = list(run_checks(*resolve(recipe, [_PATIENCE, *named, *(overrides or [])], source or []), tasks))
-    for finding in found:
-        print(printable(f"{_STATES.get(finding.state, finding.state):<7}{finding.subject:<14}{finding.detail}"))
-    if any(finding.state == "missing" for finding in found):
+    if print_findings(
+        run_checks(*resolve(recipe, [_PATIENCE, *named, *(overrides or [])], source or []), tasks), "FAILS"
+    ):
         raise typer.Exit(InputError.exit_code)

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from hopperline.cli.log_file import copy_output_to
 from hopperline.cli.options import DEFAULT_RECIPE, LogFileOption, RecipeOption, SetOption, SourceOption
 from hopperline.commands.bundle import make_bundle
+from hopperline.commands.doctor import print_findings
 from hopperline.commands.preflight import run_preflight
-from hopperline.console import log, printable
+from hopperline.console import copy_output_to, log, printable
 from hopperline.domains.registry import resolve
 from hopperline.errors import InputError
 from hopperline.kubernetes import volume
@@ -144,11 +144,7 @@ def preflight(
 ) -> None:
     """Check the GPUs, storage, model, scoring and fabric on every worker. On a cluster: `submit preflight`."""
     copy_output_to(log_file)
-    failed = []
     workdir = workdir.expanduser().absolute()
     resolved, _ = resolve(recipe, overrides or [], release=release_of(workdir))
-    for finding in run_preflight(resolved, workdir, train=train):
-        print(printable(f"{finding.state:<9}{finding.subject:<16}{finding.detail}"), flush=True)
-        failed += [finding] if finding.state == "missing" else []
-    if failed:
+    if failed := print_findings(run_preflight(resolved, workdir, train=train)):
         raise InputError(f"The preflight failed on {failed[0].subject}: {failed[0].detail}")

@@ -13,18 +13,18 @@ from hopperline import __version__
 from hopperline.console import log
 from hopperline.data import sources
 from hopperline.data.bundled import ORIGINS
+from hopperline.data.folders import SourceError, entries
 from hopperline.domains.interface import Domain
 from hopperline.domains.own import own_file
 from hopperline.errors import InputError
 from hopperline.models.files import copy_model, try_hard_link
 from hopperline.recipe import Recipe
 from hopperline.recipe.architecture import RANDOM_MODEL
-from hopperline.recipe.corpus import SAMPLE_SOURCE, Source
-from hopperline.workdir.checksums import checksums_of, format_checksums
+from hopperline.recipe.corpus import SAMPLE_SOURCE, Source, without_credentials
+from hopperline.workdir.checksums import CHECKSUMS, checksums_of, format_checksums
 from hopperline.workdir.files import atomic_folder, write_json
 
 RECIPE = "recipe.toml"
-CHECKSUMS = "SHA256SUMS"
 
 
 def make_bundle(recipe: Recipe, domain: Domain, out: Path) -> None:
@@ -35,7 +35,7 @@ def make_bundle(recipe: Recipe, domain: Domain, out: Path) -> None:
     with atomic_folder(out) as folder:
         try:
             _gather_benchmarks(domain, folder, values["benchmarks"], origins)
-            values["collect"]["sources"] = list(_gather_sources(recipe, domain, folder, origins["sources"]))
+            values["collect"]["sources"] = list(_gather_sources(recipe, folder, origins["sources"]))
             if recipe.model.name != RANDOM_MODEL:
                 origins["model"] = copy_model(recipe.model.name, recipe.model.revision, folder / "model")
                 values["model"] |= {"name": "./model", "revision": "main"}
@@ -55,18 +55,18 @@ def make_bundle(recipe: Recipe, domain: Domain, out: Path) -> None:
     log.info("%s holds %d files, %.2f GB. Its recipe is %s", out, len(files), size / 1e9, out / RECIPE)
 
 
-def _gather_sources(recipe: Recipe, domain: Domain, folder: Path, origins: dict[str, Any]) -> Iterator[dict[str, Any]]:
+def _gather_sources(recipe: Recipe, folder: Path, origins: dict[str, Any]) -> Iterator[dict[str, Any]]:
     gathered = 0
     for name, source in sources.name_sources(recipe.collect.sources).items():
-        origins[name] = origin = {"location": sources.without_credentials(source.location)}
+        origins[name] = origin = {"location": without_credentials(source.location)}
         copy = folder / "sources" / name
         try:
             if source.location != SAMPLE_SOURCE:  # that one is in the package
-                found = _copy_source(source, domain, recipe.collect.max_library_bytes, copy, origin)
+                found = _copy_source(source, recipe.collect.max_library_bytes, copy, origin)
                 # `own` stays as it was, so stage 01 still filters a public source by licence.
                 moved = {"location": f"./{found.relative_to(folder).as_posix()}", "name": name, "ref": ""}
                 source = source.model_copy(update=moved)
-        except sources.SourceError as error:
+        except SourceError as error:
             if source.required:
                 raise InputError(f"Cannot gather the source {origin['location']}: {error}.") from None
             shutil.rmtree(copy, ignore_errors=True)  # half of a source is not that source
@@ -79,24 +79,24 @@ def _gather_sources(recipe: Recipe, domain: Domain, folder: Path, origins: dict[
         raise InputError("None of the sources could be gathered. Check --source, or collect.sources.")
 
 
-def _copy_source(source: Source, domain: Domain, max_bytes: int, copy: Path, origin: dict[str, Any]) -> Path:
+def _copy_source(source: Source, max_bytes: int, copy: Path, origin: dict[str, Any]) -> Path:
     """Copies the files that stage 01 would read, and returns their folder, or the one archive or table."""
     copy.mkdir(parents=True)
     with tempfile.TemporaryDirectory(dir=copy.parent) as scratch:  # on the bundle's disk, which has the room
-        root = sources.fetch(source, domain.sample, Path(scratch), origin)
-        entries = sources.entries(root, max_bytes)
-        if all(entry.problem for entry in entries):
-            raise sources.SourceError("it has no files")
-        for entry in entries:
+        root = sources.fetch(source, Path(), Path(scratch), origin)
+        found = entries(root, max_bytes)
+        if all(entry.problem for entry in found):
+            raise SourceError("it has no files")
+        for entry in found:
             if entry.problem:
                 origin.setdefault("left_out", {})[entry.path] = entry.problem
                 continue
             (target := copy / entry.path).parent.mkdir(parents=True, exist_ok=True)
             if not os.access(entry.file, os.R_OK):
-                raise sources.SourceError(f"cannot read {entry.path}")
+                raise SourceError(f"cannot read {entry.path}")
             if not (root.is_relative_to(scratch) and try_hard_link(entry.file, target)):
                 shutil.copyfile(entry.file, target)
-        location = copy / entries[0].path if root.is_file() else copy
+        location = copy / found[0].path if root.is_file() else copy
     if "left_out" in origin:
         log.warning("%d files of %s are left out. %s says why.", len(origin["left_out"]), copy.name, ORIGINS)
     return location
@@ -104,7 +104,8 @@ def _copy_source(source: Source, domain: Domain, max_bytes: int, copy: Path, ori
 
 def _gather_benchmarks(domain: Domain, folder: Path, values: dict[str, Any], origins: dict[str, Any]) -> None:
     with tempfile.TemporaryDirectory() as scratch:
-        for key, file in domain.benchmark_files(Path(scratch)).items():
+        files = {key: file for key, each in domain.task_sets.items() if (file := each.benchmark_file(Path(scratch)))}
+        for key, file in files.items():
             place = f"benchmarks/{key}{file.suffix}"
             (folder / place).parent.mkdir(exist_ok=True)
             shutil.copyfile(file, folder / place)

@@ -11,13 +11,12 @@ from statistics import fmean
 
 from hopperline.commands.doctor import Finding
 from hopperline.data.decontamination import text_digest
-from hopperline.domains.interface import CEILING, PERPLEXITY, Domain, Scorer
-from hopperline.pipeline.runner import Pipeline, choose_stages
+from hopperline.domains.interface import Domain
+from hopperline.pipeline import choose_stages
+from hopperline.pipeline.runner import Pipeline
 from hopperline.recipe import Recipe
-from hopperline.records import Score, Task, join_replies, seeded_uniform
-from hopperline.stages import BENCHMARKS, RL_PROMPTS
-from hopperline.stages.rl_prompts import PROMPTS
-from hopperline.workdir.files import read_rows
+from hopperline.records import CEILING, Score, Task, join_replies, seeded_uniform
+from hopperline.workdir.layout import PROMPTS, RL_PROMPTS, suite_files
 
 _PASS_MARK = 0.9
 _FEW = 0.05  # a solver can lose a game, and junk can be right by luck
@@ -25,16 +24,15 @@ _TURNS = 6
 
 
 def run_checks(recipe: Recipe, domain: Domain, most: int) -> Iterator[Finding]:
-    if not domain.has_corpus:  # a small recipe's caps would leave most of the problems unchecked
+    if not domain.corpus:  # a small recipe's caps would leave most of the problems unchecked
         tables = {name: getattr(recipe, name) for name in ("benchmarks", "rl_prompts")}
         uncapped = {name: table.model_copy(update={"max_tasks": sys.maxsize}) for name, table in tables.items()}
         recipe = recipe.model_copy(update=uncapped)
     with tempfile.TemporaryDirectory(prefix="hopperline-") as name:
         workdir = Path(name)
         Pipeline(recipe, domain, workdir).run(choose_stages(["collect", "data-prep", "benchmarks", "rl-prompts"]))
-        suites = (path for path in sorted((workdir / BENCHMARKS).glob("*.jsonl")) if path.stem != PERPLEXITY)
-        held_out = [task for path in suites for task in read_rows(path, Task)]
-        training = list(read_rows(workdir / RL_PROMPTS / PROMPTS, Task))
+        held_out = [task for path in suite_files(workdir).values() for task in domain.read_tasks(path)]
+        training = list(domain.read_tasks(workdir / RL_PROMPTS / PROMPTS))
     yield _sides(domain, training, held_out)
     # What GRPO does not train on, such as a suite of text metrics, need not resist a lazy answer.
     kinds = {task.kind for task in training}
@@ -43,8 +41,7 @@ def run_checks(recipe: Recipe, domain: Domain, most: int) -> Iterator[Finding]:
     )
     domain.wait_until_ready()
     tried = [(task, name, text) for task in tasks[:most] for name, text in _answers(domain, task).items()]
-    with Scorer(domain) as scorer:
-        first, again = (scorer.score((each[0] for each in tried), (each[2] for each in tried)) for _ in range(2))
+    first, again = (domain.score_all((each[0] for each in tried), (each[2] for each in tried)) for _ in range(2))
     scores: dict[str, dict[str, Score]] = defaultdict(dict)
     for (task, name, _), score in zip(tried, first, strict=True):
         scores[name][task.id] = score
@@ -62,7 +59,7 @@ def _sides(domain: Domain, training: Sequence[Task], held_out: Sequence[Task]) -
     """The stages keep equal questions apart. This also finds one that differs only in punctuation."""
 
     def bare(task: Task) -> bytes:
-        return text_digest(domain.question(task).translate(str.maketrans("", "", ".,;:!?¿¡'\"")))
+        return text_digest(domain.task_set(task).question(task).translate(str.maketrans("", "", ".,;:!?¿¡'\"")))
 
     asked = {bare(task): task.id for task in training}
     if shared := [(task.id, asked[bare(task)]) for task in held_out if bare(task) in asked]:
@@ -70,7 +67,7 @@ def _sides(domain: Domain, training: Sequence[Task], held_out: Sequence[Task]) -
         return Finding(
             "missing", "sides", f"{len(shared)} held-out tasks are trained on: {' is '.join(shared[0])}. {advice}"
         )
-    origins = len({(task.origin.source, task.origin.path, task.origin.name) for task in held_out})
+    origins = len({task.origin.key for task in held_out})
     said = f"{len(training)} training tasks share no question with {len(held_out)} held out, of {origins} origins"
     return Finding("ok", "sides", said)
 
@@ -86,7 +83,7 @@ def _answers(domain: Domain, task: Task) -> dict[str, str]:
     }
     if domain.has_episodes:
         idle = {name: join_replies([text] * _TURNS) for name, text in idle.items()}
-    return idle | {name: text for name, text in domain.baselines(task).items() if name == CEILING}
+    return idle | {name: text for name, text in domain.task_set(task).baselines(task).items() if name == CEILING}
 
 
 def _passes(score: Score, mark: float = _PASS_MARK) -> bool:

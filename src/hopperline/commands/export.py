@@ -8,23 +8,20 @@ from pathlib import Path
 from hopperline.commands.report import require_outside_stages
 from hopperline.console import log
 from hopperline.errors import InputError, unknown
-from hopperline.models.of_run import model_names
-from hopperline.records import Document
 from hopperline.report.card import TrainedSource, model_card
-from hopperline.report.reading import read_run
-from hopperline.report.run import RunRecord
-from hopperline.stages import COLLECT, CPT, DATA_PREP, GRPO
-from hopperline.workdir.files import atomic_file, read_rows, sha256
+from hopperline.report.run import RunRecord, read_run
+from hopperline.workdir.files import atomic_file, sha256
+from hopperline.workdir.layout import COLLECT, CPT, MODELS, read_documents
 from hopperline.workdir.receipts import RECEIPT
+from hopperline.workdir.status import model_names
 
-_FOLDERS = {"cpt": f"{CPT}/model", "warm": f"{GRPO}/warm", "grpo": f"{GRPO}/model"}
 _SCRATCH = ".copying"
 
 
 def export_model(workdir: Path, model: str, out: Path) -> Path:
     """Training has already merged any LoRA into the weights that it saved, so this needs no torch."""
-    if model not in _FOLDERS:
-        raise unknown("trained model", model, _FOLDERS)
+    if model not in (trained := MODELS.keys() - {"base"}):
+        raise unknown("trained model", model, sorted(trained))
     run = read_run(workdir)
     files = _files(run, workdir, model)
     require_outside_stages(out, [workdir])
@@ -38,7 +35,7 @@ def export_model(workdir: Path, model: str, out: Path) -> Path:
     scratch = out / _SCRATCH
     try:
         for name, digest in files.items():
-            copy = scratch / Path(name).relative_to(_FOLDERS[model])
+            copy = scratch / Path(name).relative_to(MODELS[model])
             copy.parent.mkdir(parents=True, exist_ok=True)
             if not (workdir / name).is_file() or sha256(Path(shutil.copyfile(workdir / name, copy))) != digest:
                 raise InputError(f"{workdir / name} is not what training wrote. Restore it, or run its stage again.")
@@ -53,17 +50,17 @@ def export_model(workdir: Path, model: str, out: Path) -> Path:
 
 def _files(run: RunRecord, workdir: Path, model: str) -> dict[str, str]:
     """The model's files, from the work folder, each with its SHA-256."""
-    stage = next(stage for stage in run.stages if _FOLDERS[model].startswith(stage.folder))
+    stage = next(stage for stage in run.stages if MODELS[model].startswith(stage.folder))
     if stage.receipt is None or stage.state != "finished":
         raise InputError(
             f"The model {model} comes from {stage.folder}, which is {stage.state} in {workdir}, so no card could "
             "say truly how it was made. Run that stage first."
         )
-    files = {name: sha for name, sha in stage.receipt.outputs.items() if name.startswith(f"{_FOLDERS[model]}/")}
+    files = {name: sha for name, sha in stage.receipt.outputs.items() if name.startswith(f"{MODELS[model]}/")}
     if not (workdir / CPT / RECEIPT).exists():
         raise InputError(
             f"{workdir / CPT / RECEIPT} is missing, so no card could say truly how the model was made. Restore it. "
-            f"Or copy {workdir / _FOLDERS[model]} yourself: it stands alone."
+            f"Or copy {workdir / MODELS[model]} yourself: it stands alone."
         )
     if not files or model not in model_names(workdir):
         raise InputError(f"The run in {workdir} has no model {model}. Choose another --model.")
@@ -73,7 +70,7 @@ def _files(run: RunRecord, workdir: Path, model: str) -> dict[str, str]:
 def _sources(workdir: Path) -> list[TrainedSource]:
     """Only what was trained on: a source's other files do not bear on the model's licence."""
     licenses: dict[str, Counter[str]] = defaultdict(Counter)
-    for document in read_rows(workdir / DATA_PREP / "train.jsonl", Document):
+    for document in read_documents(workdir, "train"):
         licenses[document.source][document.license] += 1
     listed = workdir / COLLECT / "sources.json"
     origins = json.loads(listed.read_bytes()) if listed.exists() else {}

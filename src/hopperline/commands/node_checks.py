@@ -10,11 +10,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hopperline.commands.doctor import Finding
-from hopperline.domains.interface import CEILING, FLOOR
 from hopperline.domains.registry import load_domain
 from hopperline.errors import HopperlineError, InputError
+from hopperline.models.loading import ModelSource
 from hopperline.recipe import Recipe
 from hopperline.recipe.architecture import RANDOM_MODEL
+from hopperline.records import CEILING, FLOOR
 from hopperline.workdir.locks import lock
 
 LOCK = "preflight"
@@ -80,8 +81,6 @@ class NodeChecks:
     def _model(self) -> str:
         from huggingface_hub import get_safetensors_metadata
 
-        from hopperline.models.loading import ModelSource
-
         model = self.recipe.model
         if model.name == RANDOM_MODEL:
             return "none to fetch: stage 04 makes it"
@@ -99,9 +98,11 @@ class NodeChecks:
         domain = load_domain(self.recipe)
         tools = ", ".join(f"{tool} {version}" for tool, version in domain.check_tools().items())
         domain.wait_until_ready()
-        if (task := domain.trial_task()) is None:
+        if (task := next(filter(None, (each.trial_task() for each in domain.task_sets.values())), None)) is None:
             return f"the domain {domain.name} loads. To try its reward, run `hopperline check-domain`"
-        scores = {name: domain.score(task, answer).reward for name, answer in domain.baselines(task).items()}
+        scores = {
+            name: domain.score(task, answer).reward for name, answer in domain.task_set(task).baselines(task).items()
+        }
         if (best := scores.get(CEILING)) is None:
             return f"an empty answer scores {scores[FLOOR]:.2f} ({tools})"
         empty = scores[FLOOR]

@@ -3,7 +3,6 @@
 import json
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 from hopperline.domains.interface import Domain
@@ -11,24 +10,18 @@ from hopperline.errors import InputError
 from hopperline.models import sizing
 from hopperline.recipe import Recipe
 from hopperline.recipe.architecture import Architecture, from_config, without_network
-from hopperline.records import Document, Task
-from hopperline.stages import DATA_PREP, RL_PROMPTS
-from hopperline.stages.rl_prompts import PROMPTS
+from hopperline.records import Task
 from hopperline.train.validation_slice import split_off_validation
 from hopperline.workdir.files import read_rows
+from hopperline.workdir.layout import DATA_PREP, PROMPTS, RL_PROMPTS, read_documents
 from hopperline.workdir.receipts import RECEIPT, read_receipt
 
 _CHARS_PER_TOKEN = 3
 _FEW_STEPS = 100
 
 
-@dataclass(frozen=True)
-class Plan:
-    lines: list[str]
-    fits: bool
-
-
-def make_plan(recipe: Recipe, domain: Domain, workdir: Path | None) -> Plan:
+def make_plan(recipe: Recipe, domain: Domain, workdir: Path | None) -> tuple[list[str], bool]:
+    """The lines to print, and whether the recipe fits its GPUs."""
     model, cluster = _architecture(recipe), recipe.cluster
     if faults := list(recipe.model_faults(model)):
         raise InputError(f"{'. '.join(faults)}.")
@@ -38,19 +31,19 @@ def make_plan(recipe: Recipe, domain: Domain, workdir: Path | None) -> Plan:
         f"{machine if cluster.gpus_per_node else 'CPUs'}"
     ]
     fits = True
-    for role in sizing.processes_of(recipe, model, pretrains=domain.has_corpus, episodes=domain.has_episodes):
+    for role in sizing.processes_of(recipe, model, pretrains=bool(domain.corpus), episodes=domain.has_episodes):
         lines += ["", f"{role.name} x {role.processes}", *_memory(recipe, role)]
         if cluster.gpus_per_node and not _fits(recipe, role):
             fits = False
             lines += ["  DOES NOT FIT. Try:", *(f"    {change}" for change in _changes(recipe, role))]
     lines += [
         "",
-        f"disk  {_sum(sizing.disk(recipe, model, pretrains=domain.has_corpus))}",
+        f"disk  {_sum(sizing.disk(recipe, model, pretrains=bool(domain.corpus)))}",
         "",
         *_steps(recipe, domain, workdir),
         "",
     ]
-    return Plan([*lines, "Weights, gradients and optimizer are counted. The rest is an estimate."], fits)
+    return [*lines, "Weights, gradients and optimizer are counted. The rest is an estimate."], fits
 
 
 def _architecture(recipe: Recipe) -> Architecture:
@@ -117,8 +110,8 @@ def _steps(recipe: Recipe, domain: Domain, workdir: Path | None) -> Iterator[str
         yield "For the number of steps, run collect, data-prep, benchmarks and rl-prompts, and pass their --workdir."
         return
     steps: dict[str, int] = {}
-    if domain.has_corpus:
-        characters = sum(len(document.text) for document in read_rows(workdir / DATA_PREP / "train.jsonl", Document))
+    if domain.corpus:
+        characters = sum(len(document.text) for document in read_documents(workdir, "train"))
         tokens = characters // _CHARS_PER_TOKEN
         steps["cpt"] = recipe.cpt.steps(math.ceil(tokens / recipe.cpt.block_tokens), recipe.cpt.batch_size)
         yield f"cpt   about {steps['cpt']} steps, for about {tokens:,} tokens at {_CHARS_PER_TOKEN} characters each"

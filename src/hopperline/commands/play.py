@@ -5,22 +5,25 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
+from typing import cast
 
 from rich.text import Text
 
-from hopperline.commands.doctor import require_packages
 from hopperline.console import printable
-from hopperline.domains.interface import Domain, Scorer
+from hopperline.domains.interface import Domain, EnvTaskSet
 from hopperline.errors import InputError, unknown
-from hopperline.launchers.in_process import InProcess
-from hopperline.models.of_run import model_names, model_source
-from hopperline.pipeline.runner import Pipeline, choose_stages
+from hopperline.models.loading import ModelSource, device
+from hopperline.pipeline import choose_stages
+from hopperline.pipeline.packages import require_packages
+from hopperline.pipeline.runner import Pipeline
 from hopperline.recipe import Recipe
 from hopperline.recipe.architecture import RANDOM_MODEL
 from hopperline.records import Task, seeded_uniform, split_replies
-from hopperline.stages import BENCHMARKS, GRPO, Context
-from hopperline.workdir.files import read_rows
+from hopperline.renderers import make_renderer
+from hopperline.rollout.runner import RolloutRunner
+from hopperline.workdir.layout import BENCHMARKS, GRPO, MODELS
 from hopperline.workdir.receipts import RECEIPT, read_receipt
+from hopperline.workdir.status import model_names
 
 _RECORDED = ("domain", "seed", "rewards", "model", "environment", "eval.max_new_tokens", "eval.context_tokens")
 
@@ -42,31 +45,25 @@ def play_games(recipe: Recipe, domain: Domain, workdir: Path | None, model: str 
         raise InputError(f"The domain {domain.name} has no game to play. Its answers are in 07-eval/report.html.")
     require_packages(Recipe(), ["eval"])
     from hopperline.inference.local_sampler import LocalSampler
-    from hopperline.models.loading import ModelSource, device
-    from hopperline.renderers.chat import Renderer
-    from hopperline.rollout.runner import RolloutRunner
 
     tasks = sorted(_held_out(recipe, domain, workdir), key=lambda task: seeded_uniform(recipe.seed, "play", task.id))
     names = _finished_models(workdir) if workdir else []
     if workdir and (model is None or model in names):
-        source = model_source(Context(recipe, domain, workdir, workdir, InProcess()), model := model or names[-1])
-    elif (model := model or recipe.model.name) == RANDOM_MODEL or model in ("base", "cpt", "warm", "grpo"):
+        source = ModelSource.of_run(recipe, workdir, model := model or names[-1])
+    elif (model := model or recipe.model.name) == RANDOM_MODEL or model in MODELS:
         raise unknown("finished model", model, names) if names else InputError(f"The model {model} needs --workdir.")
     else:
-        source = ModelSource(
-            str(Path(model).expanduser()), recipe.model.revision if model == recipe.model.name else "main"
-        )
+        source = ModelSource.named(model, recipe.model.revision if model == recipe.model.name else "main")
     domain.wait_until_ready()
     sampler = LocalSampler(source.weights(recipe.model.dtype).to(device()), 1)
     renderer, room = (
-        Renderer(source.tokenizer(), recipe.model.thinking),
+        make_renderer(source.tokenizer(), recipe.model.thinking),
         source.context_tokens(recipe.eval.context_tokens),
     )
-    with Scorer(domain) as scorer:
-        runner = RolloutRunner(sampler.sample, renderer, scorer, recipe.eval.max_new_tokens, context_tokens=room)
-        for task in tasks[:games]:
-            yield Text(printable(f"{model} plays {task.id}"), style="bold")
-            yield from _turns(domain, task, split_replies(runner.play([task])[0].attempts[0].text))
+    runner = RolloutRunner(sampler.sample, renderer, domain, recipe.eval.max_new_tokens, context_tokens=room)
+    for task in tasks[:games]:
+        yield Text(printable(f"{model} plays {task.id}"), style="bold")
+        yield from _turns(domain, task, split_replies(runner.play([task])[0].trajectories[0].text))
 
 
 def _finished_models(workdir: Path) -> list[str]:
@@ -77,16 +74,17 @@ def _held_out(recipe: Recipe, domain: Domain, workdir: Path | None) -> list[Task
     with tempfile.TemporaryDirectory(prefix="hopperline-") as scratch:
         if workdir is None:
             Pipeline(recipe, domain, Path(scratch)).run(choose_stages(["collect", "data-prep", "benchmarks"]))
-        return list(read_rows((workdir or Path(scratch)) / BENCHMARKS / f"{domain.suites[0]}.jsonl", Task))
+        return list(domain.read_tasks((workdir or Path(scratch)) / BENCHMARKS / f"{domain.suites[0]}.jsonl"))
 
 
 def _turns(domain: Domain, task: Task, replies: Sequence[str]) -> Iterator[Text]:
-    with closing(domain.episode(task)) as episode:
+    tasks = cast(EnvTaskSet[Task], domain.task_set(task))
+    with closing(tasks.make_env(task)) as episode:
         if opening := episode.begin():
             yield Text(printable(opening), style="dim")
         for reply in replies:
             response = episode.step(reply)
-            yield domain.draw(printable(reply), response and printable(response), episode.score())
+            yield tasks.draw(printable(reply), response and printable(response), episode.score())
             if response is None:
                 break
         score = episode.score()

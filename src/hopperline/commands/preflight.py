@@ -1,20 +1,19 @@
 """`hopperline preflight`: what would end a long run, found in the minutes before it."""
 
-import os
 import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
 
-from hopperline.commands.doctor import Finding, require_packages
+from hopperline.commands.doctor import Finding
 from hopperline.commands.node_checks import LOCK, NodeChecks
 from hopperline.commands.trial import trial_run
 from hopperline.domains.registry import load_domain
 from hopperline.errors import HopperlineError
-from hopperline.launchers.in_process import InProcess
-from hopperline.launchers.on_ray import OnRay
+from hopperline.launchers.on_ray import choose_launcher
 from hopperline.models import sizing
 from hopperline.pipeline import STAGES
+from hopperline.pipeline.packages import require_packages
 from hopperline.recipe import Recipe
 from hopperline.recipe.architecture import without_network
 from hopperline.workdir.files import remove
@@ -39,7 +38,7 @@ def _free_space(recipe: Recipe, workdir: Path) -> Finding:
     said = f"{free:.0f} GB free in {workdir}"
     if not (model := without_network(recipe.model.name)):
         return Finding("note", "disk", f"{said}. `hopperline plan` estimates what the run needs")
-    needed = sum(sizing.disk(recipe, model, pretrains=load_domain(recipe).has_corpus).values()) / 1e9
+    needed = sum(sizing.disk(recipe, model, pretrains=bool(load_domain(recipe).corpus)).values()) / 1e9
     said = f"{said}, and a whole run needs about {needed:.1f}"
     if free >= needed:
         return Finding("ok", "disk", said)
@@ -52,9 +51,7 @@ def _on_nodes(recipe: Recipe, scratch: Path) -> list[Finding]:
     cluster = recipe.cluster
     workers = cluster.nodes * cluster.gpus_per_node or max(recipe.cpt.workers, recipe.grpo.workers)
     with lock(scratch, LOCK, write=True), ExitStack() as lifetime:
-        on_ray = recipe.needs_ray or workers > 1 or "RAY_ADDRESS" in os.environ
-        launcher = OnRay(cluster, lifetime, scratch) if on_ray else InProcess()
         try:
-            return launcher.run(NodeChecks(recipe, scratch), workers)
+            return choose_launcher(recipe, lifetime, scratch, workers).run(NodeChecks(recipe, scratch), workers)
         except HopperlineError as error:
             return [Finding("missing", "workers", str(error))]

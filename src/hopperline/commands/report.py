@@ -8,7 +8,7 @@ from pathlib import Path
 
 from hopperline.errors import InputError
 from hopperline.pipeline import STAGES
-from hopperline.report.reading import read_run
+from hopperline.report.run import read_run
 
 _PACKAGES = ("jinja2", "matplotlib", "scipy")
 

@@ -15,13 +15,12 @@ from hopperline.domains.registry import load_domain
 from hopperline.errors import HopperlineError, Terminated
 from hopperline.pipeline import STAGES
 from hopperline.recipe import Recipe
-from hopperline.stages import BENCHMARKS, COLLECT, CPT, DATA_PREP, RL_PROMPTS
+from hopperline.workdir.layout import BENCHMARKS, COLLECT, CPT, DATA_PREP, METRICS, RL_PROMPTS
 from hopperline.workdir.receipts import RECEIPT, STOP, checkpoints_in
 
 _STEPS = 3
 """The first step of a process is slow, so it takes two after the resume to time one."""
 _VAL_TASKS = 8
-_METRICS = "metrics.jsonl"
 
 
 def trial_run(recipe: Recipe, workdir: Path, scratch: Path) -> Iterator[Finding]:
@@ -38,13 +37,13 @@ def trial_run(recipe: Recipe, workdir: Path, scratch: Path) -> Iterator[Finding]
     try:
         _run([COLLECT, DATA_PREP, BENCHMARKS, RL_PROMPTS, *options, *reuse])
         for stage in (stage for stage in STAGES if stage.trains):
-            if stage.folder == CPT and not load_domain(recipe).has_corpus:
+            if stage.folder == CPT and not load_domain(recipe).corpus:
                 _run([stage.name, *options])
                 continue
             out = scratch / stage.folder
             # The warm start is let through, so that it is GRPO's checkpoint that is saved and resumed.
             warm = stage.name == "grpo" and recipe.grpo.warm.steps
-            _run([stage.name, *options], stop=out / STOP, after=out / _METRICS if warm else out)
+            _run([stage.name, *options], stop=out / STOP, after=out / METRICS if warm else out)
             size = sum(path.stat().st_size for saved in checkpoints_in(out).values() for path in saved.rglob("*"))
             _run([stage.name, *options])
             yield _projection(recipe, stage.name, out, size)
@@ -80,7 +79,7 @@ def _projection(recipe: Recipe, name: str, out: Path, checkpoint_bytes: int) -> 
         steps = recipe.cpt.steps(counts["blocks"], recipe.cpt.batch_size)
     else:
         steps = recipe.grpo.steps(counts["tasks"], recipe.grpo.groups_per_step)
-    last = json.loads((out / _METRICS).read_bytes().splitlines()[-1])
+    last = json.loads((out / METRICS).read_bytes().splitlines()[-1])
     return Finding(
         "ok",
         name,

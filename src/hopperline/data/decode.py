@@ -5,6 +5,8 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass
 
+import ebcdic  # noqa: F401 (it registers the code pages that Python lacks)
+
 LFS_POINTER = "Git LFS pointer"
 
 _CONTROL = bytes([*range(0x09), *range(0x0E, 0x20), 0x7F])
@@ -13,8 +15,6 @@ _ODD_SPACE = re.compile(r"[\x80-\xa0\u2028\u2029\ufeff]")
 _RECORD = 80
 _EBCDIC_SPACE = b"\x40"
 _EBCDIC_PAGES = ("cp037", "cp1047", "cp500", "cp1140")
-# Python lacks 1047, which is 037 with three pairs of characters exchanged.
-_CP1047 = bytes(range(256)).decode("cp037").translate(str.maketrans("¬^[Ý]¨", "^¬Ý[¨]"))
 _UNLIKELY = re.compile(r"[Ý¨¢¤]|(?<=[A-Za-z])\|(?![|\w])")
 _JAPANESE = re.compile(r"[\u3000-\u30ff\u4e00-\u9fff\uff01-\uff5e]{2,}")
 # Western text has a letter above ASCII here and there. Other scripts have little else.
@@ -82,17 +82,18 @@ def _characters(raw: bytes, encoding: str) -> Decoded:
 
 def _strictly(raw: bytes, encoding: str) -> str:
     try:
-        return codecs.charmap_decode(raw, "strict", _CP1047)[0] if encoding == "cp1047" else raw.decode(encoding)
+        return raw.decode(encoding)
     except UnicodeDecodeError as error:
         raise UndecodableError("broken encoding", f"byte {error.start} is not {encoding}") from None
 
 
 def _ebcdic(raw: bytes, encoding: str) -> Decoded:
     raw = raw.rstrip(b"\x1a\x3f")  # Ctrl-Z, before or after a transfer
-    texts = {page: _strictly(raw, page) for page in ([encoding] if encoding else _EBCDIC_PAGES)}
+    # Code pages differ over which of two bytes is a line feed, and which a new line. Either ends a line.
+    texts = {page: _strictly(raw, page).replace("\x85", "\n") for page in ([encoding] if encoding else _EBCDIC_PAGES)}
     best = min(texts, key=lambda page: _oddity(texts[page]))
-    others = [page for page, reading in texts.items() if reading != texts[best]]
-    text = texts[best].replace("\x85", "\n")
+    others = [page for page, text in texts.items() if text != texts[best]]
+    text = texts[best]
     if len(text) > 2 * _RECORD and text.count("\n") + text.count("\r") < len(text) / (5 * _RECORD):
         # Records. What looks like a line end in one is a byte of a literal, or was added after the last.
         text = (text.rstrip("\r\n") if len(text) % _RECORD else text).replace("\n", " ").replace("\r", " ")

@@ -1,4 +1,4 @@
-"""Finds answers that also stand in other text."""
+"""The matching behind decontamination: finds answers that also stand in other text."""
 
 import hashlib
 from collections import defaultdict

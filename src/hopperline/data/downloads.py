@@ -5,21 +5,18 @@ import os
 import re
 import shutil
 import subprocess
-import time
-from collections.abc import Callable, Iterator, Mapping
-from functools import partial
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
+
+import stamina
 
 from hopperline.console import log
 from hopperline.data.folders import TABLE_SUFFIXES, SourceError
 from hopperline.recipe.corpus import Source, without_credentials
-from hopperline.workdir.files import atomic_file, atomic_folder, sha256
+from hopperline.workdir.files import atomic_file, atomic_folder, sha256, write_json
 
 HUB = "hf://datasets/"
-PAUSES = (1, 5, 20)
-"""Seconds before each further attempt."""
 _GIT_SECONDS = 3600
 _SILENT_SECONDS = 60
 _GIT_MAY_PASS = re.compile(
@@ -31,14 +28,12 @@ class _MayPass(SourceError):
     pass
 
 
-def _retry(attempt: Callable[[], None], location: str) -> None:
-    for pause in PAUSES:
-        try:
-            return attempt()
-        except _MayPass as error:
-            log.warning("%s: %s. Trying again in %g s.", without_credentials(location), error, pause)
-            time.sleep(pause)
-    return attempt()
+def _log_retry(details: stamina.instrumentation.RetryDetails) -> None:
+    log.warning("The download failed: %s. Trying again in %.0f s.", details.caused_by, details.wait_for)
+
+
+stamina.instrumentation.set_on_retry_hooks([_log_retry])
+_retried = stamina.retry(on=_MayPass, attempts=4, timeout=None, wait_initial=1, wait_exp_base=4, wait_max=20)
 
 
 def clone(source: Source, folder: Path) -> str:
@@ -46,10 +41,7 @@ def clone(source: Source, folder: Path) -> str:
     folder.mkdir(parents=True)
     _git(folder, "init", "--quiet")
 
-    def fetch() -> None:
-        _git(folder, "fetch", "--quiet", "--depth=1", "--", source.location, source.ref or "HEAD")
-
-    _retry(fetch, source.location)
+    _retried(_git)(folder, "fetch", "--quiet", "--depth=1", "--", source.location, source.ref or "HEAD")
     _git(folder, "-c", "core.autocrlf=false", "checkout", "--quiet", "FETCH_HEAD")
     commit = _git(folder, "rev-parse", "HEAD")
     shutil.rmtree(folder / ".git")  # it has the URL
@@ -91,26 +83,27 @@ def _git(folder: Path, *arguments: str) -> str:
     return done.stdout.strip()
 
 
-def download(url: str, file: Path, headers: Mapping[str, str] | None = None, if_refused: str = "") -> Path:
+def download(url: str, file: Path) -> Path:
     if not file.exists():
         log.info("Downloading %s", without_credentials(url))
         file.parent.mkdir(parents=True, exist_ok=True)
-        _retry(partial(_get, url, file, headers or {}, if_refused), url)
+        _get(url, file)
     return file
 
 
-def _get(url: str, file: Path, headers: Mapping[str, str], if_refused: str) -> None:
-    """httpx's own messages can hold the URL or a header, and so a token. It sends none on to another host."""
+@_retried
+def _get(url: str, file: Path) -> None:
+    """httpx's own messages can hold the URL, and so a token."""
     import httpx
 
-    headers = {"Accept-Encoding": "identity", **headers}
+    headers = {"Accept-Encoding": "identity"}
     try:
         with httpx.stream("GET", url, headers=headers, follow_redirects=True, timeout=_SILENT_SECONDS) as response:
             if (status := response.status_code) != 200:
                 said = f"HTTP {status} {httpx.codes.get_reason_phrase(status)}"
                 if status in (408, 429) or status >= 500:
                     raise _MayPass(said)
-                raise SourceError(said + (if_refused if status in (401, 403, 404) else ""))
+                raise SourceError(said)
             with atomic_file(file) as out:
                 for chunk in response.iter_raw():
                     out.write(chunk)
@@ -130,29 +123,40 @@ def check_sha256(file: Path, expected: str) -> str:
 
 def hub_tables(source: Source, folder: Path, origin: dict[str, Any]) -> Iterator[tuple[str, Path]]:
     """The name and file of each table under hf://datasets/OWNER/NAME[/PATH], downloaded when it is reached."""
-    from huggingface_hub import get_token
+    from huggingface_hub import HfApi
 
     if not (parts := re.fullmatch(HUB + r"([\w.-]+/[\w.-]+)(?:@([^/]+))?(?:/(.*?))?/?", source.location)):
         raise SourceError(f"a data set on the Hub is written {HUB}OWNER/NAME, with a folder or file after it if any")
     name, ref, under = parts[1], source.ref or parts[2] or "main", parts[3] or ""
-    endpoint = os.environ.get("HF_ENDPOINT", "https://huggingface.co").rstrip("/")
-    get = partial(
-        download,
-        headers={"Authorization": f"Bearer {token}"} if (token := get_token()) else {},
-        if_refused=". Check its name and `ref`. For a gated data set, accept its terms on the Hub and set HF_TOKEN",
-    )
-    listing = get(f"{endpoint}/api/datasets/{name}/revision/{quote(ref, safe='')}", folder / "listing.json")
+    hub, listing = HfApi(os.environ.get("HF_ENDPOINT")), folder / "listing.json"
     try:
+        if not listing.exists():  # it pins the commit, for every later run
+            found = hub.dataset_info(name, revision=ref)
+            folder.mkdir(parents=True, exist_ok=True)
+            write_json(
+                listing, {"sha": found.sha, "siblings": [{"rfilename": f.rfilename} for f in found.siblings or ()]}
+            )
         described = json.loads(listing.read_bytes())
-        commit, paths = str(described["sha"]), sorted(str(file["rfilename"]) for file in described["siblings"])
-    except (ValueError, KeyError, TypeError):
-        listing.unlink()
-        raise SourceError("the answer is not the Hub's list of files. Check HF_ENDPOINT, and any proxy") from None
-    origin["commit"] = commit
-    paths = [path for path in paths if f"{path}/".startswith(f"{under}/".lstrip("/")) and path.endswith(TABLE_SUFFIXES)]
-    if not paths:
-        raise SourceError("it has no Parquet or JSON Lines file there")
-    for path in paths:
-        if path.startswith("/") or ".." in path.split("/"):
-            raise SourceError(f"its file {path} leads outside the data set")
-        yield path, get(f"{endpoint}/datasets/{name}/resolve/{quote(commit)}/{quote(path)}", folder / "files" / path)
+        origin["commit"], paths = described["sha"], sorted(file["rfilename"] for file in described["siblings"])
+        paths = [
+            path for path in paths if f"{path}/".startswith(f"{under}/".lstrip("/")) and path.endswith(TABLE_SUFFIXES)
+        ]
+        if not paths:
+            raise SourceError("it has no Parquet or JSON Lines file there")
+        for path in paths:
+            if path.startswith("/") or ".." in path.split("/"):
+                raise SourceError(f"its file {path} leads outside the data set")
+            if not (file := folder / "files" / path).exists():
+                hub.hf_hub_download(
+                    name, path, repo_type="dataset", revision=origin["commit"], local_dir=folder / "files"
+                )
+            yield path, file
+    except SourceError:
+        raise
+    except Exception as error:  # the Hub's client and its HTTP library share no base class
+        if getattr(error, "errno", None):  # a full disk is not the source's fault
+            raise
+        cause = without_credentials(str(error)).strip().partition("\n")[0]
+        raise SourceError(
+            f"{cause} Check its name and `ref`. For a gated data set, accept its terms on the Hub and set HF_TOKEN"
+        ) from None

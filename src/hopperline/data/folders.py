@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
+from hopperline.workdir.files import sha256
 from hopperline.workdir.locks import LOCKS
 
 TOO_LARGE = "larger than collect.max_file_bytes"
@@ -39,12 +40,6 @@ class Entry:
     problem: str | None
     size: int = 0
 
-    def read(self) -> bytes:
-        try:
-            return self.file.read_bytes()
-        except OSError as error:
-            raise SourceError(f"cannot read {self.path}: {error.strerror}") from None
-
     @property
     def member(self) -> Member:
         return Member(self.path, self.size, lambda: self.file.open("rb"), self.problem)
@@ -62,13 +57,13 @@ def entries(root: Path, max_bytes: int, *, hidden: bool = False) -> list[Entry]:
     try:
         if root.is_dir():
             return list(_walk(root, "", root.resolve(), max_bytes, hidden))
-        return [Entry(printable_name(root.name), root, None if root.is_file() else "not a regular file", _size(root))]
+        return [
+            Entry(
+                printable_name(root.name), root, None if root.is_file() else "not a regular file", root.stat().st_size
+            )
+        ]
     except OSError as error:
         raise SourceError(f"cannot read {error.filename}: {error.strerror}") from None
-
-
-def _size(file: Path | os.DirEntry[str]) -> int:
-    return file.stat().st_size
 
 
 def _walk(folder: Path, prefix: str, inside: Path, max_bytes: int, hidden: bool) -> Iterator[Entry]:
@@ -84,8 +79,8 @@ def _walk(folder: Path, prefix: str, inside: Path, max_bytes: int, hidden: bool)
         elif not item.is_file():
             yield Entry(name, path, "not a regular file")
         else:
-            fits = _size(item) <= max_bytes or name.lower().endswith(TABLE_SUFFIXES)
-            yield Entry(name, path, None if fits else TOO_LARGE, _size(item))
+            fits = item.stat().st_size <= max_bytes or name.lower().endswith(TABLE_SUFFIXES)
+            yield Entry(name, path, None if fits else TOO_LARGE, item.stat().st_size)
 
 
 def _link_problem(link: Path, inside: Path) -> str | None:
@@ -99,15 +94,8 @@ def _link_problem(link: Path, inside: Path) -> str | None:
 def content_digest(root: Path, max_bytes: int) -> str:
     digest = hashlib.sha256()
     for entry in entries(root, max_bytes):
-        digest.update(repr((entry.path, entry.problem or file_digest(entry))).encode())
+        try:
+            digest.update(repr((entry.path, entry.problem or bytes.fromhex(sha256(entry.file)))).encode())
+        except OSError as error:
+            raise SourceError(f"cannot read {entry.path}: {error.strerror}") from None
     return digest.hexdigest()
-
-
-def file_digest(entry: Entry) -> bytes:
-    if entry.size < 2**20:  # hashlib's own reader sets up a large buffer for each file
-        return hashlib.sha256(entry.read()).digest()
-    try:
-        with entry.file.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").digest()
-    except OSError as error:
-        raise SourceError(f"cannot read {entry.path}: {error.strerror}") from None

@@ -3,12 +3,15 @@
 import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from functools import cache
+
+from license_expression import ExpressionError, Licensing
 
 from hopperline.data.decode import UndecodableError, decode
 from hopperline.data.folders import Member
 
 UNKNOWN = "unknown"
-_PERMISSIVE = re.compile(r"(?i)(MIT(-0)?|Apache-2\.0|0?BSD(-[234]-Clause)?|CC-BY-4\.0|US-Government-Work)( WITH .*)?")
+_PERMISSIVE = re.compile(r"(?i)(MIT(-0)?|Apache-2\.0|0?BSD(-[234]-Clause)?|CC-BY-4\.0|US-Government-Work)")
 _FILE = re.compile(r"(?i)(licen[cs]e|copying|unlicense)(-[\w.-]+|\.(txt|md|rst|lesser|lib|mit|bsd|apache|l?gpl\w*))?")
 _HEAD_CHARS = 6000
 _HINTS = ("licen", "permission", "redistribution", "attribution", "unencumbered", "cc0", "gpl")
@@ -70,10 +73,17 @@ def of_path(path: str, by_folder: Mapping[str, str], stated: str) -> str:
     return stated or by_folder.get("", UNKNOWN)
 
 
+@cache
 def is_permissive(expression: str) -> bool:
-    """Of an SPDX expression. With brackets, every licence in it must be."""
-    choices = [expression] if "(" in expression else re.split(r"(?i) OR ", expression)
+    """Whether an SPDX expression leaves a choice in which every licence is."""
+    licensing = Licensing()
+    try:
+        choices = licensing.dnf(
+            licensing.parse(re.sub(r"(?i) WITH [\w.-]+", "", expression), simple=True) or licensing.Symbol(UNKNOWN)
+        )
+    except ExpressionError:
+        return False
     return any(
-        all(_PERMISSIVE.fullmatch(name.strip("() ")) for name in re.split(r"(?i) (?:AND|OR) ", choice))
-        for choice in choices
+        all(map(_PERMISSIVE.fullmatch, licensing.license_keys(choice)))
+        for choice in (choices.args if isinstance(choices, licensing.OR) else [choices])
     )

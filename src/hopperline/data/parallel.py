@@ -1,31 +1,24 @@
 """An ordered, streaming map over this machine's cores or a Ray cluster's. The results are the same on either."""
 
 import os
-import pickle
 import signal
-import socket
-import subprocess
-import sys
-import traceback
+import threading
+import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, suppress
-from functools import lru_cache, partial
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from itertools import chain, islice
-from multiprocessing.connection import Connection
-from queue import SimpleQueue
+from pathlib import Path
 from typing import Any, TypeVar
 
 from hopperline.errors import HopperlineError
 
 A = TypeVar("A")
 B = TypeVar("B")
-
-_Outcome = tuple[Any, Exception | None]
-_Submit = Callable[[Any], Callable[[], _Outcome]]
-"""Starts on an item, and returns the call that waits for its outcome."""
-_WORKER = "import sys; sys.path[:] = sys.argv[2:]; from hopperline.data.parallel import serve; serve(sys.argv[1])"
+_Pool = tuple[Callable[[Any], Callable[[], Any]], Callable[[], int]]
+"""What starts on an item and returns the call that waits for its result, and what gives the number of cores."""
+_work: Callable[[Any], Any]
 
 
 def ordered_map(work: Callable[[A], B], items: Iterable[A], cores: int, ahead: int = 3) -> Iterator[B]:
@@ -40,15 +33,14 @@ def ordered_map(work: Callable[[A], B], items: Iterable[A], cores: int, ahead: i
     if len(first) < 2 or (cores == 1 and not address):
         yield from map(work, chain(first, items))
         return
-    pickled = pickle.dumps(work)
-    with _on_ray(pickled, address) if address else _in_processes(pickled, cores) as (submit, width):
-        waiting: deque[Callable[[], _Outcome]] = deque()
+    with _on_ray(work) if address else _in_processes(work, cores) as (submit, width):
+        waiting: deque[Callable[[], B]] = deque()
         for item in chain(first, items):
             waiting.append(submit(item))
             while len(waiting) >= ahead * width():
-                yield _result(waiting.popleft()())
+                yield waiting.popleft()()
         while waiting:
-            yield _result(waiting.popleft()())
+            yield waiting.popleft()()
 
 
 def batches(items: Iterable[A], weigh: Callable[[A], int], weight: int) -> Iterator[list[A]]:
@@ -64,116 +56,93 @@ def batches(items: Iterable[A], weigh: Callable[[A], int], weight: int) -> Itera
         yield batch
 
 
-def _result(outcome: _Outcome) -> Any:
-    result, error = outcome
-    if error:
-        raise error
-    return result
-
-
-_unpickled = lru_cache(maxsize=1)(pickle.loads)
-
-
-def _attempt(work: bytes, item: Any) -> _Outcome:
+def cores() -> int:
+    """In a pod, the node's cores can be seen and only its quota can be used."""
+    count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     try:
-        return _unpickled(work)(item), None
-    except Exception as error:
-        error.add_note(f"In a worker:\n{traceback.format_exc()}")
-        return None, error
+        quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
+    except (OSError, ValueError):
+        return count
+    return max(1, min(count, quota // period))
 
 
-def serve(descriptor: str) -> None:
-    """A worker's life. It ends with its connection, and so with its parent, however that dies."""
+def _start_worker(work: Callable[[Any], Any], parent: int) -> None:
+    def end_with_parent() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    global _work
+    _work = work
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    with Connection(int(descriptor)) as parent, suppress(EOFError, ConnectionError):
-        work = parent.recv_bytes()
-        while True:
-            parent.send(_attempt(work, parent.recv()))
+    threading.Thread(target=end_with_parent, daemon=True).start()
 
 
-class _Process:
-    """Not multiprocessing's: its pools import the main script again, and can hang when a worker is killed."""
-
-    def __init__(self, work: bytes) -> None:
-        ours, theirs = socket.socketpair()
-        with theirs:
-            self.process = subprocess.Popen(
-                [sys.executable, "-c", _WORKER, str(theirs.fileno()), *sys.path],
-                stdin=subprocess.DEVNULL,
-                pass_fds=[theirs.fileno()],
-                env=os.environ | {"OMP_NUM_THREADS": "1"},
-            )
-        self.connection, self._unsent = Connection(ours.detach()), work
-
-    def attempt(self, item: Any) -> _Outcome:
-        try:
-            if self._unsent:
-                self.connection.send_bytes(self._unsent)
-                self._unsent = b""
-            self.connection.send(item)
-            return self.connection.recv()
-        except (EOFError, OSError):
-            status = self.process.wait()
-            advice = " If it ran out of memory, allow more, or fewer cores." if status == -signal.SIGKILL else ""
-            return None, HopperlineError(f"A worker process ended with status {status}.{advice}")
+def _do_work(item: Any) -> Any:
+    return _work(item)
 
 
 @contextmanager
-def _in_processes(work: bytes, count: int) -> Iterator[tuple[_Submit, Callable[[], int]]]:
-    idle: SimpleQueue[_Process] = SimpleQueue()
-    started: list[_Process] = []
-    threads = ThreadPoolExecutor(count, thread_name_prefix="map")
+def _in_processes(work: Callable[[Any], Any], count: int) -> Iterator[_Pool]:
+    import loky
 
-    def attempt(item: Any) -> _Outcome:
-        worker = idle.get()
-        try:
-            return worker.attempt(item)
-        finally:
-            idle.put(worker)
-
-    def submit(item: Any) -> Callable[[], _Outcome]:
-        if len(started) < count:
-            started.append(_Process(work))
-            idle.put(started[-1])
-        return threads.submit(attempt, item).result
-
+    environment = {"OMP_NUM_THREADS": "1", "LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"}  # a large program is no leak
+    pool = loky.ProcessPoolExecutor(count, initializer=_start_worker, initargs=(work, os.getpid()), env=environment)
     try:
-        yield submit, lambda: count
+        yield lambda item: pool.submit(_do_work, item).result, lambda: count
+    except loky.BrokenProcessPool:
+        raise HopperlineError(
+            "A worker process was lost. If it ran out of memory, allow more, or fewer cores."
+        ) from None
     finally:
-        for worker in started:
-            worker.process.kill()
-        threads.shutdown(cancel_futures=True)
-        for worker in started:
-            worker.process.wait()
-            worker.connection.close()
+        pool.shutdown(kill_workers=True)
 
 
 @contextmanager
-def _on_ray(work: bytes, address: str) -> Iterator[tuple[_Submit, Callable[[], int]]]:
-    """Tasks, not actors: Ray repeats those of a lost node, and gives them to nodes that join later."""
+def joined_ray() -> Iterator[Any]:
+    """The `ray` module, connected to the Ray that RAY_ADDRESS names."""
     try:
         import ray
     except ImportError:
         raise HopperlineError("RAY_ADDRESS is set, and Ray is missing: pip install 'hopperline[cluster]'") from None
-
     with ExitStack() as lifetime:
         if not ray.is_initialized():
-            on_sigterm = signal.getsignal(signal.SIGTERM)
+            address, on_sigterm = os.environ["RAY_ADDRESS"], signal.getsignal(signal.SIGTERM)
             try:
                 ray.init(address, logging_level="WARNING")
             except ConnectionError as error:
                 raise HopperlineError(f"No Ray answers at RAY_ADDRESS, {address}: {error}") from None
             lifetime.callback(ray.shutdown)
-            signal.signal(signal.SIGTERM, on_sigterm)  # Ray installs its own
-        task, shared = ray.remote(num_cpus=1)(_attempt), ray.put(work)
+            signal.signal(signal.SIGTERM, on_sigterm)  # Ray installs one that exits without saving
+        yield ray
 
-        def outcome(reference: Any) -> _Outcome:
-            try:
-                return ray.get(reference)
-            except ray.exceptions.RayError as error:
-                return None, HopperlineError(f"A task on Ray was lost: {str(error).strip().splitlines()[-1]}")
 
-        yield (
-            lambda item: partial(outcome, task.remote(shared, item)),
-            lambda: max(1, int(ray.cluster_resources().get("CPU", 0))),
-        )
+@contextmanager
+def _on_ray(work: Callable[[Any], Any]) -> Iterator[_Pool]:
+    """Tasks, not actors: Ray repeats those of a lost node, and gives them to nodes that join later."""
+    with joined_ray() as ray:
+        task, shared = ray.remote(num_cpus=1)(lambda work, item: work(item)), ray.put(work)
+        try:
+            yield (
+                lambda item: partial(ray.get, task.remote(shared, item)),
+                lambda: max(1, int(ray.cluster_resources().get("CPU", 0))),
+            )
+        except ray.exceptions.RayTaskError as error:
+            raise error.cause from error
+        except ray.exceptions.RayError as error:
+            raise HopperlineError(f"A task on Ray was lost: {str(error).strip().splitlines()[-1]}") from None
+
+
+@contextmanager
+def environment(values: Mapping[str, str]) -> Iterator[None]:
+    """Sets variables for a while, for libraries and for the processes that they start."""
+    before = {name: os.environ.get(name) for name in values}
+    os.environ.update(values)
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            if value is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = value

@@ -10,32 +10,23 @@ from hopperline.data import archives, licenses, sources, tables
 from hopperline.data.folders import TABLE_SUFFIXES, SourceError, entries
 from hopperline.data.split import held_out_families
 from hopperline.errors import InputError
-from hopperline.recipe.corpus import SAMPLE_SOURCE, Source
+from hopperline.recipe.corpus import Collect, DataPrep, Source
 from hopperline.records import Dropped, Problem, RawFile
-from hopperline.stages import Context
 
 _SUFFIXES = (*TABLE_SUFFIXES, ".csv", ".tsv", ".txt")
 _ABOUT_THE_DATA = re.compile(r"(?i)(?:.*/)?(?:readme|licen[cs]e|copying|requirements)[^/]*")
 
 
-def rows(
-    context: Context, name: str, source: Source, cache: Path, origin: dict[str, Any]
+def read_problem_rows(
+    name: str, source: Source, settings: Collect, cache: Path, origin: dict[str, Any]
 ) -> Iterator[tuple[RawFile, bytes]]:
     """Each as JSON, with its file and number for a path."""
 
     def file(path: str, license: str, skipped: str | None = None) -> RawFile:
         return RawFile(source=name, path=path, license=license, skipped=skipped, own=source.own)
 
-    if source.location == SAMPLE_SOURCE:
-        number = 0
-        for number, given in enumerate(context.domain.sample_rows(), 1):
-            yield file(str(number), source.license or context.domain.sample_license), _as_json(given)
-        if not number:
-            raise SourceError("the domain has no problems of its own, so name a file of them with --source")
-        return
-    settings = context.recipe.collect
     with archives.readable():
-        root = sources.fetch(source, context.domain.sample, cache, origin)
+        root = sources.fetch(source, Path(), cache, origin)
         if root.is_file() and archives.is_archive(root):
             raise SourceError("problems are not read from an archive. Unpack it")
         found = entries(root, settings.max_library_bytes)
@@ -47,14 +38,16 @@ def rows(
                 yield file(entry.path, license, entry.problem or "another kind of file"), b""
             else:
                 for number, row in tables.whole_rows(entry.path, entry.file, settings.max_expansion):
-                    yield file(f"{entry.path}/{number}", license), _as_json(row)
+                    yield file(f"{entry.path}/{number}", license), as_json(row)
 
 
-def _as_json(row: Mapping[str, Any]) -> bytes:
+def as_json(row: Mapping[str, Any]) -> bytes:
     return json.dumps(row, default=str).encode()
 
 
-def sides(context: Context, documents: Sequence[Problem]) -> tuple[list[Problem], list[Problem], list[Dropped]]:
+def split_problems(
+    documents: Sequence[Problem], settings: DataPrep, seed: int
+) -> tuple[list[Problem], list[Problem], list[Dropped]]:
     """Training, validation and repeats. A group stays on one side, and so do two groups that share a problem."""
     first_of: dict[str, Problem] = {}
     joined: dict[str, str] = {}
@@ -74,12 +67,12 @@ def sides(context: Context, documents: Sequence[Problem]) -> tuple[list[Problem]
             if family(document) != family(first):
                 joined[family(document)] = family(first)
     kept = [document.model_copy(update={"group": family(document)}) for document in first_of.values()]
-    settings, groups = context.recipe.data, dict.fromkeys((each.group for each in kept), 1)
+    groups = dict.fromkeys((each.group for each in kept), 1)
     if len(groups) < 2:
         raise InputError(
             f"Too little is left to split: {len(kept)} problems in {len(groups)} group. Training and validation each "
             "need one, and problems that share a `group` stay together. Add problems."
         )
-    held_out = held_out_families(groups, context.recipe.seed, settings.val_fraction, settings.min_held_out)
+    held_out = held_out_families(groups, seed, settings.val_fraction, settings.min_held_out)
     train, val = ([each for each in kept if (each.group in held_out) == side] for side in (False, True))
     return train, val, repeats

@@ -3,20 +3,22 @@
 import hashlib
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
 from hopperline.console import log
 from hopperline.data import archives, downloads, licenses, tables
-from hopperline.data.folders import TABLE_SUFFIXES, Entry, Member, SourceError, entries
+from hopperline.data.decode import UndecodableError, decode
+from hopperline.data.folders import TABLE_SUFFIXES, TOO_LARGE, Entry, Member, SourceError, entries
 from hopperline.recipe.corpus import SAMPLE_SOURCE, Collect, Source, is_url, without_credentials
-
-__all__ = ["SourceError", "entries", "is_url", "without_credentials"]
 
 _FILE_SUFFIXES = (*archives.SUFFIXES, *TABLE_SUFFIXES)
 _ABOUT_A_DATA_SET = re.compile(r"(?i)(?:.*/)?(?:\..*|readme.*|licen[cs]e.*|.*\.md|dataset_infos?\.json)")
+_HEAD_BYTES = 16_000  # a whole number of 80-byte records
 
 
 def _last_name(location: str) -> str:
@@ -110,3 +112,36 @@ def _tables(files: list[Entry], source: Source) -> list[Entry]:
     usable = [entry for entry in files if not entry.problem and not _ABOUT_A_DATA_SET.fullmatch(entry.path)]
     found = [entry for entry in usable if entry.path.lower().endswith(TABLE_SUFFIXES)]
     return found if source.text_field or len(found) == len(usable) else []
+
+
+@dataclass(frozen=True)
+class Loaded:
+    path: str
+    raw: bytes
+    problem: str | None
+    license: str
+    repository: str
+
+
+def load(members: Iterable[Member], settings: Collect, is_library: Callable[[str], bool]) -> Iterator[Loaded]:
+    with archives.readable():
+        for member in members:
+            raw, problem = _read(member, settings, is_library)
+            yield Loaded(member.path, raw, problem, member.license, member.repository)
+
+
+def _read(member: Member, settings: Collect, is_library: Callable[[str], bool]) -> tuple[bytes, str | None]:
+    """Of a file that is too large, only enough is read to tell whether it is a library of smaller ones."""
+    if member.problem or member.size > settings.max_library_bytes:
+        return b"", member.problem or TOO_LARGE
+    with member.open() as stream:
+        head = stream.read(_HEAD_BYTES)
+        if member.size <= settings.max_file_bytes or _opens_as(is_library, head):
+            return head + stream.read(), None
+    return b"", TOO_LARGE
+
+
+def _opens_as(kind: Callable[[str], bool], head: bytes) -> bool:
+    with suppress(UndecodableError):
+        return kind(decode(head))
+    return False

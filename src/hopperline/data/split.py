@@ -1,13 +1,15 @@
 """Decides what becomes of each document: training, validation, or a reason to drop it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from hopperline.data.duplicates import Fingerprint, Resemblance
-from hopperline.data.mix import beyond_share
 from hopperline.recipe.corpus import DataPrep
 from hopperline.records import seeded_uniform
+
+# Among few sources, a small share would cut each one down to the size of the smallest.
+_TIMES_AN_EVEN_SHARE = 1.5
 
 
 @dataclass(frozen=True, slots=True)
@@ -144,3 +146,27 @@ def held_out_families(task_documents: Mapping[str, int], seed: int, fraction: fl
         held_out.add(family)
         count += task_documents[family]
     return held_out - set(with_tasks[-1:])
+
+
+def beyond_share(documents: Mapping[int, tuple[str, int]], exempt: Collection[str], share: float) -> list[int]:
+    """Those to drop, so that no source is more than `share` of what is left.
+
+    `documents` has each one's source and size, with those that are most wanted first. A source's first always stays.
+    """
+    totals: Counter[str] = Counter()
+    for source, size in documents.values():
+        totals[source] += size
+    share = max(share, _TIMES_AN_EVEN_SHARE / max(1, len(totals)))
+    if share >= 1:
+        return []
+    most = max(totals.values())
+    while (allowed := int(share * sum(n if name in exempt else min(n, most) for name, n in totals.items()))) < most:
+        most = allowed
+    taken: Counter[str] = Counter()
+    beyond = []
+    for number, (source, size) in documents.items():
+        if source in exempt or not taken[source] or taken[source] + size <= most:
+            taken[source] += size
+        else:
+            beyond.append(number)
+    return beyond

@@ -11,16 +11,18 @@ import traceback
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any, SupportsFloat
 
-from hopperline.domains.interface import Env, UnusableFile
-from hopperline.domains.problems import Fields, ProblemDomain, typed
+from hopperline.domains.corpus import UnusableFile
+from hopperline.domains.interface import Domain, Env, EnvTaskSet
+from hopperline.domains.problems import Fields, ProblemTask, ProblemTaskSet
 from hopperline.errors import InputError
 from hopperline.recipe import Recipe
-from hopperline.records import RawFile, Score, Task, join_replies
+from hopperline.records import RawFile, Score, join_replies
+from hopperline.workdir.files import sha256
 
 _WHOLE = "reward"
 
@@ -60,7 +62,7 @@ def _module_of(path: Path, source: bytes) -> ModuleType:
     return module
 
 
-def load_own(recipe: Recipe) -> "Own":
+def load_own(recipe: Recipe) -> Domain:
     file = own_file(recipe.domain)
     location, _, class_name = (f"{file.path}", "", file.suffix[1:]) if file else recipe.domain.partition(":")
     if file and not file.path.expanduser().is_file():
@@ -82,28 +84,29 @@ def load_own(recipe: Recipe) -> "Own":
             f"The domain {recipe.domain} has no function reward(problem, completion)."
             + f" If it is a method, name the class: {location}:Class" * (not class_name)
         )
-    return Own(recipe, theirs, class_name or Path(location).stem, module.__file__)
+    name, weights = class_name or Path(location).stem, getattr(theirs, "weights", {_WHOLE: 1.0})
+    if not isinstance(weights, Mapping) or not all(
+        isinstance(part, str) and isinstance(weight, int | float) and 0 <= weight < math.inf
+        for part, weight in weights.items()
+    ):
+        raise InputError(f"The `weights` of {name} must map each part's name to a number, 0 or more.")
+    return Domain(
+        name,
+        recipe,
+        [partial(OwnConversations if hasattr(theirs, "respond") else OwnTasks, theirs=theirs)],
+        {part: float(weight) for part, weight in weights.items()},
+        headline_metrics=tuple(part for part in weights if part != _WHOLE),
+        code_digest={"domain.code": sha256(Path(module.__file__))} if module.__file__ else {},
+    )
 
 
-class Own(ProblemDomain):
-    suites = training_kinds = ("problems",)
+class OwnTasks(ProblemTaskSet):
+    kind = "problems"
     sample_license = "unknown"
 
-    def __init__(self, recipe: Recipe, theirs: Any, name: str, file: str | None) -> None:
-        self.name, self._theirs, self._file = name, theirs, file
-        self.has_episodes = hasattr(theirs, "respond")
-        declared = getattr(theirs, "weights", {_WHOLE: 1.0})
-        if not isinstance(declared, Mapping) or not all(
-            isinstance(part, str) and isinstance(weight, int | float) and 0 <= weight < math.inf
-            for part, weight in declared.items()
-        ):
-            raise InputError(f"The `weights` of {name} must map each part's name to a number, 0 or more.")
-        self.default_weights = {part: float(weight) for part, weight in declared.items()}
-        self.headline_metrics = tuple(part for part in declared if part != _WHOLE)
-        super().__init__(recipe)
-
-    def code_digest(self) -> dict[str, str]:
-        return {"domain.code": hashlib.sha256(Path(self._file).read_bytes()).hexdigest()} if self._file else {}
+    def __init__(self, domain: Domain, theirs: Any) -> None:
+        super().__init__(domain)
+        self.name, self._theirs = domain.name, theirs
 
     def sample_rows(self) -> Iterable[Mapping[str, Any]]:
         with _users_code("listing its problems"):
@@ -120,20 +123,10 @@ class Own(ProblemDomain):
                 raise UnusableFile("left out by the domain")
         return problem
 
-    def episode(self, task: Task) -> Env:
-        return _Conversation(self, task)
+    def score(self, task: ProblemTask, completion: str) -> Score:
+        return self.judge(task, completion)
 
-    def respond(self, task: Task, replies: list[str]) -> str | None:
-        with _users_code(f"responding in {task.id}"):
-            response = self._theirs.respond(_problem(task), list(replies))
-        if not isinstance(response, str | None):
-            raise InputError(f"respond() of {self.name} must return text or None, and gave {response!r:.60}.")
-        return response
-
-    def score(self, task: Task, completion: str) -> Score:
-        return super().score(task, completion) if self.has_episodes else self.judge(task, completion)
-
-    def judge(self, task: Task, said: str | list[str]) -> Score:
+    def judge(self, task: ProblemTask, said: str | list[str]) -> Score:
         with _users_code(f"scoring {task.id}"):
             given = self._theirs.reward(_problem(task), said)
         values = given if isinstance(given, Mapping) else {_WHOLE: given}
@@ -142,7 +135,7 @@ class Own(ProblemDomain):
                 f"The reward of {task.id} is {given!r:.80}. It must be a finite number, or a dict of them."
             )
         parts = {part: float(value) for part, value in values.items()}
-        if isinstance(given, Mapping) and (strangers := parts.keys() - self.weights.keys()):
+        if isinstance(given, Mapping) and (strangers := parts.keys() - self.domain.weights.keys()):
             raise InputError(f"The reward has a part {min(map(repr, strangers))}. Add it to the domain's `weights`.")
         reward = self.weigh(parts) if isinstance(given, Mapping) else parts[_WHOLE]
         parts.pop(_WHOLE, None)
@@ -156,15 +149,27 @@ class Own(ProblemDomain):
         )
 
 
-def _problem(task: Task) -> Fields:
+class OwnConversations(EnvTaskSet[ProblemTask], OwnTasks):
+    def make_env(self, task: ProblemTask) -> Env:
+        return _Conversation(self, task)
+
+    def respond(self, task: ProblemTask, replies: list[str]) -> str | None:
+        with _users_code(f"responding in {task.id}"):
+            response = self._theirs.respond(_problem(task), list(replies))
+        if not isinstance(response, str | None):
+            raise InputError(f"respond() of {self.name} must return text or None, and gave {response!r:.60}.")
+        return response
+
+
+def _problem(task: ProblemTask) -> Fields:
     """A copy, so that the user's code cannot change the task."""
-    row = typed(task).model_dump()
+    row = task.model_dump()
     return {**row["fields"], "prompt": row["prompt"], "reference": row["reference"], "marks": row["marks"]}
 
 
 class _Conversation:
-    def __init__(self, domain: Own, task: Task) -> None:
-        self._domain, self._task = domain, task
+    def __init__(self, tasks: OwnConversations, task: ProblemTask) -> None:
+        self._tasks, self._task = tasks, task
         self._replies: list[str] = []
 
     def begin(self) -> str:
@@ -172,12 +177,12 @@ class _Conversation:
 
     def step(self, reply: str) -> str | None:
         self._replies.append(reply)
-        if len(self._replies) >= self._domain.recipe.environment.max_turns:
+        if len(self._replies) >= self._tasks.recipe.environment.max_turns:
             return None
-        return self._domain.respond(self._task, self._replies)
+        return self._tasks.respond(self._task, self._replies)
 
     def score(self) -> Score:
-        return self._domain.judge(self._task, list(self._replies))
+        return self._tasks.judge(self._task, list(self._replies))
 
     def close(self) -> None:
         pass

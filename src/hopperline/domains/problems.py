@@ -2,27 +2,15 @@
 
 import json
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import closing
-from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from pydantic import ValidationError, field_validator
 
 from hopperline.data.decontamination import text_digest
-from hopperline.domains.interface import Candidates, DocumentRole, Domain, EpisodeLost, Split, UnusableFile
-from hopperline.errors import HopperlineError
-from hopperline.records import (
-    Document,
-    Origin,
-    Problem,
-    PromptText,
-    RawFile,
-    Row,
-    Score,
-    Task,
-    join_replies,
-    split_replies,
-)
+from hopperline.domains.corpus import UnusableFile
+from hopperline.domains.interface import Domain, Split, TaskSet
+from hopperline.recipe.corpus import SAMPLE_LICENSE
+from hopperline.records import Document, Origin, Problem, PromptText, RawFile, Row, Task, join_replies
 from hopperline.workdir.files import describe
 
 Fields = dict[str, Any]
@@ -57,110 +45,71 @@ class _Shape(Row):
 
 
 class ProblemTask(Task):
-    fields: Fields
+    fields: Fields = {}  # noqa: RUF012
     """The problem's own."""
 
 
-class ProblemDomain(Domain):
-    has_corpus = False
-    sample = Path()
+class ProblemTaskSet(TaskSet[ProblemTask]):
+    row = ProblemTask
+    sample_license = SAMPLE_LICENSE
+
+    def sample_rows(self) -> Iterable[Mapping[str, Any]]:
+        """The rows that serve where the recipe names no source."""
+        return ()
 
     def problem(self, row: Fields, file: RawFile) -> Mapping[str, Any]:
         """A `prompt`, and optionally a `reference`, `group`, `marks` and fields of its own. May raise UnusableFile."""
         return row
-
-    def check_tools(self) -> dict[str, str]:
-        return {}
-
-    def skips(self, path: str, text: str) -> None:
-        return None
 
     def read(self, file: RawFile, text: str) -> Problem:
         try:
             shape = _Shape.model_validate(self.problem(json.loads(text), file))
         except ValidationError as error:
             raise UnusableFile("not a problem", describe(error).replace("Value error, ", "")) from None
-        if self.has_episodes and isinstance(shape.prompt, str):
+        if self.domain.has_episodes and isinstance(shape.prompt, str):
             shape = shape.model_copy(update={"prompt": [{"role": "user", "content": shape.prompt}]})
         fields = shape.model_dump(exclude={"group"})
         task = self._task("", "", fields)
         question = text_digest(self.question(task)).hex()[:16]
-        return Problem(
-            id=f"{file.source}/{file.path}",
-            source=file.source,
-            path=file.path,
-            license=file.license,
-            text="\n".join([task.prompt_text, task.reference or ""]),
-            kind="problem",
-            format="",
-            question=question,
-            group=shape.group or question,
-            fields=fields,
-        )
+        text, group = "\n".join([task.prompt_text, task.reference or ""]), shape.group or question
+        return Problem.of(file, text=text, kind="problem", format="", question=question, group=group, fields=fields)
 
-    def role(self, document: Document) -> DocumentRole:
-        return DocumentRole.TASKS
+    def question(self, task: ProblemTask) -> str:
+        """Episodes often share their prompt, and differ in what is hidden."""
+        return task.prompt_text + json.dumps(task.fields if self.domain.has_episodes else {}, sort_keys=True)
 
-    def lines(self, document: Document) -> list[str]:
-        return []
+    def build(self, split: Split) -> Iterator[ProblemTask]:
+        return self.tasks_from(split.documents(), split.documents("train"))
 
-    def answer_views(self, task: Task) -> Iterable[list[str]]:
-        return ()
-
-    def question(self, task: Task) -> str:
-        return task.prompt_text + json.dumps(self.setting(typed(task)), sort_keys=True)
-
-    def setting(self, task: ProblemTask) -> Fields:
-        """What tells two problems with one prompt apart. Episodes often share theirs, and differ in what is hidden."""
-        return task.fields if self.has_episodes else {}
-
-    def tasks(self, side: Split) -> Iterator[Candidates]:
+    def tasks_from(self, documents: Iterable[Document], training: Iterable[Document]) -> Iterator[ProblemTask]:
+        """`training` has the training side's problems, which either side may know."""
         sources: dict[str, str] = {}
-        for problem in map(as_problem, side.documents()):
+        for problem in map(as_problem, documents):
             # A group is one origin, even where its problems come from several sources.
             source = sources.setdefault(problem.group, problem.source)
-            yield Candidates([self._task(problem.id, problem.group, problem.fields, source)])
+            yield self._task(problem.id, problem.group, problem.fields, source)
 
     def _task(self, id: str, group: str, fields: Fields, source: str = "") -> ProblemTask:
         return ProblemTask(
             id=id,
-            domain=self.name,
-            kind=self.suites[0],
+            domain=self.domain.name,
+            kind=self.kind,
             origin=Origin(source=source, path=group, name=""),
             fields={name: value for name, value in fields.items() if name not in _TASK_FIELDS},
             **{name: fields[name] for name in _TASK_FIELDS},
         )
 
-    def trial_task(self) -> Task | None:
+    def trial_task(self) -> ProblemTask | None:
         if (row := next(iter(self.sample_rows()), None)) is None:
             return None
         problem = self.read(RawFile(source="trial", path="1", license=""), json.dumps(row, default=str))
-        side = Split("train", lambda: iter([problem]), (), self.suites, self.recipe.rl_prompts, Path())
-        return next(self.tasks(side)).tasks[0]
+        return next(self.tasks_from([problem], []))
 
-    def flaw(self, task: Task) -> None:
-        return None
 
-    def finished(self, task: Task, completion: str) -> bool:
-        return False
-
-    def score(self, task: Task, completion: str) -> Score:
-        """Plays an episode's replies. A single-turn domain overrides it."""
-        with closing(self.episode(task)) as episode:
-            try:
-                episode.begin()
-                for reply in split_replies(completion):
-                    if episode.step(reply) is None:
-                        break
-            except EpisodeLost as cause:
-                raise HopperlineError(f"An episode of {task.id} was lost: {cause}.") from None
-            return episode.score()
+def problems_of(domain: Domain) -> ProblemTaskSet:
+    """The only task set of a domain that has no corpus."""
+    return cast(ProblemTaskSet, next(iter(domain.task_sets.values())))
 
 
 def as_problem(document: Document) -> Problem:
     return Problem.model_validate(dict(document))
-
-
-def typed(task: Task) -> ProblemTask:
-    """A task that was written by hand for `score` may have no fields."""
-    return task if isinstance(task, ProblemTask) else ProblemTask.model_validate({"fields": {}, **dict(task)})

@@ -4,29 +4,32 @@ from collections.abc import Sequence
 
 from hopperline import RELEASE
 from hopperline.console import log
-from hopperline.domains.cobol import Cobol
-from hopperline.domains.interface import PERPLEXITY, Domain
-from hopperline.domains.language import Language
-from hopperline.domains.openenv import AnyEnvironment
+from hopperline.domains.cobol import cobol_domain
+from hopperline.domains.interface import Domain
+from hopperline.domains.language import language_domain
+from hopperline.domains.openenv import openenv_domain
 from hopperline.domains.own import load_own, own_file
-from hopperline.domains.wordle import Wordle
 from hopperline.domains.wordle import serve as serve_wordle
+from hopperline.domains.wordle import wordle_domain
 from hopperline.errors import InputError, unknown
 from hopperline.recipe import Recipe
 from hopperline.recipe.loading import load_recipe
 
-_DOMAINS: dict[str, type[Domain]] = {each.name: each for each in (Cobol, Wordle, Language, AnyEnvironment)}
-SERVED = {Wordle.name: serve_wordle}
+_DOMAINS = {"cobol": cobol_domain, "wordle": wordle_domain, "language": language_domain, "openenv": openenv_domain}
+SERVED = {"wordle": serve_wordle}
 """The domains whose environment `serve-env` runs."""
 ENVIRONMENT_PORT = 7860
 
 
 def load_domain(recipe: Recipe) -> Domain:
-    if recipe.domain in _DOMAINS:
-        return _DOMAINS[recipe.domain](recipe)
-    if ":" in recipe.domain or own_file(recipe.domain):
-        return load_own(recipe)
-    raise InputError(f"{unknown('domain', recipe.domain, _DOMAINS)} Your own is a .py file, or module:Class.")
+    if recipe.domain not in _DOMAINS and ":" not in recipe.domain and not own_file(recipe.domain):
+        raise InputError(f"{unknown('domain', recipe.domain, _DOMAINS)} Your own is a .py file, or module:Class.")
+    domain = _DOMAINS.get(recipe.domain, load_own)(recipe)
+    for part in recipe.rewards.keys() - domain.default_weights.keys():
+        raise unknown("reward", f"rewards.{part}", (f"rewards.{known}" for known in domain.default_weights))
+    if not any(domain.weights.values()):
+        raise InputError("Every weight in [rewards] is 0. Raise at least one.")
+    return domain
 
 
 def resolve(
@@ -43,9 +46,9 @@ def resolve(
         recipe = recipe.model_copy(update={"domain": f"{own.path.expanduser().absolute()}{own.suffix}"})
     domain = load_domain(recipe)
     for suite in recipe.benchmarks.suites:
-        if suite not in (known := (*[PERPLEXITY] * domain.has_corpus, *domain.suites)):
+        if suite not in (known := domain.suites):
             raise unknown("suite", suite, known)
     for kind in recipe.rl_prompts.kinds:
-        if kind not in (trainable := [kind for kind in domain.suites if kind not in domain.public_suites]):
+        if kind not in (trainable := [each.kind for each in domain.task_sets.values() if not each.is_public]):
             raise unknown("kind of training task", kind, trainable)
     return recipe.model_copy(update={"rewards": domain.weights}), domain

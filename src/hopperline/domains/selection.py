@@ -1,4 +1,4 @@
-"""What stages 03 and 05 share: drawing tasks from one side, and keeping those that are clear of the other."""
+"""What stages 03 and 05 share: building one side's tasks, and choosing among them within the recipe's limits."""
 
 import heapq
 import pickle
@@ -6,15 +6,13 @@ import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
-from functools import partial
-from itertools import groupby
-from typing import IO, Any, Self
+from pathlib import Path
+from typing import IO
 
-from hopperline.data.decontamination import contains_answer, find_overlaps
-from hopperline.domains.interface import Split
-from hopperline.recipe.tasks import TaskLimits
+from hopperline.data.decontamination import contains_answer
+from hopperline.domains.decontamination import find_contaminated
+from hopperline.domains.interface import Domain, Split
 from hopperline.records import Rejected, Task, seeded_uniform
-from hopperline.stages import CACHE, Context
 
 SIDES = {"train": "training", "val": "validation"}
 OVER_MAX_TASKS = "over max_tasks"
@@ -36,34 +34,24 @@ class Candidate:
 class TaskPool:
     """One side's candidates, in an order that the seed fixes."""
 
-    def __init__(self, context: Context, side: str, kinds: Collection[str], limits: TaskLimits) -> None:
-        self._context, self._limits = context, limits
-        self._spool: IO[bytes] = tempfile.TemporaryFile(dir=context.out)  # noqa: SIM115
+    def __init__(self, domain: Domain, split: Split, kinds: Collection[str], scratch: Path) -> None:
+        self._domain, self._split = domain, split
+        self._spool: IO[bytes] = tempfile.TemporaryFile(dir=scratch)  # noqa: SIM115
         self.rejected: list[Rejected] = []
-        self.unused: list[Rejected] = []
-        """The parts of documents that gave no task at all."""
-        self.counts: dict[str, Any] = {}
-        includes, cache = list(context.documents("includes")), context.workdir / CACHE
         best: dict[str, list[tuple[float, Candidate]]] = defaultdict(list)
-        own, training = (partial(context.documents, table) for table in (side, "train"))
-        for batch in context.domain.tasks(Split(side, own, includes, kinds, limits, cache, training)):
-            self.unused += batch.rejected
-            self.counts |= batch.counts
-            for task in (task for task in batch.tasks if task.kind in kinds):
-                self._offer(task, best[task.kind])
+        for kind in (kind for kind in domain.task_sets if kind in kinds):
+            for task in domain.task_sets[kind].build(split):
+                self._offer(task, best[kind])
         self.candidates = sorted(candidate for heap in best.values() for _, candidate in heap)
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
+    def close(self) -> None:
         self._spool.close()
 
     def _offer(self, task: Task, heap: list[tuple[float, Candidate]]) -> None:
-        lot = seeded_uniform(self._context.recipe.seed, "task", task.id)
-        capped = task.kind not in self._context.domain.whole_suites
-        full = capped and len(heap) >= _SPARE * max(self._limits.max_tasks, 500)
-        if self._context.domain.has_corpus and task.reference and contains_answer(task.prompt_text, task.reference):
+        lot = seeded_uniform(self._domain.recipe.seed, "task", task.id)
+        capped = self._domain.task_set(task).from_sources
+        full = capped and len(heap) >= _SPARE * max(self._split.limits.max_tasks, 500)
+        if self._domain.corpus and task.reference and contains_answer(task.prompt_text, task.reference):
             self.reject(task, "prompt holds its answer")
         elif full and lot > -heap[0][0]:
             self.reject(task, OVER_MAX_TASKS)
@@ -89,12 +77,16 @@ class TaskPool:
             self.reject(candidate, reason)
         self.candidates = [each for each in self.candidates if each.id not in ids]
 
-    def clear_of(self, side: str) -> None:
-        self.drop(find_contaminated(self._context, self.tasks(), side), f"answer overlaps the {SIDES[side]} side")
+    def decontaminate(self, side: str) -> None:
+        """Drops the tasks whose answer also stands in a document of that side."""
+        self.drop(
+            find_contaminated(self._domain, self._split.workdir, self.tasks(), side),
+            f"answer overlaps the {SIDES[side]} side",
+        )
 
     def choose(self, candidates: Iterable[Candidate], flawed_too: bool) -> tuple[list[Task], Counter[str]]:
         """The first that the limits allow, and how many of them have each flaw. Flawed ones come last, if at all."""
-        limits, domain = self._limits, self._context.domain
+        limits, domain = self._split.limits, self._domain
         kept: list[Task] = []
         waiting: list[tuple[Candidate, str]] = []
         per_document: Counter[tuple[str, str]] = Counter()
@@ -109,10 +101,10 @@ class TaskPool:
             return False
 
         for candidate in candidates:
-            if candidate.kind in domain.whole_suites:
+            if not domain.task_sets[candidate.kind].from_sources:
                 kept.append(self.task(candidate))
             elif has_room(candidate):
-                if not (flaw := domain.flaw(task := self.task(candidate))):
+                if not (flaw := domain.task_sets[candidate.kind].validate_reference(task := self.task(candidate))):
                     kept.append(task)
                     per_document[candidate.document] += 1
                 elif flawed_too:
@@ -132,8 +124,8 @@ class TaskPool:
         rows = [row for row in self.rejected if (row.model_extra or {})["kind"] in kinds]
         if rows:
             return f"every candidate was dropped ({_commonest(rows)})"
-        if any(kind in pool for pool in self._context.domain.pools.values() for kind in kinds):
-            causes = f" ({_commonest(self.unused)})" if self.unused else ""
+        if any(self._domain.task_sets[kind].pool for kind in kinds):
+            causes = f" ({_commonest(self._split.unused)})" if self._split.unused else ""
             return f"no part that can be run{causes} gives one within mining.max_prompt_chars"
         return f"no document has a suitable part within {table}.max_answer_chars and {table}.max_prompt_chars"
 
@@ -143,12 +135,7 @@ def _commonest(rows: Iterable[Rejected]) -> str:
     return "; ".join(f"{count} x {why}" for why, count in reasons.most_common(5))
 
 
-def find_contaminated(context: Context, tasks: Iterable[Task], side: str) -> set[str]:
-    """The ids of the tasks whose answer overlaps a document of that side."""
-    texts = context.domain.normalized_views(context.documents(side), list(context.documents("includes")))
-    return find_overlaps(((task.id, lines) for task in tasks for lines in context.domain.answer_views(task)), texts)
-
-
-def by_kind(candidates: Iterable[Candidate]) -> dict[str, list[Candidate]]:
-    ordered = sorted(candidates, key=lambda each: each.kind)
-    return {kind: list(members) for kind, members in groupby(ordered, key=lambda each: each.kind)}
+def pools_of(domain: Domain) -> dict[str, list[str]]:
+    """The suites of each pool."""
+    names = dict.fromkeys(each.pool for each in domain.task_sets.values() if each.pool)
+    return {name: [kind for kind, each in domain.task_sets.items() if each.pool == name] for name in names}

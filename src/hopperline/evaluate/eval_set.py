@@ -1,15 +1,22 @@
 """What every model is given: the suites' tasks, windows of text, and lines to fill in."""
 
+import sys
 import tomllib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
+from hopperline.domains.corpus import Corpus
 from hopperline.domains.interface import Domain
-from hopperline.records import Document, Origin, Task, seeded_uniform
+from hopperline.errors import InputError
+from hopperline.models.loading import ModelSource
+from hopperline.records import PERPLEXITY, Document, Origin, Rejected, Task, seeded_uniform
+from hopperline.renderers import make_renderer
 from hopperline.renderers.chat import Renderer
+from hopperline.workdir.files import read_rows
+from hopperline.workdir.layout import BENCHMARKS, suite_files
 
 MIDDLE = "fill_in_the_middle"
 _FORGETTING = Path(__file__).with_name("forgetting.toml")
@@ -36,28 +43,70 @@ class MaskedLine:
     line: str
     after: str
 
-    def prompt(self, renderer: Renderer) -> tuple[int, ...]:
-        marked = zip(renderer.fim or (), (self.before, self.after, ""), strict=True)
-        return (*renderer.start, *(id for mark, text in marked for id in (mark, *renderer.encode(text))))
-
 
 @dataclass(frozen=True)
 class EvalSet:
     tasks: Mapping[str, Sequence[Task]]
-    windows: Sequence[Window] = field(default_factory=list)
-    gaps: Sequence[MaskedLine] = field(default_factory=list)
+    windows: Sequence[Window] = ()
+    masked_lines: Sequence[MaskedLine] = ()
+    context_tokens: int = sys.maxsize
+    """The context that all of it fits in, with its answers."""
+
+
+def build_eval_set(domain: Domain, workdir: Path) -> tuple[EvalSet, list[Rejected]]:
+    """Also returns the tasks that do not fit. It loads no weights, so that a bad suite fails early."""
+    recipe, settings = domain.recipe, domain.recipe.eval
+    base = ModelSource.of_run(recipe, workdir, "base")
+    renderer, room = (
+        make_renderer(base.tokenizer(), recipe.model.thinking),
+        base.context_tokens(settings.context_tokens),
+    )
+    tasks: dict[str, list[Task]] = {}
+    set_aside: list[Rejected] = []
+    files = suite_files(workdir)
+    for suite in (suite for suite in domain.task_sets if suite in files):
+        needs = [(task, tokens_needed(domain, renderer, task)) for task in domain.read_tasks(files[suite])]
+        tasks[suite] = [task for task, need in needs if need <= room]
+        set_aside += (
+            Rejected(id=task.id, reason="too long", detail=f"needs {need} tokens with its answer, and has {room}")
+            for task, need in needs
+            if need > room
+        )
+        if needs and not tasks[suite]:
+            raise InputError(
+                f"The suite {suite} is left with no tasks: none of its {len(needs)} prompts fits a context of {room} "
+                f"tokens with its answer, and the shortest needs {min(need for _, need in needs)}. Raise "
+                "eval.context_tokens, or lower eval.max_new_tokens or benchmarks.max_prompt_chars."
+            )
+    held_out = workdir / BENCHMARKS / f"{PERPLEXITY}.jsonl"
+    documents = list(read_rows(held_out, Document)) if held_out.exists() else []
+    # vLLM scores a text by generating one token after it, so a window leaves room for that.
+    windows = _cut_windows(PERPLEXITY, documents, renderer, room - 1, settings.perplexity_windows, recipe.seed)
+    for suite, texts in forgetting_texts(settings.forgetting_texts).items():
+        windows += _cut_windows(suite, texts, renderer, room - 1, 0, recipe.seed)
+    lines = (
+        _choose_masked_lines(documents, domain.corpus, renderer, room - settings.max_new_tokens)
+        if domain.corpus
+        else []
+    )
+    return EvalSet(tasks, windows, lines, room), set_aside
+
+
+def tokens_needed(domain: Domain, renderer: Renderer, task: Task) -> int:
+    answer = max(domain.recipe.eval.max_new_tokens, reference_tokens(domain, renderer, task))
+    return len(renderer.prompt(task.prompt).ids) + answer
 
 
 def reference_tokens(domain: Domain, renderer: Renderer, task: Task) -> int:
     """What an answer gets at least, so that no limit on length makes a task impossible."""
-    return len(renderer.encode(task.reference)) + _TO_END_IT if domain.has_corpus and task.reference else 0
+    return len(renderer.encode(task.reference)) + _TO_END_IT if domain.corpus and task.reference else 0
 
 
 def _origin(document: Document) -> Origin:
     return Origin(source=document.source, path=document.path, name="")
 
 
-def windows(
+def _cut_windows(
     suite: str, documents: Iterable[Document], renderer: Renderer, length: int, most: int, seed: int
 ) -> list[Window]:
     """Where only `most` are scored, they come from all through the documents: openings are mostly boilerplate."""
@@ -82,24 +131,25 @@ def forgetting_texts(most: int) -> dict[str, list[Document]]:
     }
 
 
-def gaps(
-    documents: Iterable[Document], domain: Domain, renderer: Renderer, room: int, most: int, seed: int
+def _choose_masked_lines(
+    documents: Iterable[Document], corpus: Corpus, renderer: Renderer, room: int
 ) -> list[MaskedLine]:
-    """The documents give a line each in turn, so that the gaps have as many origins as they can."""
+    """The documents give a line each in turn, so that the lines have as many origins as they can."""
+    most, seed = corpus.recipe.eval.middle_tasks, corpus.recipe.seed
     if renderer.fim is None:
         return []
     shuffled = sorted(documents, key=lambda document: seeded_uniform(seed, MIDDLE, document.id))
-    waiting = [_masked_lines_in(document, domain, renderer, room, seed) for document in shuffled]
+    waiting = [_masked_lines_in(document, corpus, renderer, room, seed) for document in shuffled]
     found: list[MaskedLine] = []
     while waiting and len(found) < most:
-        if gap := next(turn := waiting.pop(0), None):
-            found.append(gap)
+        if masked := next(turn := waiting.pop(0), None):
+            found.append(masked)
             waiting.append(turn)
     return found
 
 
 def _masked_lines_in(
-    document: Document, domain: Domain, renderer: Renderer, room: int, seed: int
+    document: Document, corpus: Corpus, renderer: Renderer, room: int, seed: int
 ) -> Iterator[MaskedLine]:
     """Lines of code that the document holds once, so that copying a neighbour earns nothing."""
     lines = [f"{line}\n" for line in document.text.removesuffix("\n").split("\n")]
@@ -110,12 +160,12 @@ def _masked_lines_in(
         line = lines[number]
         if times[line.strip()] > 1 or len(line.strip()) < _SHORTEST_LINE:
             continue
-        if not domain.lines(document.model_copy(update={"text": line})):
+        if not corpus.normalized_lines(document.model_copy(update={"text": line})):
             continue
         for share in (1, 3, 9):
             before = "".join(lines[max(0, number - _LINES_BEFORE // share) : number])
             after = "".join(lines[number + 1 : number + 1 + _LINES_AFTER // share])
-            gap = MaskedLine(f"{document.id}:{number + 1}", _origin(document), before, line, after)
-            if len(gap.prompt(renderer)) <= room:
-                yield gap
+            masked = MaskedLine(f"{document.id}:{number + 1}", _origin(document), before, line, after)
+            if len(renderer.fill_in_the_middle(before, after)) <= room:
+                yield masked
                 break

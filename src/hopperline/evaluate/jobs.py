@@ -1,102 +1,109 @@
-"""Who sits the exam of stage 07: the run's own models, and those that the recipe adds."""
+"""A job for each model that stage 07 evaluates: the run's own, and those that the recipe adds."""
 
-from collections.abc import Iterator
-from contextlib import ExitStack, closing
-from dataclasses import replace
-from functools import partial
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from huggingface_hub import try_to_load_from_cache
 
 from hopperline import __version__
 from hopperline.console import log
+from hopperline.domains.interface import Domain
+from hopperline.domains.registry import load_domain
 from hopperline.errors import InputError
-from hopperline.evaluate.eval_set import EvalSet, reference_tokens
-from hopperline.evaluate.job import EvalJob, sit_here
+from hopperline.evaluate.eval_set import EvalSet, tokens_needed
+from hopperline.evaluate.measure import Evaluator
 from hopperline.inference.endpoint import Endpoint, read_key
-from hopperline.inference.generation_cache import digest
+from hopperline.inference.generation_cache import GenerationCache, digest
+from hopperline.inference.local_sampler import LocalSampler
 from hopperline.inference.sampler import Sampler
-from hopperline.inference.vllm_server import ServerSampler, server_spec
-from hopperline.models.loading import ModelSource
-from hopperline.models.of_run import folder_digest, model_names, model_source
+from hopperline.models.files import folder_digest
+from hopperline.models.loading import ModelSource, device
+from hopperline.recipe import Recipe
 from hopperline.recipe.evaluation import OtherModel
 from hopperline.records import Result
+from hopperline.renderers import make_renderer
+from hopperline.renderers.characters import Characters
 from hopperline.renderers.chat import Renderer
-from hopperline.stages import CPT, GRPO, Context
+from hopperline.workdir.layout import CACHE, CPT, GRPO
 from hopperline.workdir.receipts import RECEIPT, read_receipt
+from hopperline.workdir.status import model_names
 
-SAVED = ".cache/eval"
+
+@dataclass(frozen=True)
+class EvalJob:
+    name: str
+    recipe: Recipe
+    eval_set: EvalSet
+    cache_file: Path
+    model: ModelSource | OtherModel
+    """The latter is an endpoint."""
+
+    def run(self, open_sampler: Callable[[], Sampler] | None = None) -> list[Result]:
+        """Without `open_sampler`, the model is loaded in this process, or asked at its endpoint."""
+        cache = GenerationCache(self.cache_file, open_sampler or self._open_sampler, self.recipe.eval.batch_size)
+        log.info("eval: scoring %s%s", self.name, f", with {cache.found} answers saved earlier" if cache.found else "")
+        tokenizer = self.model.tokenizer() if isinstance(self.model, ModelSource) else Characters()
+        renderer = make_renderer(tokenizer, self.recipe.model.thinking)
+        return list(Evaluator(self.name, cache, renderer, load_domain(self.recipe), self.eval_set).run())
+
+    def _open_sampler(self) -> Sampler:
+        if isinstance(self.model, OtherModel):
+            return Endpoint(self.model)
+        return LocalSampler(self.model.weights(self.recipe.model.dtype).to(device()), self.recipe.eval.batch_size)
 
 
-def sittings(context: Context, eval_set: EvalSet, room: int) -> Iterator[EvalJob]:
+def plan_jobs(domain: Domain, workdir: Path, eval_set: EvalSet) -> Iterator[EvalJob]:
     """Loads no weights. Other models come first, since they are the likeliest to fail."""
-    for other in context.recipe.eval.models:
+    recipe = domain.recipe
+
+    def job(name: str, model: ModelSource | OtherModel, given: EvalSet, identity: object) -> EvalJob:
+        key = digest(identity, recipe.model.dtype, recipe.eval.sampler, __version__)
+        return EvalJob(name, recipe, given, workdir / CACHE / "eval" / f"{key}.jsonl", model)
+
+    for other in recipe.eval.models:
         if other.url:
             read_key(other)
-            saved = _saved(context, other.model_dump(exclude={"name", "key_variable"}))
-            yield EvalJob(other.name, context.recipe, EvalSet(eval_set.tasks), saved)
-        else:
-            yield _with_own_tokenizer(context, other, eval_set, room)
-    for name in model_names(context.workdir):
-        source = model_source(context, name)
-        yield EvalJob(name, context.recipe, eval_set, _saved(context, _identity(context, source)), source, room)
+            yield job(other.name, other, EvalSet(eval_set.tasks), other.model_dump(exclude={"name", "key_variable"}))
+            continue
+        source = ModelSource.named(other.model, other.revision)
+        try:
+            renderer, identity = make_renderer(source.tokenizer(), recipe.model.thinking), _identity(workdir, source)
+        except InputError as error:
+            raise InputError(str(error).replace("model.name", f"eval.models, {other.name}: model")) from None
+        given = eval_set
+        if renderer.vocabulary != ModelSource.of_run(recipe, workdir, "base").tokenizer().get_vocab():
+            log.info("eval: %s gets no perplexity, since its tokens are not the run's", other.name)
+            given = replace(eval_set, windows=[], masked_lines=eval_set.masked_lines if renderer.fim else [])
+        needed = _context_needed(domain, renderer, given)
+        if (own := source.context_tokens(needed)) < needed:
+            raise InputError(
+                f"The context of {other.name} is {own} tokens, and it needs {needed} for the same tasks as the others. "
+                f"Lower eval.context_tokens from {eval_set.context_tokens}, or take it out of eval.models."
+            )
+        yield job(other.name, source, replace(given, context_tokens=needed), identity)
+    for name in model_names(workdir):
+        source = ModelSource.of_run(recipe, workdir, name)
+        yield job(name, source, eval_set, _identity(workdir, source))
 
 
-def sit(context: Context, sitting: EvalJob) -> list[Result]:
-    recipe, source = context.recipe, sitting.source
-    if source is None:
-        with closing(Endpoint(next(other for other in recipe.eval.models if other.name == sitting.name))) as endpoint:
-            return sitting.sit(lambda: endpoint)
-    if recipe.eval.sampler == "transformers":
-        return context.launcher.run(partial(sit_here, sitting, source), 1)
-    with ExitStack() as lifetime:
-
-        def serve() -> Sampler:
-            spec = server_spec(recipe, source, sitting.context_tokens, training=False)
-            server = lifetime.enter_context(context.launcher.serve(spec))
-            sampler = ServerSampler(server.url, recipe.cluster.stall_minutes * 60)
-            sampler.wait_until_ready(recipe.cluster.wait_minutes * 60, server.check)
-            return sampler
-
-        return sitting.sit(serve)
+def _context_needed(domain: Domain, renderer: Renderer, eval_set: EvalSet) -> int:
+    """By a model that has a tokenizer of its own."""
+    if domain.has_episodes:
+        return eval_set.context_tokens
+    prompts = (renderer.fill_in_the_middle(each.before, each.after) for each in eval_set.masked_lines)
+    lengths = [len(prompt) + domain.recipe.eval.max_new_tokens for prompt in prompts]
+    lengths += (tokens_needed(domain, renderer, task) for tasks in eval_set.tasks.values() for task in tasks)
+    return max([*lengths, *(len(window.ids) + 1 for window in eval_set.windows)], default=1)
 
 
-def _with_own_tokenizer(context: Context, other: OtherModel, eval_set: EvalSet, room: int) -> EvalJob:
-    source = ModelSource(str(Path(other.model).expanduser()), other.revision)
-    try:
-        renderer, identity = Renderer(source.tokenizer(), context.recipe.model.thinking), _identity(context, source)
-    except InputError as error:
-        raise InputError(str(error).replace("model.name", f"eval.models, {other.name}: model")) from None
-    if renderer.tokenizer.get_vocab() != model_source(context, "base").tokenizer().get_vocab():
-        log.info("eval: %s gets no perplexity, since its tokens are not the run's", other.name)
-        eval_set = replace(eval_set, windows=[], gaps=eval_set.gaps if renderer.fim else [])
-    least, tasks = context.recipe.eval.max_new_tokens, [task for each in eval_set.tasks.values() for task in each]
-    lengths = [len(gap.prompt(renderer)) + least for gap in eval_set.gaps]
-    lengths += (
-        len(renderer.prompt(t.prompt).ids) + max(least, reference_tokens(context.domain, renderer, t)) for t in tasks
-    )
-    needed = max([*lengths, *(len(window.ids) + 1 for window in eval_set.windows)], default=1)
-    needed = room if context.domain.has_episodes else needed
-    if (own := source.context_tokens(needed)) < needed:
-        raise InputError(
-            f"The context of {other.name} is {own} tokens, and it needs {needed} to sit the same tasks as the others. "
-            f"Lower eval.context_tokens from {room}, or take it out of eval.models."
-        )
-    return EvalJob(other.name, context.recipe, eval_set, _saved(context, identity), source, needed)
-
-
-def _identity(context: Context, source: ModelSource) -> object:
+def _identity(workdir: Path, source: ModelSource) -> object:
     """What changes when a model's weights do."""
     folder = Path(source.name)
     if not folder.is_dir():
         source.config()  # brings the Hub's cache up to date, where a snapshot's folder is named by its commit
         cached = try_to_load_from_cache(source.name, "config.json", revision=source.revision)
         return [source.name, Path(cached).parent.name if isinstance(cached, str) else source.revision]
-    receipts = (read_receipt(context.workdir / stage / RECEIPT) for stage in (CPT, GRPO))
-    written = {context.workdir / name: sha for each in receipts if each for name, sha in each.outputs.items()}
+    receipts = (read_receipt(workdir / stage / RECEIPT) for stage in (CPT, GRPO))
+    written = {workdir / name: sha for each in receipts if each for name, sha in each.outputs.items()}
     return {path.name: sha for path, sha in written.items() if path.parent == folder} or folder_digest(folder)
-
-
-def _saved(context: Context, identity: object) -> Path:
-    recipe = context.recipe
-    return context.workdir / SAVED / f"{digest(identity, recipe.model.dtype, recipe.eval.sampler, __version__)}.jsonl"

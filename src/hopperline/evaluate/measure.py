@@ -1,4 +1,4 @@
-"""Puts one model, or one baseline, through the exam."""
+"""Measures one model, or the baselines, on the evaluation set."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -10,14 +10,14 @@ from rapidfuzz.distance import Levenshtein
 from sacrebleu import BLEU
 
 from hopperline.console import progress
-from hopperline.domains.interface import CEILING, FLOOR, PERPLEXITY, Domain, Scorer
+from hopperline.domains.interface import Domain
 from hopperline.errors import HopperlineError
 from hopperline.evaluate.eval_set import MIDDLE, EvalSet, MaskedLine, Window, reference_tokens
 from hopperline.evaluate.verdicts import PASS
 from hopperline.inference.generation_cache import GenerationCache
 from hopperline.inference.sampler import Request
 from hopperline.recipe.evaluation import Eval
-from hopperline.records import Result, Sampled, Score, Task, seeded_uniform
+from hopperline.records import CEILING, FLOOR, PERPLEXITY, Result, Sampled, Score, Task, seeded_uniform
 from hopperline.renderers.chat import Renderer
 from hopperline.rollout.runner import RolloutRunner
 
@@ -41,30 +41,33 @@ def _pass_rates(passed: int, samples: int) -> dict[str, float]:
 
 
 @dataclass(frozen=True)
-class Candidate:
+class Evaluator:
     name: str
-    saved: GenerationCache
+    cache: GenerationCache
     renderer: Renderer
-    scorer: Scorer
-    settings: Eval
-    seed: int
-    context_tokens: int
+    domain: Domain
+    eval_set: EvalSet
 
-    def examine(self, eval_set: EvalSet) -> Iterator[Result]:
+    @property
+    def settings(self) -> Eval:
+        return self.domain.recipe.eval
+
+    def run(self) -> Iterator[Result]:
+        eval_set = self.eval_set
         # Like lengths waste less padding, and equal prompts meet in one batch, whatever their suites.
         tasks = sorted(
             ((suite, task) for suite, members in eval_set.tasks.items() for task in members),
             key=lambda pair: (len(self.renderer.prompt(pair[1].prompt).ids), pair[1].prompt_text),
         )
-        gaps = sorted(eval_set.gaps, key=lambda gap: len(gap.prompt(self.renderer)))
+        masked_lines = sorted(eval_set.masked_lines, key=lambda masked: len(self._prompt(masked)))
         size = self.settings.batch_size
-        with progress(f"eval {self.name}", len(eval_set.windows) + len(tasks) + len(gaps)) as advance:
+        with progress(f"eval {self.name}", len(eval_set.windows) + len(tasks) + len(masked_lines)) as advance:
             yield from _in_chunks(self._read, eval_set.windows, size, advance)
             yield from _in_chunks(self._answer, tasks, size * _BATCHES_AT_ONCE, advance)
-            yield from _in_chunks(self._fill, gaps, size, advance)
+            yield from _in_chunks(self._fill, masked_lines, size, advance)
 
     def _read(self, windows: Sequence[Window]) -> Iterator[Result]:
-        for window, loss in zip(windows, self.saved.losses([window.ids for window in windows]), strict=True):
+        for window, loss in zip(windows, self.cache.losses([window.ids for window in windows]), strict=True):
             if not math.isfinite(loss):
                 raise HopperlineError(
                     f"The model {self.name} has a loss of {loss} on {window.id}: its weights are damaged, or they "
@@ -81,36 +84,45 @@ class Candidate:
 
     def _answer(self, batch: Sequence[tuple[str, Task]]) -> Iterator[Result]:
         greedy = RolloutRunner(
-            self.saved.sample,
+            self.cache.sample,
             self.renderer,
-            self.scorer,
+            self.domain,
             self.settings.max_new_tokens,
-            context_tokens=self.context_tokens,
-            allowance=partial(reference_tokens, self.scorer.domain, self.renderer),
+            context_tokens=self.eval_set.context_tokens,
+            allowance=partial(reference_tokens, self.domain, self.renderer),
         )
-        attempts = [group.attempts[0] for group in greedy.play([task for _, task in batch])]
+        attempts = [group.trajectories[0] for group in greedy.play([task for _, task in batch])]
         run = [task for (_, task), attempt in zip(batch, attempts, strict=True) if attempt.score.passed is not None]
         sampled = self._sample(greedy, run) if run and self.settings.samples else {}
         for (suite, task), attempt in zip(batch, attempts, strict=True):
-            result = _task_result(self.scorer.domain, self.name, suite, task, attempt.text, attempt.score)
+            result = _task_result(self.domain, self.name, suite, task, attempt.text, attempt.score)
             samples = sampled.get(task.id, [])
             rates = _pass_rates(sum(sample.passed for sample in samples), len(samples))
             yield result.model_copy(update={"samples": samples, "metrics": result.metrics | rates})
 
     def _sample(self, greedy: RolloutRunner, tasks: Sequence[Task]) -> dict[str, list[Sampled]]:
-        runner = replace(greedy, temperature=self.settings.temperature, attempts=self.settings.samples)
+        runner = replace(greedy, temperature=self.settings.temperature, group_size=self.settings.samples)
         return {
-            group.task_id: [Sampled(completion=each.text, passed=bool(each.score.passed)) for each in group.attempts]
-            for group in runner.play(tasks, int(seeded_uniform(self.seed, "samples", tasks[0].id) * 2**48))
+            group.task_id: [
+                Sampled(completion=each.text, passed=bool(each.score.passed)) for each in group.trajectories
+            ]
+            for group in runner.play(
+                tasks, int(seeded_uniform(self.domain.recipe.seed, "samples", tasks[0].id) * 2**48)
+            )
         }
 
-    def _fill(self, gaps: Sequence[MaskedLine]) -> Iterator[Result]:
+    def _prompt(self, masked: MaskedLine) -> tuple[int, ...]:
+        return tuple(self.renderer.fill_in_the_middle(masked.before, masked.after))
+
+    def _fill(self, masked_lines: Sequence[MaskedLine]) -> Iterator[Result]:
         def finished(ids: Sequence[int]) -> bool:
             return ids[-1] == self.renderer.end or "\n" in self.renderer.decode(ids[-1:])
 
-        requests = [Request(gap.prompt(self.renderer), self.settings.max_new_tokens, 0.0, 0, finished) for gap in gaps]
-        for gap, sample in zip(gaps, self.saved.sample(requests), strict=True):
-            yield _gap_result(self.name, gap, self.renderer.decode(sample.ids).partition("\n")[0])
+        requests = [
+            Request(self._prompt(masked), self.settings.max_new_tokens, 0.0, 0, finished) for masked in masked_lines
+        ]
+        for masked, sample in zip(masked_lines, self.cache.sample(requests), strict=True):
+            yield _line_result(self.name, masked, self.renderer.decode(sample.ids).partition("\n")[0])
 
 
 def _in_chunks(
@@ -121,34 +133,34 @@ def _in_chunks(
         advance(len(chunk))
 
 
-def baselines(eval_set: EvalSet, scorer: Scorer, samples: int = 0) -> Iterator[Result]:
+def baselines(eval_set: EvalSet, domain: Domain, samples: int = 0) -> Iterator[Result]:
     """The floor answers nothing. The ceiling gives the reference, where a task has one. A domain may add others."""
     for suite, members in eval_set.tasks.items():
-        given = [(name, task, text) for task in members for name, text in scorer.domain.baselines(task).items()]
-        scores = scorer.score((task for _, task, _ in given), (text for _, _, text in given))
+        given = [(name, task, text) for task in members for name, text in domain.task_set(task).baselines(task).items()]
+        scores = domain.score_all((task for _, task, _ in given), (text for _, _, text in given))
         for (name, task, text), score in zip(given, scores, strict=True):
-            result = _task_result(scorer.domain, name, suite, task, text, score)
+            result = _task_result(domain, name, suite, task, text, score)
             rates = {} if score.passed is None else _pass_rates(samples * score.passed, samples)
             yield result.model_copy(update={"metrics": result.metrics | rates})
-    for gap in eval_set.gaps:
-        yield from (_gap_result(FLOOR, gap, ""), _gap_result(CEILING, gap, gap.line.rstrip("\n")))
+    for masked in eval_set.masked_lines:
+        yield from (_line_result(FLOOR, masked, ""), _line_result(CEILING, masked, masked.line.rstrip("\n")))
 
 
 def _plain(text: str) -> str:
     return " ".join(text.casefold().split())
 
 
-def _gap_result(model: str, gap: MaskedLine, completion: str) -> Result:
-    answer, line = _plain(completion), _plain(gap.line)
+def _line_result(model: str, masked: MaskedLine, completion: str) -> Result:
+    answer, line = _plain(completion), _plain(masked.line)
     metrics = {"exact_match": float(answer == line), "edit_distance": Levenshtein.normalized_distance(answer, line)}
-    return Result(model=model, suite=MIDDLE, id=gap.id, origin=gap.origin, metrics=metrics, completion=completion)
+    return Result(model=model, suite=MIDDLE, id=masked.id, origin=masked.origin, metrics=metrics, completion=completion)
 
 
 def _task_result(domain: Domain, model: str, suite: str, task: Task, completion: str, score: Score) -> Result:
     metrics = {"reward": score.reward, **score.metrics}
     if score.passed is not None:
         metrics[PASS] = float(score.passed)
-    if task.reference is not None and domain.has_corpus:  # elsewhere a reference is only one of many right answers
+    if task.reference is not None and domain.corpus:  # elsewhere a reference is only one of many right answers
         answer, reference = _plain(score.answer), _plain(task.reference)
         metrics["bleu"] = round(_BLEU.sentence_score(answer, [reference]).score / 100, 12)
         metrics["edit_distance"] = Levenshtein.normalized_distance(answer, reference)

@@ -7,10 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from hopperline.domains.interface import FLOOR, PERPLEXITY
 from hopperline.evaluate import intervals, verdicts
 from hopperline.evaluate.verdicts import PASS, POOLED, SECTIONS, TOO_FEW, Comparison
-from hopperline.records import RECURS, Result
+from hopperline.records import FLOOR, PERPLEXITY, RECURS, Result
 
 _WORTH_FINDING = 0.01
 """The difference that `tasks_needed` is reckoned for, where the one that was seen rounds to zero."""
@@ -28,7 +27,7 @@ class ResultSet:
         for result in results:
             key, origin = (result.suite, result.id), result.origin
             self.by_model[result.model][key] = result
-            self._origins[key] = numbers.setdefault((origin.source, origin.path, origin.name), len(numbers))
+            self._origins[key] = numbers.setdefault(origin.key, len(numbers))
             for metric in result.metrics:
                 self.having[metric].add(key)
         self.origins = len(numbers)

@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from hopperline.domains.interface import PERPLEXITY
+from hopperline.records import PERPLEXITY
 
 BETTER, WORSE, TOO_FEW = "better", "worse", "too few"
 FEWEST_ORIGINS = 10

@@ -1,54 +1,24 @@
-"""A model behind an OpenAI-compatible endpoint.
+"""A model behind an OpenAI-compatible endpoint. Its tokens are those of renderers/characters.py."""
 
-Its tokenizer is unknown, so its "tokens" are characters. That way it takes the one path that every model takes.
-"""
-
-import logging
 import os
 import re
-import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, ClassVar
+from typing import Any
 
-import httpx
+import openai
 
-from hopperline.console import log
 from hopperline.domains.answers import answer_blocks
 from hopperline.errors import HopperlineError, InputError
 from hopperline.inference.sampler import Request, Sample
 from hopperline.recipe.evaluation import OtherModel
-from hopperline.records import Message
+from hopperline.renderers.characters import Characters
 
-_END = -1
-_TURN = "\U000f0a12"  # a private character, which opens each message of a conversation
-_PAUSES = (1, 2, 4, 8, 16, 32)
-_LONGEST_PAUSE = 120
-_TIMEOUT = httpx.Timeout(600, connect=20)
+RETRIES = 8
 _CONTINUE = (
     "Continue the user's text from exactly where it stops. Reply with the continuation alone, in one fenced code "
     "block, keeping its indentation. Repeat nothing of the user's text."
 )
-
-
-class Characters:
-    """As much of a tokenizer as a Codec needs."""
-
-    eos_token_id, bos_token_id, chat_template = _END, None, "its own"
-    added_tokens_decoder: ClassVar[dict[int, Any]] = {}
-
-    def apply_chat_template(self, messages: list[Message], add_generation_prompt: bool, **_: object) -> str:
-        turns = [(each["role"], each["content"]) for each in messages] + [("assistant", "")] * add_generation_prompt
-        return "".join(f"{_TURN}{role}\n{content.replace(_TURN, '')}" for role, content in turns)
-
-    def get_vocab(self) -> dict[str, int]:
-        return {}
-
-    def encode(self, text: str, **_: object) -> list[int]:
-        return list(map(ord, text.encode(errors="replace").decode()))
-
-    def decode(self, ids: Sequence[int], **_: object) -> str:
-        return "".join(chr(id) for id in ids if id != _END)
 
 
 def read_key(model: OtherModel) -> str:
@@ -64,67 +34,51 @@ def read_key(model: OtherModel) -> str:
 
 class Endpoint:
     def __init__(self, model: OtherModel) -> None:
-        self._model, self._key = model, read_key(model)
-        self._url = f"{model.url.rstrip('/')}/{'chat/completions' if model.chat else 'completions'}"
-        logging.getLogger("httpx").setLevel(logging.WARNING)  # or it logs every request
-        self._http = httpx.Client(
-            headers={"Authorization": f"Bearer {self._key}"} if self._key else {}, timeout=_TIMEOUT
-        )
-
-    def close(self) -> None:
-        self._http.close()
+        self._model, self._key, self._characters = model, read_key(model), Characters()
+        self._client = openai.OpenAI(base_url=model.url, api_key=self._key or "none", max_retries=RETRIES)
+        # The client would send the OpenAI account that it finds in the environment.
+        unsent = ("OpenAI-Organization", "OpenAI-Project", *(() if self._key else ("Authorization",)))
+        self._headers = dict.fromkeys(unsent, openai.omit)
 
     def sample(self, requests: Sequence[Request]) -> list[Sample]:
         with ThreadPoolExecutor(len(requests)) as pool:
-            return [Sample([*Characters().encode(text), _END], []) for text in pool.map(self._complete, requests)]
+            answers = pool.map(self._complete, requests)
+            return [Sample([*self._characters.encode(text), Characters.eos_token_id], []) for text in answers]
 
     def logprobs(self, sequences: Sequence[Sequence[int]]) -> list[list[float]]:
         raise HopperlineError("An endpoint cannot score a text.")
 
     def _complete(self, request: Request) -> str:
-        prompt, chat = Characters().decode(request.prompt), self._model.chat
-        messages = [{"role": "system", "content": _CONTINUE}, {"role": "user", "content": prompt}]
-        if is_conversation := prompt.startswith(_TURN):
-            if not chat:
+        prompt = self._characters.read(request.prompt)
+        if not self._model.chat:
+            if not isinstance(prompt, str):
                 raise InputError(f"These tasks are conversations. In eval.models, give {self._model.name} chat = true.")
-            turns = (turn.partition("\n") for turn in prompt.split(_TURN)[1:-1])
-            messages = [{"role": role, "content": content} for role, _, content in turns]
-        body = {"model": self._model.model, "max_tokens": request.max_tokens, "temperature": request.temperature}
-        body |= {"messages": messages} if chat else {"prompt": prompt}
-        response = self._post(body | ({"seed": request.seed} if request.temperature else {}))
+            return self._ask(request, prompt=prompt)
+        if not isinstance(prompt, str):
+            return self._ask(request, messages=prompt)
+        text = self._ask(
+            request, messages=[{"role": "system", "content": _CONTINUE}, {"role": "user", "content": prompt}]
+        )
+        return next((block.text for block in answer_blocks(text) if block.fenced), text)
+
+    def _ask(self, request: Request, **body: Any) -> str:
+        model, where = self._model, f"The model {self._model.name} at {self._model.url}"
+        body |= {"model": model.model, "max_tokens": request.max_tokens, "temperature": request.temperature}
+        body |= {"seed": request.seed} if request.temperature else {}
+        route: Any = self._client.chat.completions if model.chat else self._client.completions
         try:
-            choice = response.json()["choices"][0]
-            text = (choice["message"]["content"] or "") if chat else choice["text"]
-        except (ValueError, LookupError, TypeError):
-            text = None
-        if not isinstance(text, str):
-            raise InputError(self._fault("did not answer as OpenAI's API does", response) + " Check its url.")
-        text = self._without_key(text)
-        fenced = [block.text for block in answer_blocks(text) if block.fenced]
-        return fenced[0] if chat and not is_conversation and fenced else text
-
-    def _post(self, body: dict[str, Any]) -> httpx.Response:
-        for pause in (*_PAUSES, None):
-            asked = ""
-            try:
-                response = self._http.post(self._url, json=body)
-            except httpx.RequestError as error:
-                fault = self._fault(f"cannot be reached ({type(error).__name__})")
-            else:
-                if response.is_success:
-                    return response
-                fault = self._fault(f"answered {response.status_code}", response)
-                if not response.is_server_error and response.status_code not in (408, 429):
-                    raise InputError(f"{fault} Check its url, model, chat and key_variable in eval.models.")
-                asked = response.headers.get("retry-after", "")
-            if pause is not None:
-                log.warning("%s Trying again.", fault)
-                time.sleep(min(int(asked), _LONGEST_PAUSE) if asked.isdecimal() else pause)
+            choice = route.create(**body, extra_headers=self._headers).choices[0]
+            return self._without_key((choice.message.content or "") if model.chat else choice.text + "")
+        except openai.APIStatusError as error:
+            said = " ".join(self._without_key(error.response.text).split())[:300]
+            fault = f"{where} answered {error.status_code}: {said}."
+            if error.status_code < 500 and error.status_code not in (408, 429):
+                raise InputError(f"{fault} Check its url, model, chat and key_variable in eval.models.") from None
+        except openai.APIConnectionError as error:
+            fault = f"{where} cannot be reached ({type(error.__cause__).__name__})."
+        except (ValueError, LookupError, TypeError, AttributeError):
+            raise InputError(f"{where} did not answer as OpenAI's API does. Check its url.") from None
         raise HopperlineError(f"{fault} Its answers so far are saved: run the same command to continue.")
-
-    def _fault(self, what: str, response: httpx.Response | None = None) -> str:
-        said = "" if response is None else " ".join(self._without_key(response.text).split())[:300]
-        return f"The model {self._model.name} at {self._url} {what}{f': {said}' if said else ''}."
 
     def _without_key(self, text: str) -> str:
         """Some servers quote the key that they refuse. A stand-in such as `x` is no secret, and may be any word."""

@@ -7,12 +7,12 @@ import hashlib
 import json
 import math
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from hopperline.inference.sampler import Request, Sample, Sampler
+from hopperline.workdir.files import read_growing
 
 
 def digest(*parts: object) -> str:
@@ -24,7 +24,7 @@ class GenerationCache:
 
     def __init__(self, path: Path, open_sampler: Callable[[], Sampler], batch_size: int) -> None:
         self._path, self._sampler, self._batch_size = path, cache(open_sampler), batch_size
-        self._rows = {row["key"]: row for row in self._read()}
+        self._rows = {row["key"]: row for row in read_growing(path)}
         self.found = len(self._rows)
 
     def sample(self, requests: Sequence[Request]) -> list[Sample]:
@@ -54,11 +54,6 @@ class GenerationCache:
         if (row := self._rows.get(key)) is None:
             return False
         return not row["cut"] or any(request.finished(row["ids"][:end]) for end in range(len(row["ids"]), 0, -1))
-
-    def _read(self) -> Iterator[dict[str, Any]]:
-        for line in self._path.read_bytes().splitlines() if self._path.exists() else ():
-            with suppress(ValueError):  # a blank line, or one that a kill cut short
-                yield json.loads(line)
 
     def _keep(self, rows: Iterator[dict[str, Any]]) -> None:
         fresh = {row["key"]: row for row in rows}

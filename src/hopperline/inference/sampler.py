@@ -1,13 +1,8 @@
 """What a rollout needs of a model."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
-
-
-class Finish(Protocol):
-    def __call__(self, ids: Sequence[int], /) -> bool:
-        """Whether the last of these tokens ends the attempt."""
 
 
 @dataclass(frozen=True)
@@ -17,8 +12,8 @@ class Request:
     temperature: float
     """0 is greedy."""
     seed: int
-    finished: Finish
-    """A sampler may use this to stop early. Tokens after that point are discarded either way."""
+    finished: Callable[[Sequence[int]], bool]
+    """Whether the last of these tokens ends the answer. A sampler may stop there: later ones are discarded anyway."""
 
 
 @dataclass(frozen=True)

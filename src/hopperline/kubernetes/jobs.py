@@ -14,8 +14,7 @@ from hopperline.kubernetes.api import POLL_SECONDS, Api, Unreachable
 from hopperline.kubernetes.diagnosis import State, diagnose, printing
 from hopperline.kubernetes.manifests import FILES, PREFLIGHT, Object, kind_of
 from hopperline.kubernetes.variables import read_facts
-from hopperline.pipeline import STAGES
-from hopperline.pipeline.runner import choose_stages
+from hopperline.pipeline import STAGES, choose_stages
 from hopperline.stages import Stage
 from hopperline.workdir.locks import LOCKS
 from hopperline.workdir.receipts import CHECKPOINTS, STOP

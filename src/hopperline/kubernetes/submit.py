@@ -17,6 +17,7 @@ from hopperline.kubernetes.jobs import StageJob
 from hopperline.kubernetes.manifests import FILES, PREFLIGHT, Object, pods_of, render
 from hopperline.kubernetes.variables import Variables
 from hopperline.pipeline import STAGES
+from hopperline.workdir.layout import READS
 
 _DIGEST = "hopperline/manifest"
 
@@ -117,7 +118,7 @@ def _decide(job: StageJob, objects: list[Object], started: set[str]) -> tuple[st
     if not job.stage:
         return "start", "it checks the cluster as it is now"
     for stage in STAGES:
-        if stage.folder in job.stage.reads:
+        if stage.folder in READS[job.stage.folder]:
             earlier = StageJob(job.api, job.run, stage.name).workload()
             if stage.folder in started or (earlier and _created(earlier) > _created(workload)):
                 return "start", f"{stage.name} has run since"

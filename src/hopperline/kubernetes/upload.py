@@ -10,10 +10,9 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import IO
 
-from hopperline.commands.bundle import CHECKSUMS
 from hopperline.console import log, progress
-from hopperline.data import sources
 from hopperline.data.bundled import bundle_of
+from hopperline.data.folders import SourceError, entries
 from hopperline.errors import HopperlineError, InputError
 from hopperline.kubernetes.api import POLL_SECONDS, Api
 from hopperline.kubernetes.diagnosis import trouble
@@ -21,7 +20,7 @@ from hopperline.kubernetes.manifests import BROWSE, Object, render
 from hopperline.kubernetes.submit import require_shared_objects
 from hopperline.kubernetes.variables import Variables
 from hopperline.kubernetes.volume import UPLOADS, local_path
-from hopperline.workdir.checksums import Checksums, checksums_of, differing_names, parse_checksums
+from hopperline.workdir.checksums import CHECKSUMS, Checksums, checksums_of, differing_names, parse_checksums
 
 _START_SECONDS = 600
 # In each, $1 is a folder on the volume and $2 is the upload's name.
@@ -77,12 +76,12 @@ def _local_files(root: Path) -> tuple[dict[str, Path], Checksums]:
     if (bundle := bundle_of(root)) and bundle != root:
         raise InputError(f"{root} is part of a bundle. Upload {bundle}.")
     try:
-        entries = sources.entries(root, sys.maxsize)
-    except sources.SourceError as error:
+        found = entries(root, sys.maxsize)
+    except SourceError as error:
         raise InputError(f"Cannot upload {root}: {error}.") from None
-    if left_out := [entry for entry in entries if entry.problem]:
+    if left_out := [entry for entry in found if entry.problem]:
         log.warning("Leaving out %d files, such as %s: %s.", len(left_out), left_out[0].path, left_out[0].problem)
-    files = {entry.file.relative_to(root.parent).as_posix(): entry.file for entry in entries if not entry.problem}
+    files = {entry.file.relative_to(root.parent).as_posix(): entry.file for entry in found if not entry.problem}
     if not files:
         raise InputError(f"{root} has no files to upload.")
     sums = checksums_of(files)

@@ -1,34 +1,27 @@
-"""What the stages that load models ask of a launcher."""
+"""What a stage asks of a launcher, and the launcher for one worker: this process."""
 
+import os
 import signal
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol, TypeVar
+from typing import Protocol, TypeVar
 
 from hopperline.console import log
 from hopperline.errors import HopperlineError, RestartableError, Terminated
+from hopperline.inference.vllm_server import ServerSpec
+from hopperline.launchers.server_process import ServerProcess, WatchedServer, watching
 from hopperline.workdir.files import remove
 from hopperline.workdir.receipts import STALLS, STOP
-
-if TYPE_CHECKING:
-    from hopperline.inference.vllm_server import ServerSpec
 
 T = TypeVar("T")
 
 
-class Server(Protocol):
-    url: str
-
-    def check(self) -> None:
-        """Raises RestartableError if the server has ended."""
-
-
 class Launcher(Protocol):
-    def run(self, work: Callable[[], T], workers: int, server: Server | None = None) -> T:
+    def run(self, work: Callable[[], T], workers: int, server: WatchedServer | None = None) -> T:
         """Calls `work` on each worker, and returns the first one's result. It ends them if `server` does."""
 
-    def serve(self, spec: "ServerSpec") -> AbstractContextManager[Server]:
+    def serve(self, spec: ServerSpec) -> AbstractContextManager[WatchedServer]:
         """Starts a server, without waiting for it to be ready, and stops it on every way out."""
 
 
@@ -74,3 +67,23 @@ def save_on_sigterm(out: Path) -> Iterator[None]:
         yield
     finally:
         signal.signal(signal.SIGTERM, previous)
+
+
+class InProcess:
+    def __init__(self) -> None:
+        # transformers would spread a batch over every GPU that it sees, and TRL would refuse to run.
+        os.environ["CUDA_VISIBLE_DEVICES"] = os.environ.get("CUDA_VISIBLE_DEVICES", "0").partition(",")[0]
+
+    def run(self, work: Callable[[], T], workers: int, server: WatchedServer | None = None) -> T:
+        return work()
+
+    @contextmanager
+    def serve(self, spec: ServerSpec) -> Iterator[WatchedServer]:
+        process = ServerProcess(spec.command, spec.environment, "127.0.0.1")
+        try:
+            url, pid = process.describe()
+            log.info("%s is starting at %s, as process %d", spec.name, url, pid)
+            with watching(spec.name, url, process.poll) as server:
+                yield server
+        finally:
+            process.stop()

@@ -5,12 +5,12 @@ import secrets
 import socket
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from hopperline.domains.interface import cores
+from hopperline.data.parallel import cores, environment
 
 RENDEZVOUS = "HOPPERLINE_RENDEZVOUS"
 """The variable that names a folder in which this machine's workers can find each other."""
@@ -36,20 +36,6 @@ class LocalRay:
     """What another process needs to be this Ray's client."""
 
 
-@contextmanager
-def _environment(values: Mapping[str, str]) -> Iterator[None]:
-    before = {name: os.environ.get(name) for name in values}
-    os.environ.update(values)
-    try:
-        yield
-    finally:
-        for name, value in before.items():
-            if value is None:
-                os.environ.pop(name, None)
-            else:
-                os.environ[name] = value
-
-
 def _user_files() -> dict[str, str]:
     """Keeps caches and logins where they are, while HOME is elsewhere."""
     cache = os.environ.get("XDG_CACHE_HOME", str(Path.home() / ".cache"))
@@ -65,12 +51,12 @@ def local_ray(gpus: int | None = None) -> Iterator[LocalRay]:
     with tempfile.TemporaryDirectory(prefix="hl-", dir="/tmp", ignore_cleanup_errors=True) as home:
         # Ray asks the cloud's metadata address who its host is, even with usage statistics off, unless it finds this.
         (Path(home) / "ray_bootstrap_config.yaml").write_text("{}\n")
-        environment = {**_user_files(), **_LOOPBACK_ONLY, "HOME": home, RENDEZVOUS: home}
+        variables = {**_user_files(), **_LOOPBACK_ONLY, "HOME": home, RENDEZVOUS: home}
         with socket.create_server(("127.0.0.1", 0)) as probe:
             port = probe.getsockname()[1]
         # Or Ray Train looks through the machine's processes for its Ray, and may find someone else's.
-        environment["RAY_API_SERVER_ADDRESS"] = f"http://127.0.0.1:{port}"
-        with _environment(environment):
+        variables["RAY_API_SERVER_ADDRESS"] = f"http://127.0.0.1:{port}"
+        with environment(variables):
             import ray
             from ray._private import ray_constants
 
@@ -88,6 +74,6 @@ def local_ray(gpus: int | None = None) -> Iterator[LocalRay]:
                     _temp_dir=f"{home}/ray",
                 )
                 address = context.address_info["gcs_address"]
-                yield LocalRay(address, f"http://{context.dashboard_url}", environment)
+                yield LocalRay(address, f"http://{context.dashboard_url}", variables)
             finally:
                 ray.shutdown()

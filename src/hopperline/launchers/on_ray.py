@@ -2,25 +2,24 @@
 
 import os
 import signal
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from hopperline.console import log
+from hopperline.data.parallel import joined_ray
 from hopperline.errors import HopperlineError, RestartableError
-from hopperline.launchers.interface import Server
+from hopperline.inference.vllm_server import ServerSpec
+from hopperline.launchers.interface import InProcess, Launcher
 from hopperline.launchers.local_ray import RENDEZVOUS, local_ray
-from hopperline.launchers.server_process import ServerProcess
-from hopperline.launchers.watched_server import watching
-from hopperline.recipe import Cluster
-from hopperline.rollout.background import in_background
-
-if TYPE_CHECKING:
-    from hopperline.inference.vllm_server import ServerSpec
+from hopperline.launchers.server_process import ServerProcess, WatchedServer, watching
+from hopperline.recipe import Cluster, Recipe
+from hopperline.rollout.prefetcher import in_background
 
 T = TypeVar("T")
 
@@ -31,7 +30,7 @@ _ABORT_SECONDS = 45
 
 
 class _ServerActor(ServerProcess):
-    def __init__(self, spec: "ServerSpec") -> None:
+    def __init__(self, spec: ServerSpec) -> None:
         import ray
 
         super().__init__(spec.command, spec.environment, ray.util.get_node_ip_address())
@@ -50,23 +49,14 @@ class OnRay:
         self._ray: Any = None
 
     def _connect(self) -> Any:
-        if self._ray is None:
+        if self._ray is None and os.environ.get("RAY_ADDRESS"):
+            self._ray = self._lifetime.enter_context(joined_ray())
+        elif self._ray is None:
+            log.info("Starting Ray on this machine")
             on_sigterm = signal.getsignal(signal.SIGTERM)
-            if address := os.environ.get("RAY_ADDRESS"):
-                import ray
-
-                if not ray.is_initialized():
-                    try:
-                        ray.init(address, logging_level="WARNING")
-                    except ConnectionError as error:
-                        raise HopperlineError(f"No Ray answers at RAY_ADDRESS, {address}: {error}") from None
-                    self._lifetime.callback(ray.shutdown)
-            else:
-                log.info("Starting Ray on this machine")
-                self._lifetime.enter_context(local_ray())
-                import ray
+            self._lifetime.enter_context(local_ray())
             signal.signal(signal.SIGTERM, on_sigterm)  # Ray installs one that exits without saving
-            self._ray = ray
+            self._ray = sys.modules["ray"]
         return self._ray
 
     def _gpus(self, count: int) -> int:
@@ -98,7 +88,7 @@ class OnRay:
             time.sleep(1)
 
     @contextmanager
-    def serve(self, spec: "ServerSpec") -> Iterator[Server]:
+    def serve(self, spec: ServerSpec) -> Iterator[WatchedServer]:
         """An actor's GPUs are on one node, and it holds them before any worker is placed, so none is shared."""
         ray = self._connect()
         self._wait_for(spec.gpus)
@@ -123,7 +113,7 @@ class OnRay:
                 ask(actor.stop)
             ray.kill(actor)
 
-    def run(self, work: Callable[[], T], workers: int, server: Server | None = None) -> T:
+    def run(self, work: Callable[[], T], workers: int, server: WatchedServer | None = None) -> T:
         ray = self._connect()
         from hopperline.launchers.ray_worker import Mailbox, work_on_ray
 
@@ -207,3 +197,8 @@ def _errors(outcomes: dict[int, Any]) -> list[BaseException]:
 
 def _last_line(error: BaseException) -> str:
     return str(getattr(error, "health_check_failure", error)).strip().rpartition("\n")[2][:400]
+
+
+def choose_launcher(recipe: Recipe, lifetime: ExitStack, storage: Path, workers: int = 1) -> Launcher:
+    on_ray = recipe.needs_ray or workers > 1 or "RAY_ADDRESS" in os.environ
+    return OnRay(recipe.cluster, lifetime, storage) if on_ray else InProcess()

@@ -21,7 +21,7 @@ from ray.train.torch.config import (
 )
 
 from hopperline.console import log
-from hopperline.domains.interface import cores
+from hopperline.data.parallel import cores
 from hopperline.errors import HopperlineError, RestartableError, Terminated
 from hopperline.launchers.local_ray import RENDEZVOUS
 

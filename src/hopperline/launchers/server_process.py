@@ -1,4 +1,4 @@
-"""A server in a child process, which cannot outlive its owner."""
+"""A server in a child process, which cannot outlive its owner. Its output joins the log, and its end is noticed."""
 
 import os
 import signal
@@ -6,12 +6,16 @@ import socket
 import subprocess
 import threading
 from collections import deque
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+
+from hopperline.console import log
+from hopperline.errors import RestartableError
 
 # The owner holds the other end of standard input. However it ends, the read returns and the process group is killed.
 _TETHER = 'exec 3<&0; (read -r _ <&3; kill -9 0) >/dev/null 2>&1 & exec "$@" </dev/null 3<&-'
 _STOP_SECONDS = 20
+Poll = Callable[[], tuple[int | None, list[str]]]
 
 
 class ServerProcess:
@@ -52,3 +56,51 @@ class ServerProcess:
         with suppress(ProcessLookupError):
             os.killpg(self._process.pid, signal.SIGKILL)
         self._process.wait()
+
+
+class WatchedServer:
+    def __init__(self, name: str, url: str, poll: Poll) -> None:
+        self.name, self.url, self._poll = name, url, poll
+        self._errors: deque[str] = deque(maxlen=1)
+        self._ended: str | None = None
+        self._lock = threading.Lock()
+
+    def refresh(self) -> None:
+        with self._lock:
+            try:
+                status, lines = self._poll()
+            except RestartableError as error:
+                self._ended = str(error)
+                return
+            for line in lines:
+                log.info("[%s] %s", self.name, line)
+            self._errors.extend(line for line in lines if "Error" in line)
+            if status is not None:
+                how = f"was killed by {signal.Signals(-status).name}" if status < 0 else f"exited with status {status}"
+                last = "".join(f" Its last error: {line}" for line in self._errors)
+                self._ended = f"The {self.name} server {how}.{last}"
+
+    def check(self) -> None:
+        if self._ended:
+            raise RestartableError(self._ended)
+
+
+@contextmanager
+def watching(name: str, url: str, poll: Poll) -> Iterator[WatchedServer]:
+    server, done = WatchedServer(name, url, poll), threading.Event()
+
+    def watch() -> None:
+        while not done.wait(0.5):
+            server.refresh()
+
+    thread = threading.Thread(target=watch, daemon=True)
+    thread.start()
+    try:
+        yield server
+    except RestartableError:
+        server.refresh()
+        server.check()  # the server's end says more than the broken connection that it caused
+        raise
+    finally:
+        done.set()
+        thread.join()

@@ -1,14 +1,19 @@
-"""Copies a model's files from a folder or the Hub, without loading it."""
+"""A model's files, in a folder or on the Hub: copying them and telling whether they changed, without loading them."""
 
+import hashlib
 import os
 import shutil
 from pathlib import Path
+from typing import Any
 
 from hopperline.console import log
 from hopperline.errors import InputError
+from hopperline.recipe import Recipe
+from hopperline.recipe.architecture import RANDOM_MODEL
 
 # Weights come as safetensors alone. A repository often holds them again in other formats.
 _MODEL_FILES = ["*.safetensors", "*.json", "*.txt", "*.model", "*.jinja", "*.tiktoken", "LICENSE*", "README.md"]
+_SAMPLED_BYTES = 2**22
 
 
 def copy_model(name: str, revision: str, copy: Path) -> dict[str, str]:
@@ -49,3 +54,23 @@ def _download(name: str, revision: str) -> Path:
             f"Cannot download the model {name}: {cause}\nIt must be a folder, or a model on the Hub. A "
             "gated model needs HF_TOKEN."
         ) from None
+
+
+def base_digest(recipe: Recipe) -> dict[str, Any]:
+    """What joins a stage's settings if the base model is in a folder."""
+    folder = Path(recipe.model.name).expanduser()
+    if recipe.model.name == RANDOM_MODEL or not folder.is_dir():
+        return {}
+    return {"model.files": folder_digest(folder)}
+
+
+def folder_digest(folder: Path) -> str:
+    """Only the ends of a model's large files are read: any training changes those too."""
+    digest = hashlib.sha256()
+    for path in sorted(path for path in folder.iterdir() if path.is_file()):
+        size = path.stat().st_size
+        with path.open("rb") as file:
+            digest.update(f"{path.name} {size}".encode() + file.read(_SAMPLED_BYTES))
+            file.seek(max(0, size - _SAMPLED_BYTES))
+            digest.update(file.read())
+    return digest.hexdigest()

@@ -1,15 +1,15 @@
-"""Loads models from a folder or the Hub."""
+"""Loads models from a folder or the Hub. Importing this imports no torch."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
-
-import torch
-import transformers
-from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
+from pathlib import Path
+from typing import Any, Self
 
 from hopperline.errors import InputError
+from hopperline.recipe import Recipe
+from hopperline.recipe.architecture import RANDOM_MODEL
+from hopperline.workdir.layout import MODELS
 
 
 @dataclass(frozen=True)
@@ -17,34 +17,48 @@ class ModelSource:
     name: str
     revision: str = "main"
 
+    @classmethod
+    def named(cls, name: str, revision: str = "main") -> Self:
+        """A folder's path is made absolute, since Ray's workers start in other folders."""
+        folder = Path(name).expanduser()
+        return cls(str(folder.absolute() if folder.is_dir() else folder), revision)
+
+    @classmethod
+    def of_run(cls, recipe: Recipe, workdir: Path, name: str) -> Self:
+        if name == "base" and recipe.model.name != RANDOM_MODEL:
+            return cls.named(recipe.model.name, recipe.model.revision)
+        return cls(str(workdir / MODELS[name]))
+
     def config(self) -> Any:
-        with self._loading():
-            return AutoConfig.from_pretrained(self.name, revision=self.revision)
+        with self._loading() as transformers:
+            return transformers.AutoConfig.from_pretrained(self.name, revision=self.revision)
 
     def tokenizer(self) -> Any:
-        with self._loading():
-            tokenizer = AutoTokenizer.from_pretrained(self.name, revision=self.revision)
+        with self._loading() as transformers:
+            tokenizer = transformers.AutoTokenizer.from_pretrained(self.name, revision=self.revision)
         if tokenizer.eos_token_id is None:
             raise InputError(f"The tokenizer of {self.name} has no end-of-text token. Choose another model.name.")
         return tokenizer
 
     def weights(self, dtype: str) -> Any:
-        with self._loading():
-            options = {"revision": self.revision, "dtype": getattr(torch, dtype)}
+        with self._loading() as transformers:
+            options = {"revision": self.revision, "dtype": dtype}
             # gpt-oss's experts come in 4 bits, in which they cannot be trained.
             if getattr(self.config(), "quantization_config", {}).get("quant_method") == "mxfp4":
                 options["quantization_config"] = transformers.Mxfp4Config(dequantize=True)
-            return AutoModelForCausalLM.from_pretrained(self.name, **options)
+            return transformers.AutoModelForCausalLM.from_pretrained(self.name, **options)
 
     def context_tokens(self, wanted: int) -> int:
         """`wanted`, or the model's own context if that is shorter."""
         return min(wanted, getattr(self.config().get_text_config(), "max_position_embeddings", wanted))
 
     @contextmanager
-    def _loading(self) -> Iterator[None]:
+    def _loading(self) -> Iterator[Any]:
+        import transformers
+
         transformers.logging.disable_progress_bar()
         try:
-            yield
+            yield transformers
         except (OSError, ValueError) as error:
             cause = str(error).strip().partition("\n")[0]
             raise InputError(
@@ -54,4 +68,6 @@ class ModelSource:
 
 
 def device() -> Any:
+    import torch
+
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")

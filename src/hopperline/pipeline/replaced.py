@@ -10,30 +10,29 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from hopperline.console import log
-from hopperline.models.of_run import passed_on
-from hopperline.pipeline import STAGES
-from hopperline.report.reading import inputs_are_current
 from hopperline.workdir.files import remove
+from hopperline.workdir.layout import READS
 from hopperline.workdir.locks import lock
 from hopperline.workdir.receipts import RECEIPT, STARTED, checkpoints_in, read_receipt
+from hopperline.workdir.status import passed_on, why_out_of_date
 
 
 def holds_weights(folder: Path) -> bool:
-    """Trained ones, that is."""
+    """Whether the stage's folder holds trained weights, which only `--force` may replace."""
     found = any(folder.glob("model/*")) or any(folder.glob("warm/*")) or bool(checkpoints_in(folder))
     return found and not passed_on(folder)
 
 
 def trained_on_current_data(workdir: Path) -> set[Path]:
     """The folders of the stages that have weights, finished or not, and all of whose earlier stages still agree."""
-    current: dict[str, str] = {}
-    found = set()
-    for folder in (workdir / stage.folder for stage in STAGES):
-        receipt = read_receipt(folder / RECEIPT) or read_receipt(folder / STARTED)
-        if receipt and inputs_are_current(workdir, receipt.inputs, current):
-            current |= receipt.outputs
-            found |= {folder} if holds_weights(folder) else set()
-    return found
+    receipts = {
+        each: read_receipt(workdir / each / RECEIPT) or read_receipt(workdir / each / STARTED) for each in READS
+    }
+    return {
+        workdir / folder
+        for folder, receipt in receipts.items()
+        if receipt and holds_weights(workdir / folder) and not why_out_of_date(workdir, folder, receipt)
+    }
 
 
 def _kept(folder: Path) -> Path:

@@ -1,21 +1,21 @@
 """Going on from a chosen checkpoint, or from the warm start, with the settings that those can survive."""
 
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 from hopperline.console import log
 from hopperline.errors import InputError
 from hopperline.records import Receipt
+from hopperline.workdir.checksums import differing_names
 from hopperline.workdir.files import remove, write_json
-from hopperline.workdir.receipts import STARTED, changed_inputs, changed_settings, checkpoints_in
+from hopperline.workdir.receipts import STARTED, checkpoints_in
+from hopperline.workdir.status import changed_settings
 
 _MAY_CHANGE = ("micro_batch", "learning_rate", "kl")
 
 
-def resume(folder: Path, started: Receipt, wanted: Receipt, step: int, defaults: Mapping[str, Any]) -> Receipt:
+def resume(folder: Path, started: Receipt, wanted: Receipt, step: int) -> Receipt:
     """Makes `step` the latest checkpoint, and returns the receipt that the stage now works towards."""
-    changes = changed_settings(started, wanted, defaults)
+    changes = changed_settings(started.settings, wanted.settings)
     if not changes and started.resumes and started.resumes[-1]["step"] == step:
         return started  # the same command again, after an interruption: its progress is kept
     checkpoints = checkpoints_in(folder)
@@ -27,7 +27,7 @@ def resume(folder: Path, started: Receipt, wanted: Receipt, step: int, defaults:
             "The warm start has finished, so grpo.warm.learning_rate can no longer change. Put it back, or start again "
             "with --force in place of --resume-from."
         )
-    if obstacles := fixed + changed_inputs(started.inputs, wanted.inputs):
+    if obstacles := fixed + differing_names(started.inputs, wanted.inputs):
         raise InputError(
             f"{wanted.stage} cannot go on from a checkpoint, since {obstacles[0]} has changed. Only "
             f"{', '.join(_MAY_CHANGE)} can. Put it back, or start again with --force in place of --resume-from."
@@ -42,9 +42,9 @@ def resume(folder: Path, started: Receipt, wanted: Receipt, step: int, defaults:
     return resumed
 
 
-def keep_sft_model(folder: Path, started: Receipt, wanted: Receipt, defaults: Mapping[str, Any]) -> Receipt:
+def keep_sft_model(folder: Path, started: Receipt, wanted: Receipt) -> Receipt:
     """Until GRPO has saved something, such a change loses nothing. Returns the receipt to work towards."""
-    changes = changed_settings(started, wanted, defaults).keys()
+    changes = changed_settings(started.settings, wanted.settings).keys()
     only_warm = (folder / "warm").is_dir() and not (folder / "model").exists() and not checkpoints_in(folder)
     harmless = changes <= {f"grpo.{key}" for key in _MAY_CHANGE} and started.inputs == wanted.inputs
     if not (changes and only_warm and harmless):

@@ -1,63 +1,50 @@
-"""Runs stages in a work folder. Everything about skipping, continuing and replacing a stage is decided here."""
+"""Runs stages in a work folder: it skips those that stand, and guards trained weights."""
 
-import os
 import platform
 import shutil
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from hopperline import __version__
-from hopperline.commands.doctor import packages_for, require_packages, version_of
 from hopperline.console import log
 from hopperline.domains.interface import Domain
-from hopperline.errors import InputError, Terminated, unknown
-from hopperline.launchers.in_process import InProcess
+from hopperline.errors import InputError, Terminated
 from hopperline.launchers.interface import Launcher
-from hopperline.launchers.on_ray import OnRay
-from hopperline.pipeline import STAGES
+from hopperline.launchers.on_ray import choose_launcher
+from hopperline.pipeline import BY_FOLDER, STAGES
+from hopperline.pipeline.packages import packages_for, require_packages, version_of
 from hopperline.pipeline.replaced import Replaced, holds_weights, trained_on_current_data
 from hopperline.pipeline.resuming import keep_sft_model, resume
 from hopperline.recipe import Recipe
 from hopperline.records import Receipt
-from hopperline.stages import CACHE, Context, Stage
+from hopperline.stages import Context, Stage
 from hopperline.workdir.files import atomic_folder, publish, remove, write_json
+from hopperline.workdir.layout import CACHE, READS, partial_folder
 from hopperline.workdir.locks import LOCKS, lock
 from hopperline.workdir.receipts import (
     CHECKPOINTS,
     RECEIPT,
     STARTED,
     STOP,
-    changed_inputs,
-    changed_settings,
     checkpoints_in,
-    difference,
     find_damage,
     read_receipt,
     release_of,
     write_receipt,
 )
+from hopperline.workdir.status import inputs_from, why_out_of_date
 
-_DEFAULTS = Recipe().settings()
 # By these, a stage's folder is known even if its receipt was deleted.
 _OUR_FILES = ("files.tar", "dropped.jsonl", "dropped/tasks.jsonl", "metrics.jsonl", "set_aside.jsonl")
-_BY_FOLDER = {stage.folder: stage for stage in STAGES}
 
 
 class _WeightsAtRisk(InputError):
     pass
-
-
-def choose_stages(names: Sequence[str]) -> list[Stage]:
-    """A stage goes by its name or its folder's. They run in the pipeline's order."""
-    names = [name.rstrip("/") for name in names]
-    for name in names:
-        if name not in _BY_FOLDER and name not in (known := [stage.name for stage in STAGES]):
-            raise unknown("stage", name, known)
-    return [stage for stage in STAGES if not names or stage.name in names or stage.folder in names]
 
 
 @dataclass(frozen=True)
@@ -74,7 +61,7 @@ class Pipeline:
         # What a later stage lacks is found now, and not after hours of training.
         require_packages(self.recipe, [stage.name for stage in stages])
         tools = self.domain.check_tools() if any(stage.scores for stage in stages) else {}
-        if self.reuse and not any((self.reuse / folder / RECEIPT).is_file() for folder in _BY_FOLDER):
+        if self.reuse and not any((self.reuse / folder / RECEIPT).is_file() for folder in BY_FOLDER):
             raise InputError(f"--from {self.reuse} has no finished stage. It must be an earlier run's --workdir.")
         try:
             (self.workdir / LOCKS).mkdir(parents=True, exist_ok=True)
@@ -90,14 +77,15 @@ class Pipeline:
         needed = {folder for stage in stages for folder in _ancestors(stage)}
         trained = trained_on_current_data(self.workdir)
         with self._replaced.restored_on(_WeightsAtRisk), ExitStack() as lifetime:
-            on_ray = self.recipe.needs_ray or "RAY_ADDRESS" in os.environ
-            launcher = OnRay(self.recipe.cluster, lifetime, self.workdir) if on_ray else InProcess()
+            launcher = choose_launcher(self.recipe, lifetime, self.workdir)
             for stage in STAGES:
                 if stage in stages:
                     self._settle(stage, self._context(stage, launcher), tools, self._resumed_before(stages))
                 elif self.reuse and stage.folder in needed and not (self.workdir / stage.folder).exists():
+                    # It was not named, and one that was named needs it.
                     with lock(self.workdir, stage.folder, write=True):
-                        self._adopt_unasked(stage, self._context(stage, launcher))
+                        if all((self.workdir / folder / RECEIPT).exists() for folder in READS[stage.folder]):
+                            self._adopt(stage, self._settings(stage, self._context(stage, launcher)))
             self._guard_later_stages(trained)
 
     def _guard_later_stages(self, trained: set[Path]) -> None:
@@ -116,41 +104,42 @@ class Pipeline:
 
     def _context(self, stage: Stage, launcher: Launcher) -> Context:
         """A stage that trains writes in place. The others write beside, so that a failure loses no earlier result."""
-        out = self.workdir / (stage.folder if stage.trains else f".{stage.folder}.partial")
+        out = self.workdir / stage.folder if stage.trains else partial_folder(self.workdir, stage.folder)
         return Context(self.recipe, self.domain, self.workdir, out, launcher)
 
     def _settings(self, stage: Stage, context: Context) -> dict[str, Any]:
-        code = self.domain.code_digest() if "domain" in stage.keys else {}
+        code = self.domain.code_digest if "domain" in stage.keys else {}
         return {**self.recipe.settings(*stage.keys), **stage.outside(context), **code}
 
     def _settle(self, stage: Stage, context: Context, tools: dict[str, str], resumed_before: bool) -> None:
         folder = self.workdir / stage.folder
         with ExitStack() as locks:
             locks.enter_context(lock(self.workdir, stage.folder, write=True))
-            for earlier in stage.reads:
+            for earlier in READS[stage.folder]:
                 locks.enter_context(lock(self.workdir, earlier, write=False))
             settings = self._settings(stage, context)
-            self._check_earlier_stages(stage, settings)
-            wanted = self._wanted(stage, settings)
+            inputs, release = self._checked_inputs(stage, settings), release_of(self.workdir, self.reuse)
+            wanted = Receipt(release=release, stage=stage.name, settings=settings, inputs=inputs)
+            why_not = partial(why_out_of_date, self.workdir, stage.folder, settings=settings)
             finished = read_receipt(folder / RECEIPT)
-            if finished and not (why := _objection(self.workdir, finished, wanted)):
+            if finished and not (why := why_not(finished) or find_damage(self.workdir, finished)):
                 log.info("%s: skipped, since its receipt stands", stage.folder)
                 _tidy(folder)
                 return
             started = None if finished else read_receipt(folder / STARTED)
             # The same command, run again after an interruption, must not take a later stage back too.
-            repeated = resumed_before and started and not difference(started, wanted, _DEFAULTS)
+            repeated = resumed_before and started and not why_not(started)
             if started and self.resume_from is not None and checkpoints_in(folder) and not repeated:
-                started = resume(folder, started, wanted, self.resume_from, _DEFAULTS)
+                started = resume(folder, started, wanted, self.resume_from)
             elif started:
-                started = keep_sft_model(folder, started, wanted, _DEFAULTS)
+                started = keep_sft_model(folder, started, wanted)
             if not finished:
-                why = difference(started, wanted, _DEFAULTS) if started else "it has no receipt"
+                why = why_not(started) if started else "it has no receipt"
             if why:
                 self._guard(stage, why, ours=bool(finished or started))
             elif started:
                 wanted = started
-            if self._adopt(stage, wanted):
+            if self._adopt(stage, settings):
                 return
             log.info("%s: running%s", stage.folder, f" again, since {why}" if finished else "")
             self._execute(stage, context, wanted, tools, afresh=why is not None)
@@ -194,57 +183,38 @@ class Pipeline:
                 + (f" To go on with another micro-batch, rate or KL, add --resume-from STEP: {steps}." if steps else "")
             )
 
-    def _wanted(self, stage: Stage, settings: dict[str, Any]) -> Receipt:
-        release = release_of(self.workdir, self.reuse)
-        return Receipt(release=release, stage=stage.name, settings=settings, inputs=self._inputs(stage))
-
-    def _inputs(self, stage: Stage) -> dict[str, str]:
-        return {
-            name: digest
-            for folder, prefixes in stage.reads.items()
-            for name, digest in self._finished(folder, stage).outputs.items()
-            if name.removeprefix(f"{folder}/").startswith(prefixes)
-        }
-
-    def _finished(self, folder: str, reader: Stage) -> Receipt:
-        if receipt := read_receipt(self.workdir / folder / RECEIPT):
-            return receipt
-        raise InputError(
-            f"{reader.name} needs {folder}, which has not finished in {self.workdir}. Run the stage "
-            f"{_BY_FOLDER[folder].name} first, or name no stage to run them all."
-        )
-
-    def _check_earlier_stages(self, stage: Stage, settings: dict[str, Any]) -> None:
+    def _checked_inputs(self, stage: Stage, settings: dict[str, Any]) -> dict[str, str]:
         """A stage that is run alone trusts earlier ones' settings, but their files must be whole and must agree.
 
         Otherwise a new split could be evaluated with a model that was trained on it.
         """
+        inputs: dict[str, str] = {}
         for folder in sorted(_ancestors(stage)):
-            if folder not in stage.reads and not (self.workdir / folder / RECEIPT).exists():
-                continue
-            earlier, receipt = _BY_FOLDER[folder], self._finished(folder, stage)
-            fault = find_damage(self.workdir, receipt) if folder in stage.reads else None
-            can_tell = all((self.workdir / parent / RECEIPT).exists() for parent in earlier.reads)
-            if can_tell and (changed := changed_inputs(receipt.inputs, self._inputs(earlier))):
-                fault = f"{folder} is out of date, since {changed[0]} changed after it ran"
-            asked = receipt.model_copy(update={"settings": settings})
-            for key, (was, now) in changed_settings(receipt, asked, _DEFAULTS).items():
-                if key in ("domain", "model.name", "model.revision") and key in receipt.settings and key in settings:
-                    fault = f"{folder} was made with {key} {was!r}, and the recipe has {now!r}"
-            if fault:
+            earlier, receipt = BY_FOLDER[folder], read_receipt(self.workdir / folder / RECEIPT)
+            if folder in READS[stage.folder]:
+                if receipt is None:
+                    raise InputError(
+                        f"{stage.name} needs {folder}, which has not finished in {self.workdir}. Run the stage "
+                        f"{earlier.name} first, or name no stage to run them all."
+                    )
+                inputs |= inputs_from(receipt, folder, stage.folder)
+            if receipt and (fault := self._fault_in(folder, receipt, settings, is_read=folder in READS[stage.folder])):
                 raise InputError(f"{stage.name} cannot run: {fault}. Check --recipe, or run {earlier.name} again.")
+        return inputs
 
-    def _adopt_unasked(self, stage: Stage, context: Context) -> None:
-        """Brings in a stage that was not named, because one that was named needs it."""
-        if all((self.workdir / folder / RECEIPT).exists() for folder in stage.reads):
-            settings = self._settings(stage, context)
-            self._adopt(stage, self._wanted(stage, settings))
+    def _fault_in(self, folder: str, receipt: Receipt, settings: dict[str, Any], is_read: bool) -> str | None:
+        for key in ("domain", "model.name", "model.revision"):
+            if key in settings and (was := receipt.settings.get(key, settings[key])) != settings[key]:
+                return f"{folder} was made with {key} {was!r}, and the recipe has {settings[key]!r}"
+        if why := why_out_of_date(self.workdir, folder, receipt):
+            return f"{folder} is out of date, since {why}"
+        return find_damage(self.workdir, receipt) if is_read else None
 
-    def _adopt(self, stage: Stage, wanted: Receipt) -> bool:
+    def _adopt(self, stage: Stage, settings: dict[str, Any]) -> bool:
         """Copies the stage from `--from`, so that neither folder depends on the other afterwards."""
         if not self.reuse or not (offered := read_receipt(self.reuse / stage.folder / RECEIPT)):
             return False
-        if why := _objection(self.reuse, offered, wanted):
+        if why := why_out_of_date(self.workdir, stage.folder, offered, settings) or find_damage(self.reuse, offered):
             log.info("%s: not reused from %s, since %s", stage.folder, self.reuse, why)
             return False
         with atomic_folder(self.workdir / stage.folder) as copy:
@@ -260,12 +230,8 @@ def _tidy(folder: Path) -> None:
     remove(folder / CHECKPOINTS)
 
 
-def _objection(workdir: Path, receipt: Receipt, wanted: Receipt) -> str | None:
-    return difference(receipt, wanted, _DEFAULTS) or find_damage(workdir, receipt)
-
-
 def _ancestors(stage: Stage) -> set[str]:
-    return {folder for parent in stage.reads for folder in (parent, *_ancestors(_BY_FOLDER[parent]))}
+    return {folder for parent in READS[stage.folder] for folder in (parent, *_ancestors(BY_FOLDER[parent]))}
 
 
 def _in_words(counts: dict[str, Any]) -> str:

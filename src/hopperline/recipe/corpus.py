@@ -5,6 +5,7 @@ import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
+import ebcdic  # noqa: F401 (it registers the code pages that Python lacks)
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from hopperline.errors import nearest
@@ -12,6 +13,7 @@ from hopperline.recipe.table import Fraction, Name, Positive, Table
 
 _SHIPPED = "hopperline:"
 SAMPLE_SOURCE = f"{_SHIPPED}sample"
+SAMPLE_LICENSE = "Apache-2.0"
 CATALOGUES = Path(__file__).parent.parent / "catalogues"
 
 _URL = re.compile(r"[a-z][a-z0-9+.-]*://|[\w.-]+@[\w.-]+:")
@@ -31,7 +33,7 @@ def _encoding(name: str) -> str:
     page = re.fullmatch(r"(?i)(?:cp|ibm|ccsid)?[-_ ]?(\d{1,5})", name)
     known = f"cp{int(page[1]):03}" if page else name
     try:
-        if known not in ("", "cp1047"):
+        if known:
             b"    ".decode(known)
     except (LookupError, ValueError):
         raise ValueError(f"There is no encoding {name!r}. Name one such as cp037, cp500, cp1252 or cp932") from None

@@ -4,6 +4,7 @@ import codecs
 import re
 import tomllib
 from collections.abc import Sequence
+from itertools import dropwhile
 from pathlib import Path
 from typing import Any
 
@@ -17,23 +18,24 @@ from hopperline.recipe.corpus import Source, without_credentials
 from hopperline.recipe.table import flatten
 
 SHIPPED = Path(__file__).parents[1] / "recipes"
+_RELEASED = Path(__file__).with_name("released.toml")
 _DEFAULTS = {key: value for key, value, _ in flatten(Recipe())}
 
 
 def shipped_recipes() -> list[str]:
-    return sorted(path.stem for path in SHIPPED.glob("*.toml"))
+    return sorted(path.stem for path in SHIPPED.glob("*.toml") if "@" not in path.stem)
 
 
-def earlier_releases() -> list[str]:
-    """Each has a folder of its recipes, which never change."""
-    return sorted(path.name for path in SHIPPED.iterdir() if path.is_dir())
+def released_recipes() -> dict[str, list[str]]:
+    """The names of each release's recipes, oldest release first."""
+    return tomllib.loads(_RELEASED.read_text()) | {RELEASE: shipped_recipes()}
 
 
 def load_recipe(
     name: str, overrides: Sequence[str] = (), sources: Sequence[str] = (), release: str = RELEASE
 ) -> Recipe:
     """A shipped recipe is taken from `release`, unless its name ends in @ and another."""
-    values = _read(_locate(name, Path(), release), (), release)
+    values = _read(*_locate(name, Path(), release), ())
     for override in overrides:
         values = _merge(values, _parse_override(override))
     if sources:
@@ -45,21 +47,24 @@ def load_recipe(
         raise InputError(f"The recipe {name}{' with your --set' if overrides else ''} is not valid:{faults}") from None
 
 
-def _locate(name: str, folder: Path, release: str) -> Path:
-    releases = {each: SHIPPED / each for each in earlier_releases()} | {RELEASE: SHIPPED}
-    pinned = {f"{path.stem}@{each}": path for each, place in releases.items() for path in sorted(place.glob("*.toml"))}
-    for known in (name, f"{name}@{release}", f"{name}@{RELEASE}"):
-        if known in pinned:
-            return pinned[known]
+def _locate(name: str, folder: Path, release: str) -> tuple[Path, str]:
+    """The recipe's file, and the release in which to look for any that it extends."""
+    released, (stem, _, pin) = released_recipes(), name.partition("@")
+    for chosen in [pin] if pin else [release, RELEASE]:
+        if stem in released.get(chosen, ()):
+            kept = (SHIPPED / f"{stem}@{each}.toml" for each in dropwhile(chosen.__ne__, released))
+            return next((path for path in kept if path.exists()), SHIPPED / f"{stem}.toml"), chosen
     path = folder / Path(name).expanduser()
     if path.is_file():
-        return path.resolve()
+        return path.resolve(), release
     if name.endswith(".toml") or "/" in name:
         raise InputError(f"There is no recipe file {path}. The shipped recipes: {', '.join(shipped_recipes())}.")
-    raise unknown("recipe", name, pinned if "@" in name else shipped_recipes())
+    raise unknown(
+        "recipe", name, [f"{each}@{at}" for at in released for each in released[at]] if pin else shipped_recipes()
+    )
 
 
-def _read(path: Path, extending: tuple[Path, ...], release: str) -> dict[str, Any]:
+def _read(path: Path, release: str, extending: tuple[Path, ...]) -> dict[str, Any]:
     if path in extending:
         raise InputError(f"The recipe {path} extends itself. Remove an `extends` line.")
     try:
@@ -75,9 +80,7 @@ def _read(path: Path, extending: tuple[Path, ...], release: str) -> dict[str, An
     _anchor_paths(values, path.parent)
     if (parent := values.pop("extends", None)) is None:
         return values
-    if path.is_relative_to(SHIPPED):  # it extends one of its own release
-        release = RELEASE if path.parent == SHIPPED else path.parent.name
-    return _merge(_read(_locate(str(parent), path.parent, release), (*extending, path), release), values)
+    return _merge(_read(*_locate(str(parent), path.parent, release), (*extending, path)), values)
 
 
 def _anchor_paths(value: Any, folder: Path) -> None:

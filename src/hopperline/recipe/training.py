@@ -48,11 +48,9 @@ class Cpt(Training):
 
     @model_validator(mode="after")
     def _batch_divides(self) -> Self:
-        if self.batch_size % (at_once := self.micro_batch * self.workers):
-            raise ValueError(
-                f"cpt.batch_size ({self.batch_size}) must be a multiple of cpt.micro_batch x cpt.workers ({at_once}). "
-                f"The nearest is {_nearest_multiple(self.batch_size, at_once)}"
-            )
+        _require_multiple(
+            "cpt.batch_size", self.batch_size, "cpt.micro_batch x cpt.workers", self.micro_batch * self.workers
+        )
         return self
 
 
@@ -113,28 +111,24 @@ class Grpo(Training):
         return self
 
     @model_validator(mode="after")
-    def _sft_batch_divides(self) -> Self:
-        size, at_once = self.warm.batch_size, self.warm.micro_batch * self.workers
-        if self.warm.steps and size % at_once:
-            raise ValueError(
-                f"grpo.warm.batch_size ({size}) must be a multiple of grpo.warm.micro_batch x grpo.workers "
-                f"({at_once}). The nearest is {_nearest_multiple(size, at_once)}"
+    def _batches_divide(self) -> Self:
+        if self.warm.steps:
+            at_once = self.warm.micro_batch * self.workers
+            _require_multiple(
+                "grpo.warm.batch_size", self.warm.batch_size, "grpo.warm.micro_batch x grpo.workers", at_once
             )
-        return self
-
-    @model_validator(mode="after")
-    def _groups_are_whole(self) -> Self:
-        if self.batch_size % self.group_size:
-            raise ValueError(
-                f"grpo.batch_size ({self.batch_size}) must be a multiple of grpo.group_size ({self.group_size}). "
-                f"The nearest is {_nearest_multiple(self.batch_size, self.group_size)}"
-            )
+        _require_multiple("grpo.batch_size", self.batch_size, "grpo.group_size", self.group_size)
         if self.micro_batch % self.group_size and self.group_size % self.micro_batch:
             raise ValueError(
                 f"grpo.micro_batch ({self.micro_batch}) must divide grpo.group_size ({self.group_size}), or be a "
                 f"multiple of it, such as {_nearest_multiple(self.micro_batch, self.group_size)}"
             )
         return self
+
+
+def _require_multiple(name: str, value: int, unit_name: str, unit: int) -> None:
+    if value != (nearest := _nearest_multiple(value, unit)):
+        raise ValueError(f"{name} ({value}) must be a multiple of {unit_name} ({unit}). The nearest is {nearest}")
 
 
 def _nearest_multiple(value: int, unit: int) -> int:

@@ -1,19 +1,14 @@
-"""The one place where text becomes tokens, and tokens text."""
+"""Conversations, through the model's own chat template."""
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 from hopperline.errors import InputError
 from hopperline.records import Message, PromptText
+from hopperline.renderers.text import Prompt, TextRenderer
 
-# Prefix, suffix and middle, as Qwen and StarCoder spell them.
-_FIM_TOKENS = (("<|fim_prefix|>", "<|fim_suffix|>", "<|fim_middle|>"), ("<fim_prefix>", "<fim_suffix>", "<fim_middle>"))
-# gpt-oss's. A message is `<|channel|>NAME<|message|>TEXT<|end|>`, and the next opens with `<|start|>assistant`.
-_CHANNEL_TOKENS = ("<|channel|>", "<|message|>", "<|end|>", "<|start|>")
-_THOUGHT = re.compile(r"\s*<think>(.*?)</think>\s*(.*)", re.DOTALL)
 # For a model that has no chat template.
 _PLAIN_CHAT = (
     "{% for each in messages %}{{ each.role + ':\\n' + each.content + eos_token }}{% endfor %}"
@@ -23,60 +18,28 @@ _GAP = "\U000f0a11"  # a private character, which holds a place while the templa
 _EXCHANGE: list[Message] = [{"role": "user", "content": "?"}, {"role": "assistant", "content": _GAP}]
 
 
-@dataclass(frozen=True)
-class Prompt:
-    ids: tuple[int, ...]
-    withheld: str = ""
-    """The end of the prompt's text, which the model is left to write again."""
-    is_chat: bool = False
+class Renderer(TextRenderer):
+    """Renders text as it stands, and messages by the template. A chat format that needs more subclasses this."""
 
+    needs: ClassVar[tuple[str, ...]] = ()
+    """The special tokens by which a tokenizer is known to have this format."""
 
-class Renderer:
     def __init__(self, tokenizer: Any, thinking: bool = True) -> None:
-        self.tokenizer, self._thinking = tokenizer, thinking
-        self.end: int = tokenizer.eos_token_id
-        bos = tokenizer.bos_token_id
-        self.start: list[int] = [bos] if tokenizer.encode("a")[:1] == [bos] else []
-        vocabulary = tokenizer.get_vocab()
-        known = (names for names in _FIM_TOKENS if all(name in vocabulary for name in names))
-        self.fim: tuple[int, ...] | None = next((tuple(vocabulary[name] for name in names) for names in known), None)
-        has_channels = all(name in vocabulary for name in _CHANNEL_TOKENS)
-        self._channels: list[int] = [vocabulary[name] for name in _CHANNEL_TOKENS if has_channels]
-
-    def encode(self, text: str) -> list[int]:
-        """A special token's name in a user's file stays text."""
-        return self.tokenizer.encode(text, add_special_tokens=False, split_special_tokens=True, verbose=False)
-
-    def decode(self, ids: Sequence[int]) -> str:
-        return self.tokenizer.decode(list(ids), skip_special_tokens=True, clean_up_tokenization_spaces=False)
+        super().__init__(tokenizer)
+        self._thinking = thinking
 
     def prompt(self, text: PromptText) -> Prompt:
-        """Of plain text, withholds the tokens that would merge with an indented answer.
-
-        Many tokenizers join a line break to the next line's indent. To such a model, a prompt that ends in a bare line
-        break says that the answer starts in column 1.
-        """
-        if not isinstance(text, str):
-            return Prompt(tuple(self._chat(text)), is_chat=True)
-        whole, continued = self.encode(text), self.encode(text + "    x")
-        shared = next((n for n, pair in enumerate(zip(whole, continued, strict=False)) if pair[0] != pair[1]), None)
-        kept = whole[: shared or len(whole)]
-        return Prompt((*self.start, *kept), self._after(kept, whole[len(kept) :]))
+        return self.text_prompt(text) if isinstance(text, str) else Prompt(tuple(self._chat(text)), is_chat=True)
 
     def answer(self, prompt_text: PromptText, text: str) -> list[int]:
-        """The tokens that follow `prompt(prompt_text)` in an attempt that writes this text and then stops."""
-        if not isinstance(prompt_text, str):
-            return [*(self._into_channels(text) if self._channels else self.encode(text)), self._end_of_turn]
-        prompt = self.prompt(prompt_text)
-        together = [*self.start, *self.encode(prompt_text + text)]
-        if tuple(together[: len(prompt.ids)]) == prompt.ids:
-            return [*together[len(prompt.ids) :], self.end]
-        return [*self.encode(prompt.withheld + text), self.end]
+        """The tokens that follow `prompt(prompt_text)` when a model writes this text and then stops."""
+        if isinstance(prompt_text, str):
+            return [*self.continuation(prompt_text, text), self.end]
+        return [*self.reply(text), self._end_of_turn]
 
-    def completion(self, prompt: Prompt, ids: Sequence[int]) -> str:
-        if prompt.is_chat and self._channels:
-            return self._from_channels(ids)
-        return self._after(prompt.ids, ids).removeprefix(prompt.withheld)
+    def reply(self, text: str) -> list[int]:
+        """The body of the assistant's turn."""
+        return self.encode(text)
 
     def stops(self, prompt: Prompt, token: int) -> bool:
         return token == self.end or (prompt.is_chat and token == self._end_of_turn)
@@ -85,10 +48,6 @@ class Renderer:
         """The tokens between a reply and the next one. A conversation grows by these, and is never rendered again."""
         ids = self._chat([{"role": "user", "content": message}], after_reply=True)
         return ids[1:] if list(reply[-1:]) == ids[:1] else ids
-
-    def _after(self, earlier: Sequence[int], ids: Sequence[int]) -> str:
-        """Some tokenizers drop the space that opens a text, so this decodes from one token earlier."""
-        return self.decode([*earlier[-1:], *ids]).removeprefix(self.decode(earlier[-1:]))
 
     def _render(self, messages: Sequence[Message], for_reply: bool) -> str:
         try:
@@ -125,29 +84,3 @@ class Renderer:
     def _end_of_turn(self) -> int:
         ending = self._with_special_tokens(self._render(_EXCHANGE, for_reply=False).partition(_GAP)[2])
         return next((token for token in ending if not self.decode([token])), self.end)
-
-    def _from_channels(self, ids: Sequence[int]) -> str:
-        """As other models write it: the reasoning in `<think>` tags. Only token ids part channels, and no text does."""
-        channel, message, end, start = self._channels
-        texts = {True: "", False: ""}
-        header: list[int] = []
-        body: list[int] | None = None
-        for token in [*ids, end]:
-            if token == message:
-                body = []
-            elif token in (channel, end, start):
-                if body is not None:
-                    texts[self.decode(header).strip().startswith("final")] += self.decode(body)
-                header, body = [], None
-            else:
-                (header if body is None else body).append(token)
-        return f"<think>{texts[False]}</think>{texts[True]}" if texts[False] else texts[True]
-
-    def _into_channels(self, text: str) -> list[int]:
-        channel, message, end, start = self._channels
-        thought = _THOUGHT.fullmatch(text)
-        final = [channel, *self.encode("final"), message, *self.encode(thought[2] if thought else text)]
-        if not thought:
-            return final
-        analysis = [channel, *self.encode("analysis"), message, *self.encode(thought[1]), end]
-        return [*analysis, start, *self.encode("assistant"), *final]

@@ -2,12 +2,11 @@
 
 import json
 from collections.abc import Hashable, Sequence
-from typing import Any
 
-from hopperline.domains.interface import PERPLEXITY
+from hopperline.console import shorten
 from hopperline.evaluate.summary import summarise
 from hopperline.evaluate.verdicts import POOLED
-from hopperline.records import Result
+from hopperline.records import PERPLEXITY, Result
 from hopperline.report.run import Evaluation, RunRecord
 
 _LONGEST_VALUE = 120
@@ -69,12 +68,10 @@ def differences(runs: Sequence[RunRecord]) -> dict[str, list[str]]:
     settings = [run.settings for run in runs]
     keys = sorted({key for each in settings for key in each})
     return {
-        key: [_shown(each[key]) if key in each else "-" for each in settings]
+        key: [
+            shorten(json.dumps(each[key], ensure_ascii=False), _LONGEST_VALUE) if key in each else "-"
+            for each in settings
+        ]
         for key in keys
         if len({json.dumps(each[key], sort_keys=True) for each in settings if key in each}) > 1
     }
-
-
-def _shown(value: Any) -> str:
-    text = json.dumps(value, ensure_ascii=False)
-    return text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}…"

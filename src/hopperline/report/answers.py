@@ -4,9 +4,8 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 from hopperline.console import printable
-from hopperline.domains.interface import CEILING
 from hopperline.evaluate.verdicts import PASS, number
-from hopperline.records import Result
+from hopperline.records import CEILING, Result
 from hopperline.report.run import Evaluation
 
 MOST_TASKS = 1000

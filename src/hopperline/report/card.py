@@ -16,11 +16,7 @@ from hopperline.recipe.architecture import RANDOM_MODEL
 from hopperline.report.run import RunRecord
 from hopperline.report.tables import SummaryView, TextTable
 
-_TRAINING = {
-    "cpt": "continued pretraining",
-    "warm": "a supervised warm start",
-    "grpo": "GRPO",
-}
+_TRAINING = {"cpt": "continued pretraining", "warm": "a supervised warm start", "grpo": "GRPO"}
 _USE = """```python
 from transformers import pipeline
 

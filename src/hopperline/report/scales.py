@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from hopperline.domains.interface import PERPLEXITY
 from hopperline.evaluate.verdicts import Comparison
+from hopperline.records import PERPLEXITY
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from hopperline.domains.interface import CEILING, FLOOR, PERPLEXITY
 from hopperline.evaluate import verdicts
 from hopperline.evaluate.verdicts import PASS, POOLED, SECTIONS, TOO_FEW, Comparison, number
+from hopperline.records import CEILING, FLOOR, PERPLEXITY
 
 
 @dataclass(frozen=True)

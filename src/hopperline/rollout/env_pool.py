@@ -1,11 +1,12 @@
-"""The other side of a batch of attempts: it answers each reply, or scores it."""
+"""The environments of a batch of trajectories. Each answers a reply, or scores it."""
 
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import cast
 
 from hopperline.console import log
-from hopperline.domains.interface import Env, EpisodeLost, Scorer
+from hopperline.domains.interface import Domain, Env, EnvTaskSet, EpisodeLost
 from hopperline.errors import RestartableError
 from hopperline.records import Score, Task
 
@@ -26,21 +27,23 @@ Turn = Opening | str | Score
 class EnvPool:
     """Attempts are known by their place in `tasks`. A single-turn task is an episode whose first reply is scored."""
 
-    def __init__(self, scorer: Scorer, tasks: Sequence[Task]) -> None:
-        self._scorer, self._tasks = scorer, tasks
+    def __init__(self, domain: Domain, tasks: Sequence[Task]) -> None:
+        self._domain, self._tasks = domain, tasks
         self._episodes: dict[int, Env] = {}
         self._losses = [0] * len(tasks)
 
     def begin(self) -> list[Turn]:
-        if not self._scorer.domain.has_episodes:
+        if not self._domain.has_episodes:
             return [Opening()] * len(self._tasks)
         with ThreadPoolExecutor(_THREADS) as pool:
             return list(pool.map(self._open, range(len(self._tasks))))
 
     def answer(self, replies: Mapping[int, str | None]) -> list[Turn]:
         """None ends an episode as it stands."""
-        if not self._scorer.domain.has_episodes:
-            return [*self._scorer.score((self._tasks[n] for n in replies), (text or "" for text in replies.values()))]
+        if not self._domain.has_episodes:
+            return [
+                *self._domain.score_all((self._tasks[n] for n in replies), (text or "" for text in replies.values()))
+            ]
         with ThreadPoolExecutor(_THREADS) as pool:
             return list(pool.map(self._step, replies.keys(), replies.values()))
 
@@ -49,7 +52,8 @@ class EnvPool:
             self._episodes.popitem()[1].close()
 
     def _open(self, number: int) -> Opening:
-        self._episodes[number] = episode = self._scorer.domain.episode(self._tasks[number])
+        task = self._tasks[number]
+        self._episodes[number] = episode = cast(EnvTaskSet[Task], self._domain.task_set(task)).make_env(task)
         return Opening(episode.begin())
 
     def _step(self, number: int, reply: str | None) -> Turn:

@@ -5,13 +5,28 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, Future, wait
 from dataclasses import replace
 from functools import partial
+from threading import Thread
+from typing import TypeVar
 
 from hopperline.inference.sampler import Request, Sample
-from hopperline.rollout.background import in_background
-from hopperline.train.task_sampler import Batch
+from hopperline.rollout.trajectory import Batch
 
+T = TypeVar("T")
 Sampling = Callable[[Sequence[Request]], list[Sample]]
 _GRACE_SECONDS = 10
+
+
+def in_background(function: Callable[[], T]) -> Future[T]:
+    future: Future[T] = Future()
+
+    def call() -> None:
+        try:
+            future.set_result(function())
+        except BaseException as error:
+            future.set_exception(error)
+
+    Thread(target=call, daemon=True).start()
+    return future
 
 
 class Prefetcher:

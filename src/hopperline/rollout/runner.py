@@ -1,4 +1,4 @@
-"""Plays tasks, for GRPO and evaluation alike."""
+"""Rolls tasks out, for GRPO and evaluation alike: prompt, sample, any further turns, and the score."""
 
 import os
 import sys
@@ -7,49 +7,17 @@ from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import partial
 from operator import call
-from statistics import fmean
 from typing import Any
 
-from hopperline.domains.interface import Domain, Scorer
+from hopperline.domains.interface import Domain, EnvTaskSet, TaskSet
 from hopperline.errors import InputError
 from hopperline.inference.sampler import Request, Sample
 from hopperline.records import Message, Score, Task, join_replies, seeded_uniform, split_replies
-from hopperline.renderers.chat import Prompt, Renderer
+from hopperline.renderers.chat import Renderer
+from hopperline.renderers.text import Prompt
 from hopperline.rollout.env_pool import EnvPool, Opening, Turn
 from hopperline.rollout.stopwatch import Stopwatch
-
-
-@dataclass(frozen=True)
-class Trajectory:
-    ids: list[int]
-    loss_mask: list[int]
-    """1 for each token that the model wrote."""
-    logprobs: list[float]
-    text: str
-    score: Score
-
-
-@dataclass(frozen=True)
-class TrajectoryGroup:
-    task_id: str
-    prompt_ids: tuple[int, ...]
-    attempts: list[Trajectory]
-    weights_version: int
-
-    @property
-    def rewards(self) -> list[float]:
-        return [attempt.score.reward for attempt in self.attempts]
-
-    @property
-    def zero_variance(self) -> bool:
-        """Such a group has no advantages, and teaches nothing."""
-        return len(set(self.rewards)) == 1
-
-
-def pass_rate(groups: Sequence[TrajectoryGroup]) -> float | None:
-    """Among the attempts that were judged by running."""
-    passed = [each.score.passed for group in groups for each in group.attempts if each.score.passed is not None]
-    return fmean(passed) if passed else None
+from hopperline.rollout.trajectory import Trajectory, TrajectoryGroup
 
 
 class _Transcript:
@@ -80,11 +48,11 @@ class _Transcript:
 class RolloutRunner:
     sample: Callable[[Sequence[Request]], list[Sample]]
     renderer: Renderer
-    scorer: Scorer
+    domain: Domain
     max_tokens: int
     """Of one reply."""
     temperature: float = 0.0
-    attempts: int = 1
+    group_size: int = 1
     stopwatch: Stopwatch = field(default_factory=Stopwatch)
     context_tokens: int = sys.maxsize
     """An episode that has no room left for a reply ends there."""
@@ -94,17 +62,19 @@ class RolloutRunner:
     """Where several ranks play together: makes the call on one, and gives its result to all."""
 
     def play(self, tasks: Sequence[Task], seed: int = 0, weights_version: int = 0) -> list[TrajectoryGroup]:
-        domain, seats = self.scorer.domain, [task for task in tasks for _ in range(self.attempts)]
+        domain, seats = self.domain, [task for task in tasks for _ in range(self.group_size)]
         at_once = domain.recipe.environment.max_sessions if domain.has_episodes else len(seats) or 1
         waves = (self._play(seats[first : first + at_once], first, seed) for first in range(0, len(seats), at_once))
         ended = [each for wave in waves for each in wave]
-        return [self._group(ended[n : n + self.attempts], weights_version) for n in range(0, len(ended), self.attempts)]
+        return [
+            self._group(ended[n : n + self.group_size], weights_version) for n in range(0, len(ended), self.group_size)
+        ]
 
     def _play(self, tasks: Sequence[Task], first: int, seed: int) -> list[tuple[_Transcript, Score]]:
         """All advance together, with one call of the sampler a turn. Every rank takes the same turns."""
         plays: dict[int, _Transcript] = {}
         scores: dict[int, Score] = {}
-        with closing(EnvPool(self.scorer, tasks)) as envs:
+        with closing(EnvPool(self.domain, tasks)) as envs:
             turns: dict[int, Turn] = dict(enumerate(self._ask(envs.begin)))
             while True:
                 for number, turn in turns.items():
@@ -140,14 +110,14 @@ class RolloutRunner:
 
     def _request(self, play: _Transcript, number: int, seed: int) -> Request:
         prompt, turn = play.prompt, [len(play.replies)] if play.replies else []
-        finished = partial(_is_finished, self.renderer, self.scorer.domain, play.task, prompt)
+        finished = partial(_is_finished, self.renderer, self.domain.task_set(play.task), play.task, prompt)
         dice = int(seeded_uniform(seed, "attempt", number, *turn) * 2**31)
         return Request(prompt.ids, max(self.max_tokens, self.allowance(play.task)), self.temperature, dice, finished)
 
     def _group(self, ended: Sequence[tuple[_Transcript, Score]], weights_version: int) -> TrajectoryGroup:
         """An environment that ignores the seed may open each episode differently. The prompt is what all share."""
         prompt = tuple(os.path.commonprefix([play.opening.ids for play, _ in ended]))  # noqa: RUF071 (of any sequences)
-        start, join = len(prompt), join_replies if self.scorer.domain.has_episodes else "".join
+        start, join = len(prompt), join_replies if self.domain.has_episodes else "".join
         attempts = [
             Trajectory(play.ids[start:], play.mask[start:], play.logprobs[start:], join(play.replies), score)
             for play, score in ended
@@ -155,18 +125,18 @@ class RolloutRunner:
         return TrajectoryGroup(ended[0][0].task.id, prompt, attempts, weights_version)
 
 
-def tokenize_reference(task: Task, renderer: Renderer, domain: Domain) -> tuple[list[int], list[int]]:
+def tokenize_reference(task: Task, renderer: Renderer, tasks: TaskSet[Any]) -> tuple[list[int], list[int]]:
     """The tokens of an attempt that gives the reference, prompt included, and 1 for each that it writes."""
 
     def say(play: _Transcript, reply: str) -> None:
         ids = renderer.answer(task.prompt, reply)
-        length = next(n for n in range(1, len(ids) + 1) if _is_finished(renderer, domain, task, play.prompt, ids[:n]))
+        length = next(n for n in range(1, len(ids) + 1) if _is_finished(renderer, tasks, task, play.prompt, ids[:n]))
         play.add(Sample(ids[:length], []), renderer)
 
-    if not domain.has_episodes:
+    if not isinstance(tasks, EnvTaskSet):
         say(play := _Transcript(task, renderer, ""), task.reference or "")
         return play.ids, play.mask
-    with closing(domain.episode(task)) as episode:
+    with closing(tasks.make_env(task)) as episode:
         play = _Transcript(task, renderer, episode.begin())
         for reply in split_replies(task.reference or ""):
             say(play, reply)
@@ -176,10 +146,10 @@ def tokenize_reference(task: Task, renderer: Renderer, domain: Domain) -> tuple[
     return play.ids, play.mask
 
 
-def _is_finished(renderer: Renderer, domain: Domain, task: Task, prompt: Prompt, ids: Sequence[int]) -> bool:
+def _is_finished(renderer: Renderer, tasks: TaskSet[Any], task: Task, prompt: Prompt, ids: Sequence[int]) -> bool:
     if renderer.stops(prompt, ids[-1]):
         return True
-    return "\n" in renderer.decode(ids[-1:]) and domain.finished(task, renderer.completion(prompt, ids))
+    return "\n" in renderer.decode(ids[-1:]) and tasks.is_complete(task, renderer.completion(prompt, ids))
 
 
 def _up_to_finish(request: Request, sample: Sample) -> Sample:

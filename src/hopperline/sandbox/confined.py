@@ -7,16 +7,26 @@ import signal
 import subprocess
 import tempfile
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from types import MappingProxyType
 
 from hopperline.errors import HopperlineError, InputError
-from hopperline.sandbox import toolchain
 from hopperline.sandbox.native import build_native
-from hopperline.sandbox.outcome import Outcome
+from hopperline.sandbox.toolchain import Toolchain
 
+_STOPS = {
+    "time": "ran out of time",
+    "output": "printed too much",
+    "files": "made too many files",
+    "disk": "wrote too much to its files",
+    "process": "tried to start a process, which is forbidden",
+    "socket": "tried to open a socket, which is forbidden",
+    "signal": "tried to send a signal, which is forbidden",
+    "attributes": "tried to change a file's mode, owner, times or length, which is forbidden",
+    "call": "made a forbidden system call",
+}
 _LAUNCHER = Path(__file__).with_name("launcher.c")
 _MIB = 2**20
 # The address space, one file, the whole folder, and the number of files in it.
@@ -28,9 +38,35 @@ _SIGNALLED = {-signal.SIGXFSZ: "disk", -signal.SIGSYS: "call"}
 
 
 @dataclass(frozen=True)
+class Outcome:
+    status: int | None
+    """None if the time ran out, and negative after a signal, the sandbox's own included."""
+    output: str
+    """Standard output and standard error together."""
+    stopped: str | None = None
+    """Why the sandbox ended the command, if it did: a key of `_STOPS`."""
+    report: Mapping[str, str] = field(default_factory=dict, compare=False)
+    """What the launcher said of the confinement."""
+
+    @property
+    def flooded(self) -> bool:
+        return self.stopped == "output"
+
+    @property
+    def ending(self) -> str:
+        """Words that follow "the program"."""
+        if self.stopped or self.status is None:
+            return _STOPS[self.stopped or "time"]
+        if self.status < 0:
+            return f"crashed ({signal.strsignal(-self.status)})"
+        return f"ended with status {self.status}" if self.status else "ended normally"
+
+
+@dataclass(frozen=True)
 class Sandbox:
     allow_unconfined: bool = False
     """Go on with whatever the kernel does provide. Where it provides everything, this changes nothing."""
+    toolchain: Toolchain = field(default_factory=Toolchain)
 
     def check(self) -> str:
         """Says what confinement is in force, once a program has tried to leave it."""
@@ -39,7 +75,7 @@ class Sandbox:
             folder.mkdir()
             outside.touch()
             probe = [str(build_native(_LAUNCHER, _linking())), "--probe", str(outside)]
-            outcome, report = self._launch(probe, folder, 60, False, (), {}, _OUTPUT_BYTES)
+            report = (outcome := self.run(probe, folder, 60)).report
         if outcome.status != 0 and outcome.stopped not in ("socket", "call"):
             raise HopperlineError(f"The sandbox's own test program {outcome.ending}. {outcome.output.strip()}")
         if not outcome.output and "lacks" not in report:
@@ -62,26 +98,14 @@ class Sandbox:
         output_bytes: int = _OUTPUT_BYTES,
     ) -> Outcome:
         """Runs `command` in `folder`, the only place that it can write. `spawns` is for compilers alone."""
-        return self._launch(command, folder, seconds, spawns, readable, environment, output_bytes)[0]
-
-    def _launch(
-        self,
-        command: Sequence[str],
-        folder: Path,
-        seconds: float,
-        spawns: bool,
-        readable: Sequence[Path],
-        environment: Mapping[str, str],
-        output_bytes: int,
-    ) -> tuple[Outcome, dict[str, str]]:
         folder = folder.absolute()
-        variables = {**toolchain.variables(), "TMPDIR": str(folder), **environment}
+        variables = {**self.toolchain.variables(), "TMPDIR": str(folder), **environment}
         limits = _TOOLCHAIN_LIMITS if spawns else _PROGRAM_LIMITS
         try:
             arguments = [
                 str(build_native(_LAUNCHER, _linking())),
                 *map(str, (int(spawns), int(not self.allow_unconfined), math.ceil(seconds * 1000), *limits)),
-                *toolchain.paths(),
+                *self.toolchain.paths(),
                 *(str(path.absolute()) for path in readable),
                 "--",
                 *(f"{name}={value}" for name, value in variables.items()),
@@ -112,7 +136,7 @@ class Sandbox:
         if stopped and status >= 0:  # it ended by itself in the meantime, which must not look like success
             status = -signal.SIGKILL
         text = output[:output_bytes].decode(errors="replace")
-        return Outcome(None if stopped == "time" else status, text, stopped), report
+        return Outcome(None if stopped == "time" else status, text, stopped, report)
 
 
 @cache

@@ -2,32 +2,52 @@
 
 import os
 import shutil
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
-_TOOLS = ("cobc", "cc", "gcc", "tcc", "clang")
 # Never a whole prefix: people keep their work in /usr/src/app, and a prefix may be a home folder.
-_PARTS = ("bin", "lib", "lib64", "libexec", "include", "*-linux-gnu", "share/gnucobol", "etc/gnucobol")
+_PARTS = ("bin", "lib", "lib64", "libexec", "include", "*-linux-gnu")
 _SYSTEM = ("/etc/ld.so.cache", "/dev/urandom", "/dev/zero", "/nix/store")
-_SETTINGS = ("COB_CC", "COB_CFLAGS", "COB_LDFLAGS", "COB_CONFIG_DIR", "LD_LIBRARY_PATH")
 
 
-def variables() -> dict[str, str]:
-    """What the toolchain needs of the caller's environment. The rest may hold secrets."""
-    inherited = {name: os.environ[name] for name in _SETTINGS if name in os.environ}
-    return {"PATH": os.environ.get("PATH", os.defpath), "LC_ALL": "C", "TZ": "UTC0", "LOGNAME": "nobody", **inherited}
+@dataclass(frozen=True)
+class Toolchain:
+    """The programs that a domain's scoring needs."""
 
+    programs: tuple[str, ...] = ()
+    folders: tuple[str, ...] = ()
+    """What else they read, under the prefix where each is installed."""
+    settings: tuple[str, ...] = ()
+    """The environment variables that they need. Others may hold secrets, and are not passed on."""
+    locations: tuple[str, ...] = ()
+    """Variables that may name one more program or folder of theirs."""
+    check: Callable[[Any], dict[str, str]] = field(default=lambda _: {}, compare=False)
+    """Tries them in the given sandbox, and returns their versions. Raises if one is missing or broken."""
 
-def paths() -> tuple[str, ...]:
-    return _paths(*(os.environ.get(name, "") for name in ("PATH", "LD_LIBRARY_PATH", "COB_CONFIG_DIR", "COB_CC")))
+    def variables(self) -> dict[str, str]:
+        names = (*self.settings, *self.locations, "LD_LIBRARY_PATH")
+        inherited = {name: os.environ[name] for name in names if name in os.environ}
+        return {
+            "PATH": os.environ.get("PATH", os.defpath),
+            "LC_ALL": "C",
+            "TZ": "UTC0",
+            "LOGNAME": "nobody",
+            **inherited,
+        }
+
+    def paths(self) -> tuple[str, ...]:
+        return _paths(self, *(os.environ.get(name, "") for name in ("PATH", "LD_LIBRARY_PATH", *self.locations)))
 
 
 @lru_cache(maxsize=8)
-def _paths(search: str, libraries: str, configuration: str, compiler: str) -> tuple[str, ...]:
-    found = filter(None, (shutil.which(tool, path=search or None) for tool in (*_TOOLS, *compiler.split()[:1])))
-    tools = {Path(tool).resolve() for tool in found}
+def _paths(toolchain: Toolchain, search: str, libraries: str, *locations: str) -> tuple[str, ...]:
+    programs = [*toolchain.programs, *(word for each in locations for word in each.split()[:1])]
+    tools = {Path(tool).resolve() for name in programs if (tool := shutil.which(name, path=search or None))}
     prefixes = {Path("/"), Path("/usr"), Path("/usr/local"), *(tool.parent.parent for tool in tools)}
-    named = [Path(name) for name in (*_SYSTEM, configuration, *libraries.split(os.pathsep)) if name.startswith("/")]
-    parts = [path for prefix in prefixes for part in _PARTS for path in prefix.glob(part)]
+    named = [Path(name) for name in (*_SYSTEM, *locations, *libraries.split(os.pathsep)) if name.startswith("/")]
+    parts = [path for prefix in prefixes for part in (*_PARTS, *toolchain.folders) for path in prefix.glob(part)]
     real = {path.resolve() for path in (*named, *parts, *tools) if os.access(path, os.R_OK)}
     return tuple(sorted(str(path) for path in real if real.isdisjoint(path.parents)))

@@ -1,26 +1,13 @@
-"""What a stage is given, and what it declares."""
+"""The seven stages, and what each is given and declares. Importing them imports no torch."""
 
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from hopperline.domains.interface import Domain
 from hopperline.launchers.interface import Launcher
 from hopperline.recipe import Recipe
-from hopperline.records import Document
-from hopperline.workdir.files import read_rows
-
-COLLECT = "01-collect"
-DATA_PREP = "02-data-prep"
-BENCHMARKS = "03-benchmarks"
-CPT = "04-cpt"
-RL_PROMPTS = "05-rl-prompts"
-GRPO = "06-grpo"
-EVAL = "07-eval"
-
-CACHE = ".cache"
-"""In the work folder: what saves time, and is no stage's output."""
 
 Counts = dict[str, Any]
 
@@ -35,9 +22,6 @@ class Context:
     """Where this stage writes."""
     launcher: Launcher
 
-    def documents(self, table: str) -> Iterator[Document]:
-        return read_rows(self.workdir / DATA_PREP / f"{table}.jsonl", Document)
-
 
 @dataclass(frozen=True)
 class Stage:
@@ -45,11 +29,9 @@ class Stage:
     run: Callable[[Context], Counts]
     keys: tuple[str, ...]
     """The recipe's tables and keys that its output depends on."""
-    reads: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
-    """Earlier stages' folders, each with the prefixes of the files that are read from it."""
     outside: Callable[[Context], dict[str, Any]] = lambda _: {}
-    """Digests of what it reads from beyond the work folder. They join its settings."""
-    check: Callable[[Context], None] = lambda _: None
+    """Digests of what it reads from beyond the work folder. They join its settings. `READS` has the rest."""
+    check: Callable[[Context], object] = lambda _: None
     """Runs before anything of an earlier result is removed."""
     scores: bool = False
     """Whether it needs the domain's tools."""

@@ -1,16 +1,19 @@
 """Stage 03: the validation side to evaluation suites."""
 
 from collections import Counter
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 from hopperline.console import log
-from hopperline.domains.interface import PERPLEXITY
-from hopperline.domains.selection import OVER_MAX_TASKS, TaskPool, by_kind
+from hopperline.domains.decontamination import find_recurring
+from hopperline.domains.interface import Split
+from hopperline.domains.selection import OVER_MAX_TASKS, TaskPool, pools_of
 from hopperline.errors import InputError
-from hopperline.records import RECURS, Task
-from hopperline.stages import BENCHMARKS, DATA_PREP, Context, Counts, Stage
-from hopperline.workdir.files import write_rows
+from hopperline.records import PERPLEXITY, RECURS, Task
+from hopperline.stages import Context, Counts, Stage
+from hopperline.workdir.files import sha256, write_rows
+from hopperline.workdir.layout import BENCHMARKS, read_documents
 from hopperline.workdir.receipts import RECEIPT, read_receipt
 
 # In a folder of their own, so that every table at the top of this stage's folder is a suite.
@@ -21,22 +24,25 @@ def run(context: Context) -> Counts:
     settings, suites = context.recipe.benchmarks, _suites(context)
     sizes: dict[str, int] = {}
     if PERPLEXITY in suites:
-        write_rows(context.out / f"{PERPLEXITY}.jsonl", context.documents("val"))
-        sizes[PERPLEXITY] = sum(1 for _ in context.documents("val"))
+        write_rows(context.out / f"{PERPLEXITY}.jsonl", read_documents(context.workdir, "val"))
+        sizes[PERPLEXITY] = sum(1 for _ in read_documents(context.workdir, "val"))
 
     flawed: Counter[str] = Counter()
     chosen: dict[str, list[Task]] = {}
-    with TaskPool(context, "val", suites, settings) as pool:
-        pool.clear_of("train")
-        candidates = by_kind(pool.candidates)
+    with closing(
+        TaskPool(context.domain, split := Split("val", context.workdir, settings), suites, context.out)
+    ) as pool:
+        pool.decontaminate("train")
         for suite in (suite for suite in suites if suite != PERPLEXITY):
             # A task with a flawed reference still counts for the text metrics, so it fills what room is left.
-            chosen[suite], flaws = pool.choose(candidates.get(suite, []), flawed_too=True)
+            chosen[suite], flaws = pool.choose(
+                [each for each in pool.candidates if each.kind == suite], flawed_too=True
+            )
             flawed += flaws
     for suite in [suite for suite, tasks in chosen.items() if not tasks]:
         _without(context, suite, chosen, pool.explain([suite], "benchmarks"))
 
-    recurring = _find_recurring(context, [task for tasks in chosen.values() for task in tasks])
+    recurring = find_recurring(context.domain, context.workdir, [task for tasks in chosen.values() for task in tasks])
     for suite, tasks in chosen.items():
         if tasks:
             marked = (
@@ -46,9 +52,9 @@ def run(context: Context) -> Counts:
             sizes[suite] = len(tasks)
     (context.out / DROPPED).parent.mkdir()
     write_rows(context.out / DROPPED, pool.rejected)
-    write_rows(context.out / UNUSED, pool.unused)
+    write_rows(context.out / UNUSED, split.unused)
     dropped = Counter(row.reason for row in pool.rejected)
-    return {"suites": sizes, "recurring": len(recurring), "dropped": dropped, "kept_although": flawed, **pool.counts}
+    return {"suites": sizes, "recurring": len(recurring), "dropped": dropped, "kept_although": flawed, **split.counts}
 
 
 def over_the_cap(workdir: Path) -> int:
@@ -58,19 +64,20 @@ def over_the_cap(workdir: Path) -> int:
 
 
 def _suites(context: Context) -> list[str]:
-    domain, named = context.domain, context.recipe.benchmarks.suites
-    wanted = named or (PERPLEXITY, *domain.usual_suites())
-    suites = [suite for suite in (*[PERPLEXITY] * domain.has_corpus, *domain.suites) if suite in wanted]
-    if not named and next(context.documents("includes"), None) is None:
-        for suite in domain.suites_needing_includes:
+    domain = context.domain
+    if named := context.recipe.benchmarks.suites:
+        return [suite for suite in domain.suites if suite in named]
+    left_out = {kind for kind, each in domain.task_sets.items() if not each.is_default_suite}
+    if next(read_documents(context.workdir, "includes"), None) is None:
+        for suite in (kind for kind, each in domain.task_sets.items() if each.needs_includes):
             log.warning("Leaving out the suite %s: the sources hold no file that others include.", suite)
-            suites.remove(suite)
-    return suites
+            left_out.add(suite)
+    return [suite for suite in domain.suites if suite not in left_out]
 
 
 def _without(context: Context, suite: str, chosen: dict[str, list[Task]], cause: str) -> None:
     """An empty suite is an error, unless the user did not name it and another of its pool has tasks."""
-    fellows = [other for pool in context.domain.pools.values() if suite in pool for other in pool]
+    fellows = [other for pool in pools_of(context.domain).values() if suite in pool for other in pool]
     if not context.recipe.benchmarks.suites and any(chosen.get(other) for other in fellows):
         log.warning("Leaving out the suite %s: on the validation side, %s.", suite, cause)
         return
@@ -81,22 +88,9 @@ def _without(context: Context, suite: str, chosen: dict[str, list[Task]], cause:
     )
 
 
-def _find_recurring(context: Context, tasks: list[Task]) -> set[str]:
-    outlines = {task.id: outline for task in tasks if (outline := context.domain.outline(task))}
-    wanted = set(outlines.values())
-    found = {each for document in context.documents("train") for each in context.domain.outlines(document) & wanted}
-    return {id for id, outline in outlines.items() if outline in found}
-
-
 def _outside(context: Context) -> dict[str, Any]:
-    return context.domain.outside_benchmarks()
+    files = {kind: each.benchmark_file(None) for kind, each in context.domain.task_sets.items()}
+    return {f"benchmarks.{kind}": sha256(file) for kind, file in files.items() if file}
 
 
-STAGE = Stage(
-    BENCHMARKS,
-    run,
-    keys=("domain", "seed", "benchmarks", "mining"),
-    reads={DATA_PREP: ("train", "val", "includes")},
-    outside=_outside,
-    scores=True,
-)
+STAGE = Stage(BENCHMARKS, run, keys=("domain", "seed", "benchmarks", "mining"), outside=_outside, scores=True)

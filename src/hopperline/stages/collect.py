@@ -12,18 +12,21 @@ from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
 from hopperline.console import log
-from hopperline.data import archives, licenses, problems, sources
+from hopperline.data import archives, licenses, sources
 from hopperline.data.bundled import first_origin
 from hopperline.data.decode import LFS_POINTER, Decoded, UndecodableError, detect_and_decode
 from hopperline.data.folders import TOO_LARGE, SourceError, content_digest
-from hopperline.data.members import Loaded, load
-from hopperline.data.parallel import batches, ordered_map
-from hopperline.domains.interface import Domain, UnusableFile, cores
+from hopperline.data.parallel import batches, cores, ordered_map
+from hopperline.data.problems import as_json, read_problem_rows
+from hopperline.data.sources import Loaded, load
+from hopperline.domains.corpus import Corpus, UnusableFile
+from hopperline.domains.problems import problems_of
 from hopperline.errors import InputError
-from hopperline.recipe.corpus import SAMPLE_SOURCE, Collect, Source, is_url, without_credentials
+from hopperline.recipe.corpus import SAMPLE_LICENSE, SAMPLE_SOURCE, Collect, Source, is_url, without_credentials
 from hopperline.records import RawFile
-from hopperline.stages import COLLECT, Context, Counts, Stage
+from hopperline.stages import Context, Counts, Stage
 from hopperline.workdir.files import as_line, write_json
+from hopperline.workdir.layout import COLLECT
 
 DOWNLOADS = ".downloads"
 BATCH_BYTES = 3_000_000
@@ -128,21 +131,37 @@ def _store(files: Iterator[_Classified], archive: IO[bytes], table: IO[bytes]) -
 
 
 def _classify_files(context: Context, name: str, source: Source, origin: dict[str, Any]) -> Iterator[_Classified]:
-    settings, domain = context.recipe.collect, context.domain
-    if not domain.has_corpus:
-        for file, raw in problems.rows(context, name, source, context.workdir / DOWNLOADS, origin):
+    settings, corpus = context.recipe.collect, context.domain.corpus
+    if corpus is None:
+        for file, raw in _problem_rows(context, name, source, origin):
             if not file.skipped and not _is_free(source, settings, file.license):
                 file = file.model_copy(update={"skipped": _UNLICENSED, "detail": file.license})
             yield file, raw, not file.skipped
         return
-    members, by_folder = sources.contents(source, domain.sample, context.workdir / DOWNLOADS, settings, origin)
-    files = load(members, settings, lambda text: bool(domain.members(text)))
+    members, by_folder = sources.contents(source, corpus.sample, context.workdir / DOWNLOADS, settings, origin)
+    files = load(members, settings, lambda text: bool(corpus.members(text)))
     sent, held = tee(batches(files, lambda file: len(file.raw) + BYTES_PER_FILE, BATCH_BYTES))
     for batch, verdicts in zip(
-        held, ordered_map(_Classifier(domain, name, source, by_folder), sent, cores()), strict=True
+        held, ordered_map(_Classifier(corpus, name, source, by_folder), sent, cores()), strict=True
     ):
         for loaded, parts in zip(batch, verdicts, strict=True):
             yield from ((file, raw or loaded.raw, usable) for file, raw, usable in parts)
+
+
+def _problem_rows(
+    context: Context, name: str, source: Source, origin: dict[str, Any]
+) -> Iterator[tuple[RawFile, bytes]]:
+    if source.location != SAMPLE_SOURCE:
+        yield from read_problem_rows(name, source, context.recipe.collect, context.workdir / DOWNLOADS, origin)
+        return
+    tasks, number = problems_of(context.domain), 0
+    for number, row in enumerate(tasks.sample_rows(), 1):
+        yield (
+            RawFile(source=name, path=str(number), license=source.license or tasks.sample_license, own=source.own),
+            as_json(row),
+        )
+    if not number:
+        raise SourceError("the domain has no problems of its own, so name a file of them with --source")
 
 
 def _is_free(source: Source, settings: Collect, license: str) -> bool:
@@ -151,7 +170,7 @@ def _is_free(source: Source, settings: Collect, license: str) -> bool:
 
 @dataclass(frozen=True)
 class _Classifier:
-    domain: Domain
+    corpus: Corpus
     name: str
     source: Source
     by_folder: Mapping[str, str]
@@ -168,12 +187,12 @@ class _Classifier:
         return verdicts
 
     def _parts(self, loaded: Loaded) -> Iterator[tuple[RawFile, str, bytes]]:
-        settings = self.domain.recipe.collect
+        settings = self.corpus.recipe.collect
         try:
             found, fault = detect_and_decode(loaded.raw, self.source.encoding or settings.encoding), None
         except UndecodableError as error:
             found, fault = Decoded(""), error.args[0]
-        if not (members := self.domain.members(found.text)):
+        if not (members := self.corpus.members(found.text)):
             is_lost_code = fault == LFS_POINTER or (fault and not PurePosixPath(loaded.path).suffix)
             problem = loaded.problem or (fault if is_lost_code else None)
             yield self._row(loaded, loaded.path, found, problem), found.text, b""
@@ -185,14 +204,14 @@ class _Classifier:
             yield self._row(loaded, path, Decoded(text, found.doubt), problem), text, text.encode() or b"\n"
 
     def _row(self, loaded: Loaded, path: str, found: Decoded, problem: str | None) -> RawFile:
-        source, settings = self.source, self.domain.recipe.collect
+        source, settings = self.source, self.corpus.recipe.collect
         # What a benchmark's files hold must be known, for their copies to be kept out.
-        skipped = problem or self.domain.skips(
+        skipped = problem or self.corpus.skip_reason(
             PurePosixPath(path).name if source.benchmark else f"{self.name}/{path}", found.text
         )
         if skipped and not problem and path.lower().endswith(archives.SUFFIXES):
             skipped = "archive that is not a source of its own"
-        stated = source.license or (self.domain.sample_license if source.location == SAMPLE_SOURCE else "")
+        stated = source.license or (SAMPLE_LICENSE if source.location == SAMPLE_SOURCE else "")
         header = None if skipped else licenses.identify(found.text)
         license = header or loaded.license or licenses.of_path(path, self.by_folder, stated)
         is_free = _is_free(source, settings, license)
@@ -210,7 +229,7 @@ class _Classifier:
 
     def _is_usable(self, file: RawFile, text: str) -> bool:
         try:
-            self.domain.read(file, text)
+            self.corpus.read(file, text)
         except UnusableFile:
             return False
         return True
@@ -218,16 +237,18 @@ class _Classifier:
 
 def _source_digests(context: Context) -> dict[str, Any]:
     """What is local is known by its content, wherever it is. A URL is fetched once, so it is known by URL and pin."""
-    described = []
+    described, corpus = [], context.domain.corpus
     for name, source in sources.name_sources(context.recipe.collect.sources).items():
         content = without_credentials(source.location)
-        if source.location == SAMPLE_SOURCE and not context.domain.has_corpus:
-            content = hashlib.sha256(json.dumps(list(context.domain.sample_rows()), default=str).encode()).hexdigest()
+        if source.location == SAMPLE_SOURCE and not corpus:
+            content = hashlib.sha256(
+                json.dumps(list(problems_of(context.domain).sample_rows()), default=str).encode()
+            ).hexdigest()
         elif not is_url(source.location):
             if Path(source.location).expanduser().resolve() == context.workdir.resolve():
                 raise InputError(f"The source {source.location} is the work folder itself. Choose another --workdir.")
             with suppress(SourceError):  # `run` reports it
-                root = sources.local_root(source, context.domain.sample)
+                root = sources.local_root(source, corpus.sample if corpus else Path())
                 content = content_digest(root, context.recipe.collect.max_library_bytes)
         described.append({**source.model_dump(exclude={"location"}), "name": name, "content": content})
     return {"collect.sources": described}

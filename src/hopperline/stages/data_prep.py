@@ -6,19 +6,21 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import IO, cast
+from typing import IO
 
 from hopperline.console import log, progress
-from hopperline.data import problems
 from hopperline.data.decode import UndecodableError, decode
 from hopperline.data.duplicates import fingerprint
-from hopperline.data.parallel import batches, ordered_map
+from hopperline.data.parallel import batches, cores, ordered_map
+from hopperline.data.problems import split_problems
 from hopperline.data.split import Assignment, DocumentSummary, split
-from hopperline.domains.interface import DocumentRole, Domain, UnusableFile, cores
+from hopperline.domains.corpus import Corpus, DocumentRole, UnusableFile
+from hopperline.domains.problems import problems_of
 from hopperline.errors import InputError
 from hopperline.records import Document, Dropped, Problem, RawFile
-from hopperline.stages import COLLECT, DATA_PREP, Context, Counts, Stage, collect
+from hopperline.stages import Context, Counts, Stage, collect
 from hopperline.workdir.files import as_line, read_rows, write_rows
+from hopperline.workdir.layout import COLLECT, DATA_PREP
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,7 @@ class _Prepared:
 
 
 def run(context: Context) -> Counts:
-    return _prepare_corpus(context) if context.domain.has_corpus else _prepare_problems(context)
+    return _prepare_corpus(context, context.domain.corpus) if context.domain.corpus else _prepare_problems(context)
 
 
 def _prepare_problems(context: Context) -> Counts:
@@ -43,7 +45,7 @@ def _prepare_problems(context: Context) -> Counts:
             if file.skipped:
                 dropped.append(_drop(file, file.skipped, file.detail))
             else:
-                read.append(cast(Problem, context.domain.read(file, raw.decode())))
+                read.append(problems_of(context.domain).read(file, raw.decode()))
         except UnusableFile as reason:
             dropped.append(_drop(file, *reason.args))
             faults.append(f"{file.source}/{file.path}: {': '.join(reason.args)}")
@@ -51,13 +53,13 @@ def _prepare_problems(context: Context) -> Counts:
         raise InputError(f"None of the {len(faults)} rows is a problem. The first is {faults[0]}.")
     if faults:
         log.warning("%d rows are left out. The first is %s.", len(faults), faults[0])
-    train, val, repeats = problems.sides(context, read)
+    train, val, repeats = split_problems(read, context.recipe.data, context.recipe.seed)
     for name, rows in (("train", train), ("val", val), ("includes", []), ("dropped", dropped + repeats)):
         write_rows(context.out / f"{name}.jsonl", rows)
     return {"train": len(train), "val": len(val), "dropped": Counter(row.reason for row in dropped + repeats)}
 
 
-def _prepare_corpus(context: Context) -> Counts:
+def _prepare_corpus(context: Context, corpus: Corpus) -> Counts:
     out = context.out
     reasons: Counter[str] = Counter()
     masked: Counter[str] = Counter()
@@ -71,7 +73,7 @@ def _prepare_corpus(context: Context) -> Counts:
             dropped.write(as_line(row))
 
         with (out / "includes.jsonl").open("wb") as includes:
-            for item in _prepare_files(context):
+            for item in _prepare_files(context, corpus):
                 masked.update(item.masked)
                 includes.write(item.row if item.is_include else b"")
                 if isinstance(item.outcome, Dropped):
@@ -79,7 +81,7 @@ def _prepare_corpus(context: Context) -> Counts:
                 else:
                     candidates.append(item.outcome)
                     spans[item.outcome.id] = waiting.tell(), waiting.write(item.row)
-        if refused := context.domain.refused_includes(read_rows(out / "includes.jsonl", Document)):
+        if refused := corpus.find_unexpandable(read_rows(out / "includes.jsonl", Document)):
             first, (reason, detail) = next(iter(refused.items()))
             log.warning("%d includes cannot be expanded. %s: %s, %s", len(refused), first, reason, detail)
         for candidate in candidates:
@@ -119,35 +121,35 @@ def _read_collected(context: Context) -> Iterator[tuple[RawFile, bytes]]:
         yield from ((file, b"" if file.skipped else content()) for file in read_rows(folder / "files.jsonl", RawFile))
 
 
-def _prepare_files(context: Context) -> Iterator[_Prepared]:
+def _prepare_files(context: Context, corpus: Corpus) -> Iterator[_Prepared]:
     with (context.workdir / COLLECT / "files.jsonl").open("rb") as table:
         total = sum(1 for _ in table)
     with progress("files", total) as advance:
         work = batches(
             _read_collected(context), lambda file: len(file[1]) + collect.BYTES_PER_FILE, collect.BATCH_BYTES
         )
-        for batch in ordered_map(partial(_prepare_all, context.domain), work, cores()):
+        for batch in ordered_map(partial(_prepare_all, corpus), work, cores()):
             yield from batch
             advance(len(batch))
 
 
-def _prepare_all(domain: Domain, batch: list[tuple[RawFile, bytes]]) -> list[_Prepared]:
-    return [_prepare(domain, file, raw) for file, raw in batch]
+def _prepare_all(corpus: Corpus, batch: list[tuple[RawFile, bytes]]) -> list[_Prepared]:
+    return [_prepare(corpus, file, raw) for file, raw in batch]
 
 
-def _prepare(domain: Domain, file: RawFile, raw: bytes) -> _Prepared:
+def _prepare(corpus: Corpus, file: RawFile, raw: bytes) -> _Prepared:
     if file.skipped:
         return _Prepared(_drop(file, file.skipped, file.detail))
     try:
-        document = domain.read(file, decode(raw, file.encoding))
+        document = corpus.read(file, decode(raw, file.encoding))
     except (UndecodableError, UnusableFile) as reason:
         return _Prepared(_drop(file, *reason.args))
-    lines, role = domain.lines(document), domain.role(document)
-    document, masked = domain.without_private_data(document)
+    lines, role = corpus.normalized_lines(document), corpus.role(document)
+    document, masked = corpus.mask_private_data(document)
     outcome: DocumentSummary | Dropped
     if document.stands_for:
         outcome = _drop(file, "only its generated include is used", ", ".join(document.stands_for))
-    elif len(lines) < domain.recipe.data.min_lines:
+    elif len(lines) < corpus.recipe.data.min_lines:
         outcome = _drop(file, "too short", f"{len(lines)} lines of code, under data.min_lines")
     else:
         outcome = DocumentSummary(
@@ -161,7 +163,7 @@ def _prepare(domain: Domain, file: RawFile, raw: bytes) -> _Prepared:
             is_include=role is DocumentRole.INCLUDE,
             own=file.own,
             benchmark=file.benchmark,
-            fingerprint=fingerprint(lines, domain.is_name if role is DocumentRole.TASKS else None),
+            fingerprint=fingerprint(lines, corpus.is_name if role is DocumentRole.TASKS else None),
         )
     return _Prepared(outcome, as_line(document), role is DocumentRole.INCLUDE and not file.benchmark, masked)
 
@@ -200,4 +202,4 @@ def _tally(counts: Counter[str]) -> str:
     return ", ".join(f"{count} {name}" for name, count in counts.most_common()) or "nothing"
 
 
-STAGE = Stage(DATA_PREP, run, keys=("domain", "seed", "data", "environment.instructions"), reads={COLLECT: ("files.",)})
+STAGE = Stage(DATA_PREP, run, keys=("domain", "seed", "data", "environment.instructions"))

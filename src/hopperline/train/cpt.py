@@ -3,11 +3,9 @@
 from pathlib import Path
 from typing import Any
 
-from peft import get_peft_model
 from transformers import TrainingArguments
 
 from hopperline.console import log
-from hopperline.records import Document
 from hopperline.train.alarms import not_finite
 from hopperline.train.block_trainer import BlockTrainer
 from hopperline.train.fit import fit, training_process
@@ -15,31 +13,27 @@ from hopperline.train.job import Job
 from hopperline.train.metrics import Metrics, MetricsFile
 from hopperline.train.packing import pack, shuffle_blocks
 from hopperline.train.supervisor import Supervisor
-from hopperline.workdir.files import read_rows
+from hopperline.workdir.layout import read_documents
 
 
 def cpt_arguments(job: Job, steps: int) -> dict[str, Any]:
     settings = job.recipe.cpt
     return {
-        **job.arguments(steps, settings.batch_size // (settings.micro_batch * settings.workers)),
-        "lr_scheduler_type": "cosine_with_min_lr",
-        "lr_scheduler_kwargs": {"min_lr_rate": 0.1},
-        "train_sampling_strategy": "sequential",
+        **job.supervised_arguments(steps),
         "eval_strategy": "steps",
         "eval_steps": min(settings.val_every_steps, steps),
         "eval_on_start": job.checkpoints.latest() is None,
         "per_device_eval_batch_size": 1,
         "prediction_loss_only": True,
-        "label_names": ["labels"],
     }
 
 
-def train(job: Job, train_file: Path, val_file: Path) -> dict[str, Any]:
+def train(job: Job, workdir: Path) -> dict[str, Any]:
     """Runs on every worker."""
     settings, seed = job.recipe.cpt, job.recipe.seed
     renderer = job.renderer()
-    packed = pack(read_rows(train_file, Document), renderer, settings.block_tokens, settings.fim_share, seed)
-    held_out = pack(read_rows(val_file, Document), renderer, settings.block_tokens, 0, seed).blocks
+    packed = pack(read_documents(workdir, "train"), renderer, settings.block_tokens, settings.fim_share, seed)
+    held_out = pack(read_documents(workdir, "val"), renderer, settings.block_tokens, 0, seed).blocks
     steps = settings.steps(len(packed.blocks), settings.batch_size)
     log.info(
         "cpt: %d tokens in %d blocks, %d documents as fill-in-the-middle; %d steps of %d blocks",
@@ -51,14 +45,10 @@ def train(job: Job, train_file: Path, val_file: Path) -> dict[str, Any]:
     )
     with training_process(job) as watchdog:
         arguments = TrainingArguments(**cpt_arguments(job, steps))
-        model = job.load_model()
-        if lora := job.lora():
-            # ZeRO-3 gathers a layer's weights together, so they must share one dtype.
-            model = get_peft_model(model, lora, autocast_adapter_dtype=settings.sharding != "zero3")
         trainer = BlockTrainer(
             settings.block_tokens,
             settings.attention,
-            model=model,
+            model=job.load_with_lora(),
             args=arguments,
             train_dataset=shuffle_blocks(packed.blocks, steps * settings.batch_size, seed),
             eval_dataset=shuffle_blocks(held_out, min(len(held_out), settings.val_blocks), seed),

@@ -3,7 +3,7 @@
 import json
 
 from hopperline.records import Task
-from hopperline.rollout.runner import TrajectoryGroup
+from hopperline.rollout.trajectory import TrajectoryGroup
 
 _LEAST = 0.05
 """No task is given up on, since what the model can do changes."""
@@ -37,11 +37,11 @@ class Curriculum:
 
 
 def _keys(task: Task) -> list[str]:
-    origin = [task.kind, task.origin.source, task.origin.path, task.origin.name]
+    origin = [task.kind, *task.origin.key]
     return [json.dumps(key) for key in (origin[:1], origin, [*origin, task.id])]
 
 
 def _worth(group: TrajectoryGroup) -> float:
     if group.zero_variance:
         return 0.0
-    return _PARTIAL if {attempt.score.passed for attempt in group.attempts} in ({True}, {False}) else 1.0
+    return _PARTIAL if {attempt.score.passed for attempt in group.trajectories} in ({True}, {False}) else 1.0

@@ -11,11 +11,12 @@ from pydantic import TypeAdapter
 
 from hopperline.records import Task
 from hopperline.rollout.prefetcher import Prefetcher
-from hopperline.rollout.runner import RolloutRunner, TrajectoryGroup
+from hopperline.rollout.runner import RolloutRunner
 from hopperline.rollout.stopwatch import Stopwatch
+from hopperline.rollout.trajectory import Batch, TrajectoryGroup
 from hopperline.train import ranks
 from hopperline.train.job import Job
-from hopperline.train.task_sampler import Batch, TaskSampler
+from hopperline.train.task_sampler import TaskSampler
 from hopperline.workdir.files import atomic_file, write_json
 
 T = TypeVar("T")
@@ -47,7 +48,7 @@ class BatchFeed:
                 self._greedy,
                 sample=self._prefetcher.interruptible(runner.sample),
                 temperature=settings.temperature,
-                attempts=settings.group_size,
+                group_size=settings.group_size,
                 stopwatch=self._own,
             ),
             job.recipe.seed,
@@ -91,7 +92,7 @@ class BatchFeed:
         """On the first rank. The batch ahead is saved too, so a resumed run trains on what an unbroken one would."""
         if batch := self._prefetcher.wait():
             with atomic_file(checkpoint / _BATCH_AHEAD) as file:
-                file.write(_BATCH.dump_json(batch))
+                file.write(_BATCH.dump_json(batch, by_alias=True))
         write_json(checkpoint / ROLLOUT_STATE, self._rollout.state())
 
     def close(self) -> None:

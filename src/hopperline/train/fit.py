@@ -14,6 +14,7 @@ import transformers
 from safetensors import SafetensorError
 
 from hopperline.console import log
+from hopperline.data.parallel import environment
 from hopperline.errors import HopperlineError
 from hopperline.models.sizing import CHECKPOINT_BYTES
 from hopperline.train import ranks
@@ -49,11 +50,12 @@ def fit(job: Job, trainer: Any, supervisor: Supervisor, save: Callable[[Any], No
 def training_process(job: Job) -> Iterator[Watchdog]:
     """Wraps all that a worker does."""
     cluster, stacks = job.recipe.cluster, job.out / STALLS / f"rank-{ranks.rank()}.txt"
-    ours = {"TENSORBOARD_LOGGING_DIR": str(job.out / "tensorboard")}
-    ours = {name: value for name, value in ours.items() if name not in os.environ}
-    os.environ.update(ours)
+    logs = os.environ.get("TENSORBOARD_LOGGING_DIR", str(job.out / "tensorboard"))
     try:
-        with closing(Watchdog(stacks, cluster.stall_minutes * 60, ranks.count() == 1)) as watchdog:
+        with (
+            environment({"TENSORBOARD_LOGGING_DIR": logs}),
+            closing(Watchdog(stacks, cluster.stall_minutes * 60, ranks.count() == 1)) as watchdog,
+        ):
             if ranks.count() > 1:
                 # Loading is the first traffic between nodes. This ends after the wait for vLLM, and before the process
                 # group's own timeout, which would show no stack.
@@ -65,9 +67,6 @@ def training_process(job: Job) -> Iterator[Watchdog]:
             f"{job.name} ran out of memory ({str(error).partition('. ')[0]}). Lower {job.table}.micro_batch"
             f"{f' and add --resume-from {step}' if step else ''}, or see what else to change with `hopperline plan`."
         ) from None
-    finally:
-        for name in ours:
-            del os.environ[name]
 
 
 def _require_room(job: Job, model: Any, steps: int, checkpoint_bytes: int) -> None:

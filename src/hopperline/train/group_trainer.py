@@ -20,7 +20,7 @@ from trl.models.utils import disable_gradient_checkpointing
 from trl.trainer.utils import pad
 
 from hopperline.models.prefix_tree import prefix_tree
-from hopperline.rollout.runner import TrajectoryGroup
+from hopperline.rollout.trajectory import TrajectoryGroup
 from hopperline.train.fast_path import FastPath, tree_logprobs
 from hopperline.train.flops import FlopMeter
 from hopperline.train.sharding import Sharded
@@ -49,13 +49,13 @@ def _rows(group: TrajectoryGroup) -> list[_Row]:
     mean, spread = fmean(group.rewards), stdev(group.rewards) + _STD_FLOOR
     return [
         _Row(group.prompt_ids, each.ids, each.loss_mask, each.logprobs, (each.score.reward - mean) / spread)
-        for each in group.attempts
+        for each in group.trajectories
     ]
 
 
 def _probe(group: TrajectoryGroup) -> list[_Row]:
     """Short rows of real tokens that part in the prompt, at its end and in the answer."""
-    prompt, answer = group.prompt_ids[-24:], [*group.attempts[0].ids, *group.prompt_ids][:8]
+    prompt, answer = group.prompt_ids[-24:], [*group.trajectories[0].ids, *group.prompt_ids][:8]
     pairs = [(prompt, answer), (prompt, answer[:4] + answer[:2]), (prompt, answer[1:]), (prompt[::-1], answer)]
     return [_Row(start, rest, [1] * len(rest), [0.0] * len(rest), 0.0) for start, rest in pairs]
 
@@ -112,7 +112,7 @@ class GroupTrainer(Sharded, GRPOTrainer):
                 lambda: self._shared_logprobs(self.model, probe)[0],
                 lambda: self._plain_logprobs(self.model, probe),
             )
-        longest = max(len(group.prompt_ids) + len(attempt.ids) for group in groups for attempt in group.attempts)
+        longest = max(len(group.prompt_ids) + len(attempt.ids) for group in groups for attempt in group.trajectories)
         self._shares = self.fast_path.takes(model, longest)
 
     def _count_plain_passes(self, rows: list[_Row]) -> None:
@@ -124,7 +124,7 @@ class GroupTrainer(Sharded, GRPOTrainer):
         mine = groups[self.accelerator.process_index :: self.accelerator.num_processes]
         rows = [row for group in mine for row in _rows(group)]
         size, passes = self.args.per_device_train_batch_size, self.args.gradient_accumulation_steps
-        tokens = sum(sum(attempt.loss_mask) for group in groups for attempt in group.attempts)
+        tokens = sum(sum(attempt.loss_mask) for group in groups for attempt in group.trajectories)
         rows += [_PADDING] * (size * passes - len(rows))  # TRL's loss gathers a value for each row from every rank
         return [self._batch(rows[n * size : (n + 1) * size], tokens) for n in range(passes)]
 

@@ -1,4 +1,4 @@
-"""GRPO: joins a rollout to the trainer."""
+"""GRPO: joins the rollouts to the trainer. `grpo_arguments` chooses the GRPO loss, which is TRL's."""
 
 import textwrap
 from contextlib import closing
@@ -8,21 +8,19 @@ from typing import Any
 from trl import GRPOConfig
 
 from hopperline.console import log
-from hopperline.domains.interface import Scorer
 from hopperline.domains.registry import load_domain
-from hopperline.rollout.runner import RolloutRunner, TrajectoryGroup
+from hopperline.rollout.runner import RolloutRunner
 from hopperline.rollout.stopwatch import Stopwatch
+from hopperline.rollout.trajectory import Batch, TrajectoryGroup
 from hopperline.train import ranks
 from hopperline.train.alarms import grpo_alarms
 from hopperline.train.feed import ROLLOUT_STATE, BatchFeed
 from hopperline.train.fit import fit, training_process
 from hopperline.train.group_trainer import GroupTrainer, micro_batches
 from hopperline.train.job import Job
-from hopperline.train.metrics import Metrics
-from hopperline.train.policy import OwnPolicy, Policy, VllmPolicy
-from hopperline.train.step_metrics import speed, summarise
+from hopperline.train.metrics import Metrics, speed, summarise
+from hopperline.train.policy import OwnPolicy, VllmPolicy
 from hopperline.train.supervisor import Supervisor
-from hopperline.train.task_sampler import Batch
 from hopperline.train.validation import Validation
 from hopperline.train.validation_slice import ValidationSplit
 from hopperline.train.watchdog import Watchdog
@@ -50,22 +48,22 @@ def grpo_arguments(job: Job, steps: int) -> dict[str, Any]:
     }
 
 
-def train(job: Job, sides: ValidationSplit, context_tokens: int, server_url: str | None) -> dict[str, Any]:
+def train(job: Job, sides: ValidationSplit, server_url: str | None) -> dict[str, Any]:
     """Runs on every worker."""
     settings, tasks = job.recipe.grpo, len(sides.train)
     steps = settings.steps(tasks, settings.groups_per_step)
     log.info("grpo: %d tasks; %d steps of %d groups of %d", tasks, steps, settings.groups_per_step, settings.group_size)
     if settings.shuffle_rewards:
         log.warning("grpo.shuffle_rewards is on: this run is a control, and should learn nothing")
-    with training_process(job) as watchdog, Scorer(load_domain(job.recipe)) as scorer:
-        loop = _Loop(job, watchdog, sides, steps, scorer, context_tokens, server_url)
+    with training_process(job) as watchdog:
+        loop = _Loop(job, watchdog, sides, steps, server_url)
         with closing(loop.feed):
             fit(job, loop.trainer, loop.supervisor, loop.validation.save_chosen)
     return ranks.on_first(lambda: _counts(job.metrics.read(), loop.validation.chosen_step))
 
 
 def has_begun(job: Job) -> bool:
-    """Whether the stage's checkpoints are GRPO's. Until then they are the warm start's."""
+    """Whether the stage's checkpoints are GRPO's. Until then they are SFT's."""
     return (latest := job.checkpoints.latest()) is not None and (latest / ROLLOUT_STATE).exists()
 
 
@@ -73,14 +71,7 @@ class _Loop:
     """What happens around each of the trainer's steps."""
 
     def __init__(
-        self,
-        job: Job,
-        watchdog: Watchdog,
-        sides: ValidationSplit,
-        steps: int,
-        scorer: Scorer,
-        context_tokens: int,
-        server_url: str | None,
+        self, job: Job, watchdog: Watchdog, sides: ValidationSplit, steps: int, server_url: str | None
     ) -> None:
         recipe = job.recipe
         self._settings = settings = recipe.grpo
@@ -94,13 +85,17 @@ class _Loop:
             processing_class=job.start.tokenizer(),
             peft_config=job.lora(),
         )
-        self._policy: Policy = OwnPolicy(self.trainer, settings.batch_size)
+        self._policy: OwnPolicy | VllmPolicy = OwnPolicy(self.trainer, settings.batch_size)
         if settings.sampler != "transformers":
             probe = (*renderer.prompt(sides.train[0].prompt).ids, renderer.end)[:_PROBE_TOKENS]
-            self._policy = VllmPolicy(job, self.trainer, probe, context_tokens, server_url)
+            self._policy = VllmPolicy(job, self.trainer, probe, server_url)
         self._synced, self._stopwatch = -1, Stopwatch()
         runner = RolloutRunner(
-            self._policy.sample, renderer, scorer, settings.max_new_tokens, context_tokens=context_tokens
+            self._policy.sample,
+            renderer,
+            load_domain(recipe),
+            settings.max_new_tokens,
+            context_tokens=job.context_tokens,
         )
         self.feed = BatchFeed(job, sides.train, runner, steps, self._stopwatch)
         self.validation = Validation(job, sides.val, self.feed.greedy, steps)
@@ -126,7 +121,7 @@ class _Loop:
         if self._synced != step:
             self.feed.idle()
             with self._stopwatch.timing("sync"):
-                if fault := self._policy.sync(step):
+                if isinstance(self._policy, VllmPolicy) and (fault := self._policy.sync(step)):
                     raise self.supervisor.alarm(step + 1, fault)
             self._synced = step
 
@@ -172,6 +167,6 @@ def _counts(rows: list[Metrics], chosen_step: int) -> dict[str, Any]:
 
 
 def _show_sample(group: TrajectoryGroup) -> None:
-    score = group.attempts[0].score
+    score = group.trajectories[0].score
     text = textwrap.indent(score.answer.rstrip() or "(empty)", "    | ", lambda _: True)
     log.info("sample completion for %s, scored %.3f (%s):\n%s", group.task_id, score.reward, score.reason, text)

@@ -1,21 +1,24 @@
-"""What CPT, the warm start and GRPO share: the trainer's arguments, and the model that it starts from."""
+"""What CPT, SFT and GRPO share: the trainer's arguments, and the model that it starts from."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import torch
 import transformers
-from peft import LoraConfig
+from peft import LoraConfig, get_peft_model
 
 from hopperline.models.loading import ModelSource
 from hopperline.recipe import Recipe
 from hopperline.recipe.architecture import RANDOM_MODEL
 from hopperline.recipe.training import Training
+from hopperline.renderers import make_renderer
 from hopperline.renderers.chat import Renderer
 from hopperline.train.checkpoints import Checkpoints
-from hopperline.train.metrics import METRICS, SFT_METRICS, MetricsFile
+from hopperline.train.metrics import MetricsFile
 from hopperline.train.sharding import prepare_process, sharding_arguments
+from hopperline.workdir.layout import METRICS, SFT_METRICS
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,11 @@ class Job:
     def checkpoints(self) -> Checkpoints:
         return Checkpoints(self.out, self.settings.keep_checkpoints)
 
+    @cached_property
+    def context_tokens(self) -> int:
+        """The most that a prompt and its answer may have together, in SFT and GRPO."""
+        return self.start.context_tokens(self.recipe.grpo.max_prompt_tokens + self.recipe.grpo.max_new_tokens)
+
     def arguments(self, steps: int, accumulation: int) -> dict[str, Any]:
         settings, bf16 = self.settings, self.recipe.model.dtype == "bfloat16"
         return {
@@ -69,6 +77,22 @@ class Job:
             **prepare_process(settings),
         }
 
+    def supervised_arguments(self, steps: int) -> dict[str, Any]:
+        """For CPT and SFT, whose rows are already in the order of training."""
+        settings = self.settings
+        return {
+            **self.arguments(steps, settings.batch_size // (settings.micro_batch * settings.workers)),
+            "lr_scheduler_type": "cosine_with_min_lr",
+            "lr_scheduler_kwargs": {"min_lr_rate": 0.1},
+            "train_sampling_strategy": "sequential",
+            "label_names": ["labels"],
+        }
+
+    def load_with_lora(self) -> Any:
+        model, lora = self.load_model(), self.lora()
+        # ZeRO-3 gathers a layer's weights together, so they must share one dtype.
+        return get_peft_model(model, lora, autocast_adapter_dtype=self.settings.sharding != "zero3") if lora else model
+
     def load_model(self) -> Any:
         """Make the trainer's arguments first: under ZeRO-3, they are what makes each rank load only its shard.
 
@@ -80,7 +104,7 @@ class Job:
         return self.start.weights(self.recipe.model.dtype if has_master_copy else "float32")
 
     def renderer(self) -> Renderer:
-        return Renderer(self.start.tokenizer(), self.recipe.model.thinking)
+        return make_renderer(self.start.tokenizer(), self.recipe.model.thinking)
 
     def lora(self) -> Any:
         if not (rank := self.settings.lora_rank):

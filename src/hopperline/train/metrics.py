@@ -1,15 +1,18 @@
-"""metrics.jsonl, and the log line that says the same."""
+"""What a step is logged as: its row of metrics.jsonl, and the log line that says the same."""
 
 import json
 import math
+from collections import Counter
+from collections.abc import Mapping
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
-from hopperline.workdir.files import atomic_file
+from hopperline.rollout.trajectory import Batch, pass_rate
+from hopperline.workdir.files import atomic_file, read_growing
+from hopperline.workdir.layout import METRICS
 
 Metrics = dict[str, Any]
-METRICS = "metrics.jsonl"
-SFT_METRICS = "warm_metrics.jsonl"
 
 _SHOWN = {
     "pass_rate": ".3f",
@@ -33,9 +36,7 @@ class MetricsFile:
         self._path = folder / name
 
     def read(self) -> list[Metrics]:
-        """A last line that a kill cut short is left out."""
-        lines = self._path.read_bytes().split(b"\n")[:-1] if self._path.exists() else []
-        return [json.loads(line) for line in lines]
+        return read_growing(self._path)
 
     def rewind(self, step: int) -> list[Metrics]:
         """Forgets the steps after a checkpoint, since they will be trained again, and returns the rest."""
@@ -66,3 +67,37 @@ def log_line(name: str, row: Metrics, steps: int) -> str:
     if times := row.get("times"):
         words.append(f"({', '.join(f'{seconds:.1f} {part}' for part, seconds in times.items())})")
     return "  ".join(words)
+
+
+def summarise(batch: Batch) -> Metrics:
+    """Over all that was played, so that replacing flat groups hides nothing from the alarms."""
+    groups = batch.played
+    attempts = [attempt for group in groups for attempt in group.trajectories]
+    parts = [attempt.score.parts for attempt in attempts]
+    names = dict.fromkeys(name for each in parts for name in each)
+    idle = fmean(attempt.score.idle for attempt in attempts)
+    # One answer for one task is confidence. One answer for every task is collapse.
+    alike = max(Counter(attempt.score.answer for attempt in attempts).values()) / len(attempts)
+    return {
+        "reward": fmean(attempt.score.reward for attempt in attempts),
+        "rewards": {name: fmean(each[name] for each in parts if name in each) for name in names},
+        "pass_rate": pass_rate(groups),
+        "zero_variance": fmean(group.zero_variance for group in groups),
+        "collapsed": max(idle, alike) if len({group.task_id for group in groups}) > 1 else idle,
+        "length": fmean(sum(attempt.loss_mask) for attempt in attempts),
+        "tasks": [group.task_id for group in groups],
+        "groups_trained": len(batch.kept),
+    }
+
+
+def speed(batch: Batch, lap: Mapping[str, float], step_seconds: float) -> Metrics:
+    """`lap` has the seconds of each part but the update, which is the rest. Validation is no part of a step."""
+    seconds = step_seconds - lap["validation"]
+    generation, reward, sync, waiting = (lap[part] for part in ("generation", "reward", "sync", "waiting"))
+    update = seconds - generation - reward - sync - waiting
+    tokens = sum(len(group.prompt_ids) + sum(len(each.ids) for each in group.trajectories) for group in batch.played)
+    return {
+        "seconds": seconds,
+        "times": {"generation": generation, "reward": reward, "update": update, "sync": sync, "waiting": waiting},
+        "tokens_per_second": tokens / seconds,
+    }

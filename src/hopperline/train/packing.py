@@ -31,11 +31,8 @@ def pieces(document: Document, renderer: Renderer, block_tokens: int, fim: bool,
         first, second = sorted(
             int(seeded_uniform(seed, "cut", document.id, start, n) * (len(text) + 1)) for n in range(2)
         )
-        parts = (text[:first], text[second:], text[first:second])
-        marked = [
-            id for mark, part in zip(renderer.fim or (), parts, strict=True) for id in (mark, *renderer.encode(part))
-        ]
-        yield renderer.start + ([*marked, renderer.end] if len(marked) < room else piece)
+        marked = renderer.fill_in_the_middle(text[:first], text[second:], text[first:second])
+        yield [*marked, renderer.end] if len(marked) < block_tokens else renderer.start + piece
 
 
 @dataclass(frozen=True)

@@ -6,24 +6,15 @@ and each gets the whole result.
 
 from collections.abc import Sequence
 from statistics import fmean
-from typing import Any, Protocol
+from typing import Any
 
 import torch
 
 from hopperline.inference.local_sampler import LocalSampler
 from hopperline.inference.sampler import Request, Sample, Sampler
+from hopperline.inference.vllm_server import ServerSampler
 from hopperline.train import ranks
 from hopperline.train.job import Job
-
-
-class Policy(Protocol):
-    probe_gap: float | None
-    """Between the sampler's log-probabilities and the trainer's, at the last sync. The first rank has it."""
-
-    def sync(self, version: int) -> str | None:
-        """Brings the sampler up to the trainer's weights, and says what is wrong if it cannot prove that it has."""
-
-    def sample(self, requests: Sequence[Request]) -> list[Sample]: ...
 
 
 def _sample_across_ranks(sampler: Sampler, requests: Sequence[Request], team_size: int) -> list[Sample]:
@@ -42,26 +33,23 @@ class OwnPolicy:
     def __init__(self, trainer: Any, batch_size: int) -> None:
         self._trainer, self._batch_size = trainer, batch_size
 
-    def sync(self, version: int) -> None:
-        return None
-
     def sample(self, requests: Sequence[Request]) -> list[Sample]:
         with self._trainer.whole_model() as model:
             return _sample_across_ranks(LocalSampler(model, self._batch_size), requests, 1)
 
 
 class VllmPolicy:
-    def __init__(self, job: Job, trainer: Any, probe: Sequence[int], context_tokens: int, url: str | None) -> None:
+    def __init__(self, job: Job, trainer: Any, probe: Sequence[int], url: str | None) -> None:
         from hopperline.inference.vllm_engine import ColocatedEngine, ServedEngine, generation_options
-        from hopperline.inference.vllm_server import ServerSampler
 
         self._recipe, self._trainer, self._probe, self._served = job.recipe, trainer, list(probe), url is not None
         self._pushed = False
         self.probe_gap: float | None = None
+        """Between the sampler's log-probabilities and the trainer's, at the last sync. The first rank has it."""
         cluster, weights = job.recipe.cluster, trainer.whole_weights
         options = {
             "model": trainer.model, "accelerator": trainer.accelerator, "processing_class": trainer.processing_class,
-            **generation_options(job.recipe, context_tokens, url),
+            **generation_options(job.recipe, job.context_tokens, url),
         }  # fmt: skip
         folder = job.checkpoints.scratch / f"sync-{ranks.rank()}"
         self.engine: ServedEngine | ColocatedEngine
@@ -73,6 +61,7 @@ class VllmPolicy:
             self.engine = ColocatedEngine(weights, folder, bool(cluster.gpus_per_node), **options)
 
     def sync(self, version: int) -> str | None:
+        """Brings the sampler up to the trainer's weights, and says what is wrong if it cannot prove that it has."""
         if self._recipe.grpo.sync_weights or not self._pushed:
             self.engine.push(version)
             self._pushed = True

@@ -1,4 +1,4 @@
-"""The warm start: supervised training on the training tasks' references."""
+"""Supervised fine-tuning (SFT) on the training tasks' references. Its keys are `grpo.warm`, and its model `warm`."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,7 +6,6 @@ from itertools import count, islice
 from typing import Any
 
 import torch
-from peft import get_peft_model
 from transformers import Trainer, TrainingArguments
 
 from hopperline.console import log
@@ -38,18 +37,18 @@ class _Trainer(Sharded, Trainer):
 def draw_examples(
     tasks: Sequence[Task], renderer: Renderer, domain: Domain, context: int, wanted: int, seed: int
 ) -> list[SftExample]:
-    """In a new seeded order each epoch, in which the origins take turns: a short warm start sees as many as it can."""
+    """Examples are drawn from each origin in turn, so even a short SFT run sees many. Each epoch has a new order."""
     known: dict[str, SftExample] = {}
 
     def fits(task: Task) -> bool:
         if task.id not in known:
-            known[task.id] = SftExample(*tokenize_reference(task, renderer, domain))
+            known[task.id] = SftExample(*tokenize_reference(task, renderer, domain.task_set(task)))
         return len(known[task.id].ids) <= context
 
     shown = [task for task in tasks if task.reference is not None]
     if not any(map(fits, shown)):
         raise InputError(
-            f"The warm start has nothing to show: none of the {len(tasks)} training tasks has a reference that fits in "
+            f"SFT has nothing to show: none of the {len(tasks)} training tasks has a reference that fits in "
             f"{context} tokens with its prompt. Raise grpo.max_new_tokens, or set grpo.warm.steps to 0."
         )
     order = (task for epoch in count() for task in _in_turns(shown, seed, epoch) if fits(task))
@@ -60,7 +59,7 @@ def _in_turns(tasks: Sequence[Task], seed: int, epoch: int) -> list[Task]:
     turns: dict[tuple[str, ...], int] = {}
     places = {}
     for task in sorted(tasks, key=lambda task: seeded_uniform(seed, "warm", epoch, task.id)):
-        origin = (task.kind, task.origin.source, task.origin.path, task.origin.name)
+        origin = (task.kind, *task.origin.key)
         turns[origin] = turn = turns.get(origin, 0) + 1
         places[task.id] = turn, seeded_uniform(seed, "warm turn", epoch, task.id)
     return sorted(tasks, key=lambda task: places[task.id])
@@ -79,31 +78,16 @@ def collate(batch: Sequence[SftExample]) -> dict[str, Any]:
     return {"input_ids": ids, "logits_to_keep": columns, "labels": targets, "shift_labels": targets, "use_cache": False}
 
 
-def sft_arguments(job: Job) -> dict[str, Any]:
-    settings = job.settings
-    return {
-        **job.arguments(settings.max_steps, settings.batch_size // (settings.micro_batch * settings.workers)),
-        "lr_scheduler_type": "cosine_with_min_lr",
-        "lr_scheduler_kwargs": {"min_lr_rate": 0.1},
-        "train_sampling_strategy": "sequential",
-        "label_names": ["labels"],
-    }
-
-
-def train(job: Job, tasks: Sequence[Task], context_tokens: int) -> None:
+def train(job: Job, tasks: Sequence[Task]) -> None:
     """Runs on every worker."""
     settings, renderer = job.settings, job.renderer()
     steps, size = settings.max_steps, settings.batch_size
-    shown = draw_examples(tasks, renderer, load_domain(job.recipe), context_tokens, steps * size, job.recipe.seed)
+    shown = draw_examples(tasks, renderer, load_domain(job.recipe), job.context_tokens, steps * size, job.recipe.seed)
     log.info("warm: %d tasks; %d steps of %d", len(tasks), steps, size)
     # Within a step, like lengths go together, which saves padding.
     batches = (shown[start : start + size] for start in range(0, len(shown), size))
     rows = [row for batch in batches for row in sorted(batch, key=lambda each: len(each.ids))]
     with training_process(job) as watchdog:
-        arguments = TrainingArguments(**sft_arguments(job))
-        model = job.load_model()
-        if lora := job.lora():
-            # ZeRO-3 gathers a layer's weights together, so they must share one dtype.
-            model = get_peft_model(model, lora, autocast_adapter_dtype=settings.sharding != "zero3")
-        trainer = _Trainer(model=model, args=arguments, data_collator=collate, train_dataset=rows)
+        arguments = TrainingArguments(**job.supervised_arguments(steps))
+        trainer = _Trainer(model=job.load_with_lora(), args=arguments, data_collator=collate, train_dataset=rows)
         fit(job, trainer, Supervisor(job, watchdog, [not_finite(job.table)], lambda _: {}))

@@ -1,20 +1,13 @@
 """Decides which tasks a training step sees."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from hopperline.records import Task, seeded_uniform
-from hopperline.rollout.runner import RolloutRunner, TrajectoryGroup
+from hopperline.rollout.runner import RolloutRunner
+from hopperline.rollout.trajectory import Batch, TrajectoryGroup
 from hopperline.train.curriculum import Curriculum
-
-
-@dataclass(frozen=True)
-class Batch:
-    played: list[TrajectoryGroup]
-    """Every group, flat ones too, with its true rewards. Metrics and alarms read these."""
-    kept: list[TrajectoryGroup]
-    """The groups to train on: at least one, and at most as many as were asked for."""
 
 
 class TaskSampler:
@@ -72,10 +65,12 @@ class TaskSampler:
     def _shuffle_scores(self, group: TrajectoryGroup, number: int) -> TrajectoryGroup:
         """Deals the group's scores out again by chance, so that they say nothing about the attempts."""
         order = sorted(
-            range(len(group.attempts)), key=lambda n: seeded_uniform(self._seed, "deal", self._drawn, number, n)
+            range(len(group.trajectories)), key=lambda n: seeded_uniform(self._seed, "deal", self._drawn, number, n)
         )
-        dealt = zip(group.attempts, order, strict=True)
-        return replace(group, attempts=[replace(attempt, score=group.attempts[n].score) for attempt, n in dealt])
+        dealt = zip(group.trajectories, order, strict=True)
+        return replace(
+            group, trajectories=[replace(attempt, score=group.trajectories[n].score) for attempt, n in dealt]
+        )
 
     def state(self) -> dict[str, Any]:
         return {"drawn": self._drawn, "focus": dict(self._curriculum.counts)}

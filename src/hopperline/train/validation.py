@@ -8,7 +8,7 @@ from typing import Any
 
 from hopperline.console import log
 from hopperline.records import Task
-from hopperline.rollout.runner import TrajectoryGroup, pass_rate
+from hopperline.rollout.trajectory import TrajectoryGroup, pass_rate
 from hopperline.train import ranks
 from hopperline.train.fit import save_model
 from hopperline.train.job import Job

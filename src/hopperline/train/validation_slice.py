@@ -21,13 +21,13 @@ def split_off_validation(tasks: Sequence[Task], wanted: int, seed: int) -> Valid
     """Takes single tasks and not whole origins, so that no shape of exercise goes untrained."""
     by_origin = defaultdict(list)
     for task in tasks:
-        by_origin[task.origin.source, task.origin.path, task.origin.name].append(task)
+        by_origin[task.origin.key].append(task)
     val: dict[str, Task] = {}
     withheld: set[str] = set()
     for task in sorted(tasks, key=lambda task: seeded_uniform(seed, "val", task.id)):
         if len(val) == wanted:
             break
-        kin = by_origin[task.origin.source, task.origin.path, task.origin.name]
+        kin = by_origin[task.origin.key]
         more = {task.id, *(other.id for other in kin if _tells(other, task))} - withheld
         if task.id not in withheld and len(withheld) + len(more) <= _LARGEST_SHARE * len(tasks):
             val[task.id] = task

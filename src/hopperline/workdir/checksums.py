@@ -7,6 +7,8 @@ from pathlib import Path
 from hopperline.console import progress
 from hopperline.workdir.files import sha256
 
+CHECKSUMS = "SHA256SUMS"
+
 Checksums = dict[str, str]
 """Relative path to SHA-256."""
 

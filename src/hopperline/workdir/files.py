@@ -7,9 +7,9 @@ import json
 import os
 import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO, TypeVar, cast
+from typing import IO, Any, TypeVar, cast
 
 from pydantic import BaseModel, ValidationError
 
@@ -112,5 +112,17 @@ def _advice(line: bytes) -> str:
 
 
 def sha256(path: Path) -> str:
+    digest = hashlib.sha256()  # hashlib's own reader sets up a large buffer for each file, however small
     with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+        while chunk := file.read(2**18):
+            digest.update(chunk)
+    return digest.hexdigest()
+
+
+def read_growing(path: Path) -> list[dict[str, Any]]:
+    """The rows of a file that is appended to, if it exists. A line that is still unfinished is left out."""
+    rows = []
+    for line in path.read_bytes().splitlines() if path.exists() else ():
+        with suppress(ValueError):
+            rows.append(json.loads(line))
+    return rows

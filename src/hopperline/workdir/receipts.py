@@ -1,8 +1,6 @@
 """What a stage read, was told and wrote, and whether that still holds."""
 
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 from pydantic import ValidationError
 
@@ -80,29 +78,4 @@ def find_damage(workdir: Path, receipt: Receipt) -> str | None:
             return f"{name} is missing"
         if _stamp(path) != receipt.stamps.get(name) and sha256(path) != digest:
             return f"{name} has changed since it was written"
-    return None
-
-
-def changed_settings(old: Receipt, new: Receipt, defaults: Mapping[str, Any]) -> dict[str, tuple[Any, Any]]:
-    """A key that the old receipt lacks was added to Hopperline later, and counts as having had its default."""
-    pairs = {
-        key: (old.settings.get(key, defaults.get(key)), new.settings.get(key, defaults.get(key)))
-        for key in sorted(old.settings.keys() | new.settings.keys())
-    }
-    return {key: pair for key, pair in pairs.items() if pair[0] != pair[1]}
-
-
-def changed_inputs(old: Mapping[str, str], new: Mapping[str, str]) -> list[str]:
-    return sorted(name for name in old.keys() | new.keys() if old.get(name) != new.get(name))
-
-
-def difference(old: Receipt, new: Receipt, defaults: Mapping[str, Any]) -> str | None:
-    """Why `old` does not stand for the work that `new` describes."""
-    if settings := changed_settings(old, new, defaults):
-        return ", ".join(
-            f"{key} changed" if len(repr(pair)) > 80 else f"{key} was {pair[0]!r} and is now {pair[1]!r}"
-            for key, pair in settings.items()
-        )
-    if inputs := changed_inputs(old.inputs, new.inputs):
-        return f"its input {inputs[0]} changed"
     return None

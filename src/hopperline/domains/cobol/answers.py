@@ -90,3 +90,8 @@ def in_format(answer: Answer, format: Format) -> str:
     found = paragraphs(tokenise(answer.text), by_area=True)[1:]
     headers = {line_start(answer.text, each.header[0].start) for each in found if each.header[0].opens_line}
     return re.sub(r"(?m)^(?=.)", lambda match: " " * (7 if match.start() in headers else 11), answer.text)
+
+
+def whole_lines(completion: str) -> str:
+    """Without a last line that the model is still writing."""
+    return completion[: completion.rfind("\n") + 1]

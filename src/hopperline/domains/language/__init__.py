@@ -2,29 +2,27 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from types import MappingProxyType
 from typing import Any
 
-from hopperline.domains.interface import CEILING, UnusableFile
+from hopperline.domains.corpus import UnusableFile
+from hopperline.domains.interface import Domain
 from hopperline.domains.language import judging, sample
 from hopperline.domains.language.detection import LANGUAGES, detect, share_in
-from hopperline.domains.problems import Fields, ProblemDomain, typed
+from hopperline.domains.problems import Fields, ProblemTask, ProblemTaskSet
 from hopperline.errors import InputError
-from hopperline.records import RawFile, Score, Task
+from hopperline.recipe import Recipe
+from hopperline.records import CEILING, RawFile, Score
+from hopperline.records import Task as Task
 
 _INSTRUCTIONS = "Reason inside <think> tags, then answer briefly. Use the question's language for both."
 _MGSM = re.compile(r"(?:.*/)?mgsm_(\w+)\.tsv/(\d+)")
 _CODES = {name.casefold(): code for code, name in LANGUAGES.items()}
 _MOSTLY = 0.8
+_WEIGHTS = {"correct": 0.4, "answer_language": 0.35, "reasoning_language": 0.2, "brevity": 0.05}
 
 
-class Language(ProblemDomain):
-    name = "language"
-    suites = training_kinds = ("language",)
-    default_weights = MappingProxyType(
-        {"correct": 0.4, "answer_language": 0.35, "reasoning_language": 0.2, "brevity": 0.05}
-    )
-    headline_metrics = tuple(default_weights)
+class LanguageTasks(ProblemTaskSet):
+    kind = "language"
 
     def sample_rows(self) -> Iterable[Mapping[str, Any]]:
         return sample.problems()
@@ -53,14 +51,14 @@ class Language(ProblemDomain):
             "answer": None if row.get("answer") in (None, "") else str(row["answer"]),
         }
 
-    def baselines(self, task: Task) -> dict[str, str]:
-        fields, given = typed(task).fields, super().baselines(task)
+    def baselines(self, task: ProblemTask) -> dict[str, str]:
+        fields, given = task.fields, super().baselines(task)
         if CEILING not in given and fields.get("answer"):
             given[CEILING] = sample.reply("unworked", fields["language"], c=fields["answer"])
         return given
 
-    def score(self, task: Task, completion: str) -> Score:
-        fields = typed(task).fields
+    def score(self, task: ProblemTask, completion: str) -> Score:
+        fields = task.fields
         if fields.get("language") not in LANGUAGES:
             raise InputError(f"{task.id} is not a whole task: fields.language must be one of {', '.join(LANGUAGES)}.")
         question = task.prompt if isinstance(task.prompt, str) else task.prompt[-1]["content"]
@@ -68,6 +66,10 @@ class Language(ProblemDomain):
         parts, reason = judging.judge(completion, question, fields["language"], expected)
         idle = not any(parts.values())
         return Score(reward=self.weigh(parts), reason=reason, idle=idle, answer=completion, parts=parts, metrics=parts)
+
+
+def language_domain(recipe: Recipe) -> Domain:
+    return Domain("language", recipe, [LanguageTasks], _WEIGHTS, headline_metrics=tuple(_WEIGHTS))
 
 
 def _from_multilingual_thinking(row: Fields) -> Fields:

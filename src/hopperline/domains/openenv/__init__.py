@@ -3,23 +3,23 @@
 import json
 import re
 from collections.abc import Iterable, Mapping
-from types import MappingProxyType
 from typing import Any
 
 from hopperline.domains.answers import split_reasoning
-from hopperline.domains.interface import Env
+from hopperline.domains.interface import Domain, Env, EnvTaskSet
 from hopperline.domains.openenv.client import ActionRefused, Session, StepResult, wait_until_healthy
-from hopperline.domains.problems import Fields, ProblemDomain, typed
+from hopperline.domains.problems import Fields, ProblemTask, ProblemTaskSet
 from hopperline.errors import InputError
 from hopperline.recipe import Recipe
-from hopperline.records import RawFile, Score, Task, join_replies
+from hopperline.records import RawFile, Score, join_replies
+from hopperline.records import Task as Task
 
 _INSTRUCTIONS = "You are playing a game. Each message is what you observe. Reply with your next action."
 _OBJECT = re.compile(r"\{.*\}", re.DOTALL)
 
 
-class ServedDomain(ProblemDomain):
-    has_episodes = True
+class ServedTaskSet(ProblemTaskSet, EnvTaskSet[ProblemTask]):
+    """Played on an OpenEnv server."""
 
     @property
     def url(self) -> str:
@@ -32,16 +32,14 @@ class ServedDomain(ProblemDomain):
         return Session(self.url, reset, shown_field, self.recipe.cluster.wait_minutes * 60)
 
 
-class AnyEnvironment(ServedDomain):
-    name = "openenv"
-    suites = training_kinds = ("episodes",)
-    default_weights = MappingProxyType({"environment": 1.0})
-    headline_metrics = ("accepted",)
+def openenv_domain(recipe: Recipe) -> Domain:
+    if not recipe.environment.url:
+        raise InputError('The domain openenv needs environment.url, such as "http://127.0.0.1:8000".')
+    return Domain("openenv", recipe, [AnyEnvTasks], {"environment": 1.0}, headline_metrics=("accepted",))
 
-    def __init__(self, recipe: Recipe) -> None:
-        super().__init__(recipe)
-        if not self.url:
-            raise InputError('The domain openenv needs environment.url, such as "http://127.0.0.1:8000".')
+
+class AnyEnvTasks(ServedTaskSet):
+    kind = "episodes"
 
     def sample_rows(self) -> Iterable[Mapping[str, Any]]:
         return ({"reset": {"seed": seed}} for seed in range(self.recipe.environment.seeds))
@@ -51,13 +49,13 @@ class AnyEnvironment(ServedDomain):
         prompt = [{"role": "system", "content": self.recipe.environment.instructions or _INSTRUCTIONS}]
         return {"prompt": prompt, **row}
 
-    def episode(self, task: Task) -> Env:
-        return _Game(self, self.session(typed(task).fields.get("reset", {}), self.recipe.environment.observation))
+    def make_env(self, task: ProblemTask) -> Env:
+        return _AnyEnv(self.recipe, self.session(task.fields.get("reset", {}), self.recipe.environment.observation))
 
 
-class _Game:
-    def __init__(self, domain: AnyEnvironment, session: Session) -> None:
-        self._settings, self._session, self.close = domain.recipe.environment, session, session.close
+class _AnyEnv:
+    def __init__(self, recipe: Recipe, session: Session) -> None:
+        self._settings, self._session, self.close = recipe.environment, session, session.close
         self._replies: list[str] = []
         self._rewards: list[float] = []
 

@@ -1,23 +1,27 @@
 """Wordle, played over OpenEnv. A task is a secret."""
 
+import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache, partial
 from pathlib import Path
-from types import MappingProxyType
 from typing import Any
 
 from rich.text import Text
 
-from hopperline.domains.interface import CEILING, FLOOR, Candidates, Env, Split, UnusableFile
-from hopperline.domains.openenv import ServedDomain
+from hopperline.domains.corpus import UnusableFile
+from hopperline.domains.interface import Domain, Env
+from hopperline.domains.interface import Split as Split
+from hopperline.domains.openenv import ServedTaskSet
 from hopperline.domains.openenv.client import Session
 from hopperline.domains.openenv.server import GameServer
-from hopperline.domains.problems import Fields, ProblemTask, as_problem, typed
+from hopperline.domains.problems import Fields, ProblemTask, as_problem
 from hopperline.domains.wordle import game
 from hopperline.domains.wordle.game import GREEN, GREY, LETTERS, TURNS, WON, YELLOW
 from hopperline.domains.wordle.solver import Solver, random_game
 from hopperline.errors import InputError
-from hopperline.records import RawFile, Score, Task, join_replies, seeded_uniform
+from hopperline.recipe import Recipe
+from hopperline.records import CEILING, FLOOR, Document, RawFile, Score, join_replies, seeded_uniform
+from hopperline.records import Task as Task
 
 _TILES = {GREEN: ("bold white on green", "🟩"), YELLOW: ("bold black on yellow", "🟨"), GREY: ("white on grey35", "⬛")}
 _OWN_SESSIONS = 100_000
@@ -40,11 +44,14 @@ def _own_server() -> str:
     return serve("127.0.0.1", 0, _OWN_SESSIONS)
 
 
-class Wordle(ServedDomain):
-    name = "wordle"
-    suites = training_kinds = ("wordle",)
-    default_weights = MappingProxyType({"win": 0.5, "greens": 0.15, "yellows": 0.15, "repetition": 0.1, "format": 0.1})
-    headline_metrics = ("win_rate", "guesses_taken", "greens", "yellows", "repetition", "format")
+def wordle_domain(recipe: Recipe) -> Domain:
+    weights = {"win": 0.5, "greens": 0.15, "yellows": 0.15, "repetition": 0.1, "format": 0.1}
+    shown = ("win_rate", "guesses_taken", "greens", "yellows", "repetition", "format")
+    return Domain("wordle", recipe, [WordleTasks], weights, headline_metrics=shown)
+
+
+class WordleTasks(ServedTaskSet):
+    kind = "wordle"
 
     @property
     def url(self) -> str:
@@ -61,26 +68,27 @@ class Wordle(ServedDomain):
         prompt = [{"role": "system", "content": rules}, {"role": "user", "content": "Your first guess?"}]
         return {"prompt": prompt, "group": secret, "secret": secret}
 
-    def setting(self, task: ProblemTask) -> Fields:
-        return {"secret": task.fields["secret"]}
+    def question(self, task: ProblemTask) -> str:
+        return task.prompt_text + json.dumps({"secret": task.fields["secret"]})
 
-    def tasks(self, side: Split) -> Iterator[Candidates]:
-        """The training side's solver knows no held-out word, so that the warm start shows none."""
-        words = sorted({as_problem(each).fields["secret"] for each in (*side.documents(), *side.training())})
+    def tasks_from(self, documents: Iterable[Document], training: Iterable[Document]) -> Iterator[ProblemTask]:
+        """The training side's solver knows no held-out word, so that SFT shows none."""
+        documents = list(documents)
+        words = sorted({as_problem(each).fields["secret"] for each in (*documents, *training)})
         solver = Solver(words)
-        for task in (typed(task) for batch in super().tasks(side) for task in batch.tasks):
+        for task in super().tasks_from(documents, ()):
             secret = task.fields["secret"]
             fields = {"secret": secret, "random": random_game(words, secret)}
-            yield Candidates([task.model_copy(update={"reference": _said(solver.game(secret)), "fields": fields})])
+            yield task.model_copy(update={"reference": _said(solver.game(secret)), "fields": fields})
 
-    def baselines(self, task: Task) -> dict[str, str]:
-        return {FLOOR: "", "random": _said(typed(task).fields["random"]), CEILING: task.reference or ""}
+    def baselines(self, task: ProblemTask) -> dict[str, str]:
+        return {FLOOR: "", "random": _said(task.fields["random"]), CEILING: task.reference or ""}
 
-    def episode(self, task: Task) -> Env:
-        if not game.WORD.fullmatch(secret := str(typed(task).fields.get("secret"))):
+    def make_env(self, task: ProblemTask) -> Env:
+        if not game.WORD.fullmatch(secret := str(task.fields.get("secret"))):
             raise InputError(f"{task.id} is not a whole Wordle task: fields.secret must be five lower-case letters.")
         seed = int(seeded_uniform(self.recipe.seed, "game", secret) * 2**31)
-        return _Game(self, self.session({"seed": seed, "secret": secret}, "prompt"), secret)
+        return _WordleEnv(self, self.session({"seed": seed, "secret": secret}, "prompt"), secret)
 
     def draw(self, reply: str, response: str | None, score: Score) -> Text:
         guess, found = dict(score)["board"][-1]
@@ -94,9 +102,9 @@ def _said(guesses: Sequence[str]) -> str:
     return join_replies([f"[{guess}]" for guess in guesses])
 
 
-class _Game:
-    def __init__(self, domain: Wordle, session: Session, secret: str) -> None:
-        self._domain, self._session, self._secret, self.close = domain, session, secret, session.close
+class _WordleEnv:
+    def __init__(self, tasks: WordleTasks, session: Session, secret: str) -> None:
+        self._tasks, self._session, self._secret, self.close = tasks, session, secret, session.close
         self._replies: list[str] = []
         self._board: list[tuple[str, str]] = []
 
@@ -109,7 +117,7 @@ class _Game:
         outcome, guess = self._session.step({"message": reply}), game.guess_in(reply)[0]
         if (found := outcome.observation.get("marks", "")) != (game.marks(guess, self._secret) if guess else None):
             raise InputError(
-                f"The server at {self._domain.url} is not playing the secret that it was given. The domain wordle "
+                f"The server at {self._tasks.url} is not playing the secret that it was given. The domain wordle "
                 'needs `hopperline serve-env wordle`. For any other server, set domain = "openenv".'
             )
         self._replies.append(reply)
@@ -130,7 +138,7 @@ class _Game:
         board = ", ".join(f"{guess} {marks}" if guess else "no guess" for guess, marks in self._board)
         others = {part: value for part, value in parts.items() if part != "win"}
         return Score(
-            reward=self._domain.weigh(parts),
+            reward=self._tasks.weigh(parts),
             reason=f"{'won' if won else 'missed'} {self._secret}: {board}",
             idle=not any(found),
             answer=join_replies(self._replies),

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import count
 
-from hopperline.domains.interface import UnusableFile
+from hopperline.domains.corpus import UnusableFile
 
 _MAP_SET = re.compile(r"^(?:[A-Z@#$][\w@#$]*)? +DFHMSD ", re.IGNORECASE | re.MULTILINE)
 _MACRO = re.compile(r"(\S*) +(DFHMSD|DFHMDI|DFHMDF)(?: +(.*)|$)", re.IGNORECASE)

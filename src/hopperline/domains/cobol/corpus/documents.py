@@ -10,7 +10,7 @@ from hopperline.domains.cobol.syntax.copybooks import member
 from hopperline.domains.cobol.syntax.source import RIGHT_MARGIN, Format, code, line_end, mask_literals, upper
 from hopperline.domains.cobol.syntax.statements import SCOPE_ENDS, VERBS, has_statement
 from hopperline.domains.cobol.syntax.tokens import tokenise
-from hopperline.domains.interface import UnusableFile
+from hopperline.domains.corpus import UnusableFile
 from hopperline.records import Document, RawFile
 
 _COPYBOOK_SUFFIXES = {".cpy", ".copy", ".cpb", ".cbk", ".dcl"}
@@ -46,7 +46,7 @@ _KEYWORDS = frozenset(
 _NAME = re.compile(r"(?![SXVZ9]+$)(?=.*[A-Z])\w[\w-]*")
 
 
-def skips(path: str, text: str) -> str | None:
+def skip_reason(path: str, text: str) -> str | None:
     if public_benchmarks.is_named_for_one(path):
         return public_benchmarks.REASON
     return None if _looks_like_source(path, text) else "another kind of file"
@@ -104,16 +104,7 @@ def read(file: RawFile, text: str) -> Document:
         kind = _kind(text, format, PurePosixPath(file.path).suffix.lower())
         if task := public_benchmarks.task_in(text, format):
             raise UnusableFile(public_benchmarks.REASON, task)
-    return Document(
-        id=f"{file.source}/{file.path}",
-        source=file.source,
-        path=file.path,
-        license=file.license,
-        text=text,
-        kind=kind,
-        format=format,
-        stands_for=stands_for,
-    )
+    return Document.of(file, text=text, kind=kind, format=format, stands_for=stands_for)
 
 
 def _without_tags(jcl: str) -> str:

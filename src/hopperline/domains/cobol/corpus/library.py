@@ -40,11 +40,11 @@ def _claim(book: Document, name: str, program: Document) -> tuple[int, ...]:
     return book.source == program.source, not book.stands_for, member(book.path) == name, nearness, -book.id.count("/")
 
 
-def find_unexpandable(books: Iterable[Document]) -> dict[str, tuple[str, str]]:
+def find_unexpandable(includes: Iterable[Document]) -> dict[str, tuple[str, str]]:
     """The copybooks that lead into a COPY cycle, or more than MAX_DEPTH deep. Their texts are not held in memory."""
     names: dict[str, list[str]] = {}
     stubs: dict[str, Document] = {}
-    for book in books:
+    for book in includes:
         stubs[book.id] = book.model_copy(update={"text": ""})
         names[book.id] = sorted({copy.name for copy in copies(book.text, cast(Format, book.format))})
     library = Library(list(stubs.values()))

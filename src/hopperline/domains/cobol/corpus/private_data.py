@@ -32,7 +32,7 @@ _KEYWORDS = re.compile(
 _HEXADECIMAL = re.compile(r"""(?<![\w-])N?X['"]~+""")
 
 
-def without_private_data(document: Document, patterns: Sequence[str]) -> tuple[Document, Mapping[str, int]]:
+def mask_private_data(document: Document, patterns: Sequence[str]) -> tuple[Document, Mapping[str, int]]:
     text, format, is_jcl = document.text, cast(Format, document.format), document.kind == "jcl"
     capitals = upper(text)
     names_secrets = any(hint in capitals for hint in SECRET_HINTS) and re.search(SECRET_NAME, capitals) is not None

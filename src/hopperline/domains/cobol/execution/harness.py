@@ -2,10 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import zip_longest
 
 from pydantic import BaseModel
 
+from hopperline.console import shorten
 from hopperline.domains.cobol.execution.host import Behaviour, Detail, Dialect, Host, Run, pack_patches, patch
 from hopperline.domains.cobol.execution.layout import TITLE, Layout, anchor
 from hopperline.domains.cobol.execution.program import Program, Reach
@@ -15,7 +17,7 @@ from hopperline.domains.cobol.execution.values import Slot
 from hopperline.domains.cobol.syntax.outline import Paragraph
 from hopperline.domains.cobol.syntax.tokens import Token, Unminable
 
-_SHOWN_CHARS = 120
+_brief = partial(shorten, most=120)
 _SIGNS = {("display", "trailing"): 1, ("packed", "trailing"): 2}
 
 Contents = dict[str, str]
@@ -191,5 +193,5 @@ def difference(harness: Harness, test: Test, run: Run) -> str:
     return "its output ends wrongly" if got_it.output != test.output else "another field ends with a wrong value"
 
 
-def _brief(text: str) -> str:
-    return text if len(text) <= _SHOWN_CHARS else f"{text[:_SHOWN_CHARS]}..."
+def label(name: str) -> str:
+    return name.replace("HL-NOW", "CURRENT-DATE")

@@ -12,16 +12,24 @@ from functools import cache
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from hopperline.domains.cobol.toolchain.build import include_flags, library_flags, shared_object
-from hopperline.domains.cobol.toolchain.compiler import INSTALL, RELAXED, Diagnosis
+from hopperline.domains.cobol.toolchain import compiler
 from hopperline.errors import HopperlineError, InputError
 from hopperline.sandbox import Sandbox, native
+from hopperline.sandbox.toolchain import Toolchain
 
 Dialect = Literal["ibm", "gnucobol", "mf"]
 TURNS = 6
 """A stub supplies this many different inputs, and then repeats the last."""
 
-_FLAGS = ("-free", "-w", "-fstatic-call", "-fstack-check", "-fec=EC-BOUND", "-fec=EC-DATA-INCOMPATIBLE", *RELAXED)
+_FLAGS = (
+    "-free",
+    "-w",
+    "-fstatic-call",
+    "-fstack-check",
+    "-fec=EC-BOUND",
+    "-fec=EC-DATA-INCOMPATIBLE",
+    *compiler.RELAXED,
+)
 _STANDARDS = {"ibm": "-std=ibm", "gnucobol": "-std=default", "mf": "-std=mf"}
 _SECONDS = 10
 _MAX_DEATHS = 32
@@ -64,7 +72,7 @@ class Run:
 
 
 class DoesNotCompile(Exception):
-    def __init__(self, diagnosis: Diagnosis) -> None:
+    def __init__(self, diagnosis: compiler.Diagnosis) -> None:
         super().__init__(diagnosis.errors[0])
         self.diagnosis = diagnosis
 
@@ -82,7 +90,7 @@ def flags(dialect: Dialect) -> list[str]:
 
 
 def _host() -> Path:
-    options = ["-O2", "-rdynamic", f"-DTURNS={TURNS}", *include_flags(), *library_flags(), "-ldl"]
+    options = ["-O2", "-rdynamic", f"-DTURNS={TURNS}", *compiler.include_flags(), *compiler.library_flags(), "-ldl"]
     return native.build_native(Path(__file__).with_name("host.c"), options)
 
 
@@ -92,7 +100,7 @@ def build_host(source: str, dialect: Dialect, sandbox: Sandbox) -> Iterator["Hos
     with tempfile.TemporaryDirectory(prefix="hopperline-") as name:
         file = Path(name) / "harness.cob"
         file.write_bytes(source.encode("latin-1", errors="replace"))
-        if (diagnosis := shared_object(file, flags(dialect), sandbox)).errors:
+        if (diagnosis := compiler.shared_object(file, flags(dialect), sandbox)).errors:
             raise DoesNotCompile(diagnosis)
         yield Host(file.parent, sandbox)
 
@@ -105,9 +113,13 @@ def check_host(sandbox: Sandbox) -> None:
         with build_host(f"IDENTIFICATION DIVISION. {source}", "ibm", sandbox) as host:
             (run,) = host.run([pack_patches([])])[0]
     except DoesNotCompile as error:
-        raise InputError(f"cobc cannot build a correct program ({error}). Reinstall GnuCOBOL: {INSTALL}") from None
+        raise InputError(
+            f"cobc cannot build a correct program ({error}). Reinstall GnuCOBOL: {compiler.INSTALL}"
+        ) from None
     if (run.behaviour.ending, run.behaviour.output) != ("well", "6\n"):
-        raise InputError(f"A correct program does not run ({run.behaviour.ending}). Reinstall GnuCOBOL: {INSTALL}")
+        raise InputError(
+            f"A correct program does not run ({run.behaviour.ending}). Reinstall GnuCOBOL: {compiler.INSTALL}"
+        )
 
 
 @dataclass(frozen=True)
@@ -172,3 +184,19 @@ def _runs(results: bytes) -> Iterator[Run]:
             texts = (ending.decode("latin-1"), storage.hex(), output.decode("latin-1"), calls.decode("latin-1"))
             yield Run(Behaviour(*texts), path, fields, _NUMBER.unpack(ticks)[0])
             parts = []
+
+
+def _check_tools(sandbox: Sandbox) -> dict[str, str]:
+    compiler.cobc()  # first, since installing it brings the C compiler that the sandbox needs
+    versions = {"sandbox": sandbox.check(), "cobc": compiler.check_compiler(sandbox)}
+    check_host(sandbox)
+    return versions
+
+
+GNUCOBOL = Toolchain(
+    programs=("cobc", "cc", "gcc", "tcc", "clang"),
+    folders=("share/gnucobol", "etc/gnucobol"),
+    settings=("COB_CFLAGS", "COB_LDFLAGS"),
+    locations=("COB_CC", "COB_CONFIG_DIR"),
+    check=_check_tools,
+)

@@ -1,50 +1,56 @@
-"""Mines many programs on every core. Each one's result is kept as it ends, so that a stopped run goes on from there."""
+"""Keeps each program's mined tasks as it ends, so that a stopped run goes on from there."""
 
 import hashlib
+import json
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import islice
 from pathlib import Path
 from typing import Any, cast
 
-from pydantic import BaseModel, SerializeAsAny
+from pydantic import BaseModel, Field
 
 from hopperline.domains.cobol.corpus.library import Library
+from hopperline.domains.cobol.mining.builder import MinedTaskBuilder
 from hopperline.domains.cobol.mining.miner import MISSING_COPYBOOK, Miner, SourceFile
 from hopperline.domains.cobol.syntax.source import Format
 from hopperline.domains.cobol.syntax.tokens import Unminable
-from hopperline.domains.cobol.tasks.mined import Setter
-from hopperline.domains.interface import Candidates
 from hopperline.records import Document, Origin, Rejected, Task
 from hopperline.workdir.files import write_rows
 
+MOST_PER_PARAGRAPH = 3
+"""Of each kind of task."""
+
 
 class MinedProgram(BaseModel):
-    """Of one program."""
-
-    tasks: list[SerializeAsAny[Task]] = []
     rejected: list[Rejected] = []
     kept: list[tuple[str, bool, str]] = []
     """Each paragraph's digest, whether it has I/O, and its dialect."""
+    file: Path = Field(Path(), exclude=True)
+
+    def tasks_file(self, kind: str) -> Path:
+        return self.file.with_suffix(f".{kind}.jsonl")
 
 
 @cache
-def _method() -> str:
-    """So that no result outlives the code that made it."""
-    files = sorted(path for path in Path(__file__).parent.parent.rglob("*") if path.suffix in (".py", ".c"))
+def _code_digest() -> str:
+    """Of all the domain's code, so that no result outlives the code that made it."""
+    files = sorted(path for path in Path(__file__).parents[1].rglob("*") if path.suffix in (".py", ".c"))
     return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()
 
 
 def cache_file(folder: Path, *inputs: object) -> Path:
     folder.mkdir(parents=True, exist_ok=True)
-    return folder / f"{hashlib.sha256(repr((_method(), *inputs)).encode()).hexdigest()[:32]}.json"
+    return folder / f"{hashlib.sha256(repr((_code_digest(), *inputs)).encode()).hexdigest()[:32]}.json"
 
 
 @dataclass(frozen=True)
 class CachedMiner:
     miner: Miner
     library: Library
+    kinds: Mapping[str, Callable[[MinedTaskBuilder], Iterable[Task]]]
     max_prompt_chars: int
     compiler: str
     folder: Path
@@ -52,40 +58,35 @@ class CachedMiner:
     def __call__(self, document: Document) -> MinedProgram:
         format = cast(Format, document.format)
         source = SourceFile(document.text, format, self.library.used_by(document, format))
-        settings = (self.miner.dialects, self.miner.max_chars, self.max_prompt_chars, self.compiler)
-        file = cache_file(self.folder, document.id, source, settings)
-        if file.exists():
-            return MinedProgram.model_validate_json(file.read_bytes())
-        crop = MinedProgram()
+        settings = (self.miner.dialects, self.miner.max_chars, self.max_prompt_chars, self.compiler, *self.kinds)
+        program = MinedProgram(file=cache_file(self.folder, document.id, source, settings))
+        if all(file.exists() for file in (program.file, *map(program.tasks_file, self.kinds))):
+            return MinedProgram(file=program.file, **json.loads(program.file.read_bytes()))
+        tasks: dict[str, list[Task]] = {kind: [] for kind in self.kinds}
         for name, mined in self.miner.mine(source):
             if isinstance(mined, Unminable):
-                crop.rejected.append(Rejected(id=f"{document.id}:{name}", reason=mined.reason, detail=mined.detail))
-            else:
-                origin = Origin(source=document.source, path=document.path, name=name)
-                crop.tasks += Setter(mined, document.id, origin, self.max_prompt_chars).tasks()
-                crop.kept.append((mined.digest, mined.has_io, mined.harness.dialect))
-        write_rows(file, [crop])
-        return crop
+                program.rejected.append(Rejected(id=f"{document.id}:{name}", reason=mined.reason, detail=mined.detail))
+                continue
+            origin = Origin(source=document.source, path=document.path, name=name)
+            builder = MinedTaskBuilder(mined, document.id, origin, self.max_prompt_chars)
+            for kind, make in self.kinds.items():
+                tasks[kind] += islice(make(builder), MOST_PER_PARAGRAPH)
+            program.kept.append((mined.digest, mined.has_io, mined.harness.dialect))
+        for kind, rows in tasks.items():
+            write_rows(program.tasks_file(kind), rows)
+        write_rows(program.file, [program])
+        return program
 
 
-def tally(crops: Iterable[MinedProgram]) -> Iterator[Candidates]:
-    """Each program's tasks, and last the count of it all."""
-    distinct: dict[str, bool] = {}
-    dialects: Counter[str] = Counter()
-    reasons: Counter[str] = Counter()
-    missing: Counter[str] = Counter()
-    for crop in crops:
-        distinct |= {digest: has_io for digest, has_io, _ in crop.kept}
-        dialects.update(dialect for *_, dialect in crop.kept)
-        reasons.update(row.reason for row in crop.rejected)
-        missing.update(book for row in crop.rejected if row.reason == MISSING_COPYBOOK for book in row.detail.split())
-        yield Candidates(crop.tasks, crop.rejected)
-    counts: dict[str, Any] = {
-        "paragraphs": dialects.total(),
+def tally(found: Sequence[MinedProgram]) -> dict[str, Any]:
+    kept, rejected = [row for each in found for row in each.kept], [row for each in found for row in each.rejected]
+    distinct = {digest: has_io for digest, has_io, _ in kept}
+    missing = Counter(book for row in rejected if row.reason == MISSING_COPYBOOK for book in row.detail.split())
+    return {
+        "paragraphs": len(kept),
         "distinct": len(distinct),
         "distinct_with_io": sum(distinct.values()),
-        "dialects": dict(dialects),
-        "rejected": dict(reasons.most_common()),
+        "dialects": dict(Counter(dialect for *_, dialect in kept)),
+        "rejected": dict(Counter(row.reason for row in rejected).most_common()),
         "missing_copybooks": dict(missing.most_common(20)),
     }
-    yield Candidates([], counts={"mined": counts})

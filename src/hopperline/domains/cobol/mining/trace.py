@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
+from hopperline.domains.cobol.execution.harness import label
 from hopperline.domains.cobol.execution.rewriting import Step
 from hopperline.domains.cobol.execution.values import quote
 from hopperline.domains.cobol.mining.miner import MinedParagraph
@@ -25,10 +26,6 @@ class Example:
     @property
     def inputs(self) -> tuple[str, ...]:
         return self.given + self.found
-
-
-def label(name: str) -> str:
-    return name.replace("HL-NOW", "CURRENT-DATE")
 
 
 def is_external(step: Step) -> bool:

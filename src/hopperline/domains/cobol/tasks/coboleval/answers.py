@@ -9,7 +9,6 @@ from hopperline.domains.cobol.syntax.cards import join_continuation, normalise
 from hopperline.domains.cobol.syntax.outline import division_starts
 from hopperline.domains.cobol.syntax.source import AREA_A, INDICATOR
 from hopperline.domains.cobol.syntax.tokens import Token, texts, tokenise
-from hopperline.records import Task
 
 _MARGIN = r"(?im)^(?:\d{6})?[ \t]*"
 _HAS_PROCEDURE = re.compile(_MARGIN + r"PROCEDURE\s+DIVISION *(?:\.|USING\b|$)")
@@ -37,11 +36,6 @@ class Submission:
     free: str
     """The same in free format, up to its END PROGRAM."""
     ended: bool
-
-
-def finished(task: Task, completion: str) -> bool:
-    """Whether no further text could change the answer."""
-    return extract(completion).ended
 
 
 def extract(completion: str) -> Submission:

@@ -1,75 +1,53 @@
 """Compiles an answer once, and runs it under each of COBOLEval's callers. The expected values stay in this process."""
 
+import math
 import re
 import tempfile
 from collections.abc import Iterable
-from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
-from pydantic import ValidationError
-
-from hopperline.domains.cobol.tasks.coboleval import answers, results
-from hopperline.domains.cobol.tasks.coboleval.rows import CobolEvalTask
-from hopperline.domains.cobol.toolchain.build import shared_object
-from hopperline.errors import HopperlineError, InputError
-from hopperline.records import Task
+from hopperline.console import shorten
+from hopperline.domains.cobol.execution.judge import Verdict, compile_failure
+from hopperline.domains.cobol.tasks.coboleval import answers
+from hopperline.domains.cobol.tasks.coboleval.rows import CallerTest, CobolEvalTask, ValueType
+from hopperline.domains.cobol.toolchain.compiler import shared_object
+from hopperline.errors import HopperlineError
 from hopperline.sandbox import Outcome, Sandbox
-from hopperline.workdir.files import describe
 
 SECONDS = 5.0
 """For one test, as in COBOLEval's own harness."""
 _CALLER = "HOPPERLINE-CALLER"
 _RESULT_BYTES = 2**16
 _RUNTIME_ERROR = re.compile(r"(?m)^libcob: (?:\S+:\d+: )?error: (.*)$")
+_TOLERANCE = 0.001
+_UNTOUCHED = {"Bool": "0", "Int": "0", "Float": "0", "String": ""}
+_TABLE_SIZE = 100
+_NEGATIVE_DIGITS = "pqrstuvwxy"
+_SHOWN = 160
 
 
-@dataclass(frozen=True)
-class Verdict:
-    answer: str
-    """The part of the completion that was judged."""
-    error: str | None
-    """Why it does not compile, or None if it does."""
-    tests: tuple[bool, ...]
-    free: tuple[bool, ...]
-    """The tests that a zero or blank RESULT passes, as a bare GOBACK leaves it."""
-    reason: str
-
-    @property
-    def passed(self) -> bool:
-        return all(self.tests)
-
-    @property
-    def credit(self) -> float:
-        """The share passed of the tests that doing nothing fails."""
-        earned = [passed for passed, free in zip(self.tests, self.free, strict=True) if not free]
-        return sum(earned) / len(earned) if earned else float(self.passed)
-
-
-def judge(task: Task, completion: str, sandbox: Sandbox, seconds: float = SECONDS) -> Verdict:
-    problem = _checked(task)
-    answer = answers.extract(completion)
-    free = tuple(results.passes_untouched(problem, case) for case in problem.tests)
+def judge_program(
+    problem: CobolEvalTask, answer: answers.Submission, sandbox: Sandbox, seconds: float = SECONDS
+) -> Verdict:
+    """A test earns no partial credit if a zero or blank RESULT passes it, as a bare GOBACK leaves it."""
     source = answers.program(problem.prompt_text, problem.program, answer)
     with tempfile.TemporaryDirectory(prefix="hopperline-") as name:
         folder = Path(name)
         error = "there is no PROCEDURE DIVISION" if source is None else _build(source, "answer", folder, sandbox)
         if error:
-            return Verdict(answer.text, error, (False,) * len(free), free, f"does not compile: {error}")
+            return compile_failure(error)
         faults = _run_tests(problem, folder, sandbox, seconds)
     reasons = (
-        f"test {number} of {len(faults)} ({results.inputs(case)}): {fault}"
+        f"test {number} of {len(faults)} ({inputs(case)}): {fault}"
         for number, (case, fault) in enumerate(zip(problem.tests, faults, strict=True), 1)
         if fault
     )
-    return Verdict(answer.text, None, tuple(not fault for fault in faults), free, next(reasons, "passes every test"))
-
-
-def _checked(task: Task) -> CobolEvalTask:
-    try:
-        return task if isinstance(task, CobolEvalTask) else CobolEvalTask.model_validate(task.model_dump())
-    except ValidationError as error:
-        raise InputError(f"The task {task.id} is damaged ({describe(error)}). Build its suite again.") from None
+    counts = (not passes_untouched(problem, case) for case in problem.tests)
+    return Verdict(
+        next(reasons, "passes every test"),
+        results=[(not fault, each) for fault, each in zip(faults, counts, strict=True)],
+    )
 
 
 def _place_caller(task: CobolEvalTask, folder: Path, sandbox: Sandbox) -> dict[int, str]:
@@ -127,7 +105,7 @@ def _run_tests(task: CobolEvalTask, modules: Path, sandbox: Sandbox, seconds: fl
                 environment={"COB_LIBRARY_PATH": str(modules), "COB_PRE_LOAD": "answer"},
             )
             lines = _result(Path(name) / f"{task.program}.TXT")
-        faults.append(_failure(outcome, lines) or results.mismatch(task, case, lines))
+        faults.append(_failure(outcome, lines) or mismatch(task, case, lines))
         if outcome.stopped:  # an endless loop would cost the whole limit again in every test
             return faults + ["not run"] * (len(task.tests) - len(faults))
     return faults
@@ -145,3 +123,55 @@ def _failure(outcome: Outcome, lines: list[str]) -> str | None:
         errors = [] if outcome.stopped else _RUNTIME_ERROR.findall(outcome.output[-2000:])
         return f"the program failed: {errors[-1][:200]}" if errors else f"the program {outcome.ending}"
     return None if lines else "the program ended the run, as STOP RUN does, and did not return to its caller"
+
+
+def mismatch(task: CobolEvalTask, case: CallerTest, lines: list[str]) -> str | None:
+    """How the lines differ from the expected result, if they do."""
+    try:
+        values = [_value(line.strip(), task.value_type) for line in (lines if task.is_list else lines[:1])]
+    except ValueError:
+        return f"expected {_brief(case.expected)}, and RESULT does not hold a number"
+    # RESULT has no length, so only as many entries count as are expected.
+    expected = case.expected if isinstance(case.expected, list) and task.is_list else [case.expected]
+    got = values[: len(expected)]
+    if len(got) == len(expected) and all(map(_equal, got, expected)):
+        return None
+    return f"expected {_brief(case.expected)}, got {_brief(got if task.is_list else got[0])}"
+
+
+def passes_untouched(task: CobolEvalTask, case: CallerTest) -> bool:
+    return mismatch(task, case, [_UNTOUCHED[task.value_type]] * _TABLE_SIZE) is None
+
+
+def inputs(case: CallerTest) -> str:
+    """The arguments of a test, as `L-A = 3, L-LIST = [1, 2]`."""
+    arguments: dict[str, list[str]] = {}
+    for line in case.setup.strip().splitlines():
+        value, _, target = line.strip().removeprefix("MOVE ").rpartition(" TO ")
+        name, subscripted, _ = target.partition("(")
+        arguments.setdefault(name + subscripted, []).append(value.strip())
+    shown = (
+        f"{name[:-1]} = [{', '.join(values)}]" if name.endswith("(") else f"{name} = {values[-1]}"
+        for name, values in arguments.items()
+    )
+    return shorten(", ".join(shown), _SHOWN)
+
+
+def _value(text: str, value_type: ValueType) -> object:
+    if value_type == "String":
+        return text
+    if value_type == "Bool":
+        return text == "1"
+    if text and text[0] in _NEGATIVE_DIGITS:  # SIGN LEADING folds the sign into the first digit
+        text = f"-{_NEGATIVE_DIGITS.index(text[0])}{text[1:]}"
+    return int(text) if value_type == "Int" else float(text)
+
+
+def _equal(got: object, expected: object) -> bool:
+    if isinstance(got, float) and isinstance(expected, int | float):
+        return math.isclose(got, expected, abs_tol=_TOLERANCE)
+    return got == expected
+
+
+def _brief(value: object) -> str:
+    return shorten(repr(value), _SHOWN)

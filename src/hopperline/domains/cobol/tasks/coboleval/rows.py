@@ -81,8 +81,8 @@ class _Problem(Row):
         return self
 
 
-def read(path: Path) -> list[Task]:
-    tasks: list[Task] = [_task(problem) for problem in read_rows(path, _Problem)]
+def read(path: Path) -> list[CobolEvalTask]:
+    tasks = [_task(problem) for problem in read_rows(path, _Problem)]
     if not tasks:
         raise InputError(f"{path} has no tasks. It should be COBOLEval's data/CobolEval.jsonl.")
     [(commonest, count)] = Counter(task.id for task in tasks).most_common(1)

@@ -1,31 +1,22 @@
-"""Each task is a program with one gap, and what was in the gap is its reference."""
+"""Finds the gaps that a program can be given. What was in a gap is its task's reference."""
 
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
-from typing import cast
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
-from hopperline.domains.cobol.corpus.library import Library
+from hopperline.domains.cobol.execution.judge import CobolTask
 from hopperline.domains.cobol.syntax.copybooks import copies
-from hopperline.domains.cobol.syntax.outline import OPENING, Divisions, Gap, entries, gap_end, programs
+from hopperline.domains.cobol.syntax.outline import OPENING, Divisions, Gap, entries, gap_end
 from hopperline.domains.cobol.syntax.source import Format, line_end, line_start
-from hopperline.domains.cobol.syntax.statements import VERBS, has_statement, targets
+from hopperline.domains.cobol.syntax.statements import VERBS, has_statement
 from hopperline.domains.cobol.syntax.tokens import Token, texts, tokenise
 from hopperline.domains.cobol.tasks.text.prompts import GapPrompter
 from hopperline.recipe.tasks import TaskLimits
-from hopperline.records import Document, Origin, Task
-
-PARAGRAPH = "paragraph_completion"
-PROGRAM = "program_completion"
-STRUCTURE = "structural_validation"
-COPYBOOK = "copybook_usage"
-KINDS = (PARAGRAPH, PROGRAM, STRUCTURE, COPYBOOK)
 
 _ENDINGS_PER_PROGRAM = 3
 
 
-class CobolTask(Task):
-    reference: str
-    format: Format
+class GapTask(CobolTask):
     gap: Gap
     before: str
     after: str
@@ -33,72 +24,42 @@ class CobolTask(Task):
     copybook_fields: list[str]
 
 
-def tasks_of(document: Document, library: Library, limits: TaskLimits) -> list[Task]:
-    format = cast(Format, document.format)
-    books = library.used_by(document, format)
-    found = (each for each in programs(tokenise(document.text, format)) if each.procedure)
-    return [task for program in found for task in _Gaps(document, format, program, books, limits).tasks()]
+class Place(NamedTuple):
+    """A gap in a program, and the prompt for it if one fits."""
+
+    gap: Gap
+    name: str
+    start: int
+    end: int
+    prompt: str | None
+    copybook_fields: Sequence[str] = ()
 
 
-class _Gaps:
+class Gaps:
+    """The gaps of one program whose text is within the limit on answers."""
+
     def __init__(
-        self, document: Document, format: Format, program: Divisions, books: dict[str, str], limits: TaskLimits
+        self, text: str, format: Format, program: Divisions, books: dict[str, str], limits: TaskLimits
     ) -> None:
-        self.document, self.format, self.program, self.books, self.limits = document, format, program, books, limits
-        self.text, self.prompter = document.text, GapPrompter(document.text, format, program, books)
-
-    def tasks(self) -> Iterator[Task]:
-        yield from self._paragraphs()
-        yield from self._endings()
-        yield from self._records()
+        self.text, self.format, self.program, self.limits = text, format, program, limits
+        self.prompter = GapPrompter(text, format, program, books)
 
     def _fits(self, start: int, end: int) -> bool:
         return 0 < end - start <= self.limits.max_answer_chars
 
-    def _task(
-        self, kind: str, gap: Gap, name: str, start: int, end: int, prompt: str | None, fields: list[str] | None = None
-    ) -> Iterator[Task]:
-        if prompt is not None:
-            line = self.text.count("\n", 0, start) + 1
-            yield CobolTask(
-                id=f"{kind}:{self.document.id}:{line}",
-                domain="cobol",
-                kind=kind,
-                prompt=prompt,
-                reference=self.text[start:end],
-                origin=Origin(source=self.document.source, path=self.document.path, name=name),
-                format=self.format,
-                gap=gap,
-                before=self.text[:start],
-                after=self.text[end:],
-                copybooks=self.books,
-                copybook_fields=fields or [],
-            )
-
     def _after(self, tokens: Sequence[Token]) -> int:
         return line_end(self.text, tokens[-1].end)
 
-    def _paragraphs(self) -> Iterator[Task]:
-        budget = self.limits.max_prompt_chars
+    def paragraphs(self, wanted: Callable[[list[Token]], object] = has_statement) -> Iterator[Place]:
+        """Those whose body is `wanted`."""
         for paragraph in self.prompter.paragraphs:
-            body = paragraph.body
-            if not has_statement(body) or not body[0].opens_line:
-                continue
-            start, end = self._after(paragraph.header), self._after(body)
-            answer = self.text[start:end]
-            if not self._fits(start, end) or any(copies(answer, self.format)):
-                continue
-            prompt = self.prompter.for_statements(start, answer, budget)
-            yield from self._task(PARAGRAPH, "paragraph", paragraph.name, start, end, prompt)
-            if targets(body):
-                yield from self._task(STRUCTURE, "paragraph", paragraph.name, start, end, prompt)
-            if copied := [declaration for declaration in self.prompter.used(answer) if declaration.book]:
-                books = {declaration.book for declaration in copied}
-                prompt = self.prompter.for_statements(start, answer, budget, lambda other: other.book in books)  # noqa: B023
-                fields = sorted({declaration.name for declaration in copied})
-                yield from self._task(COPYBOOK, "paragraph", paragraph.name, start, end, prompt, fields)
+            if wanted(body := paragraph.body) and body[0].opens_line:
+                start, end = self._after(paragraph.header), self._after(body)
+                if self._fits(start, end) and not any(copies(self.text[start:end], self.format)):
+                    prompt = self.prompter.for_statements(start, self.text[start:end], self.limits.max_prompt_chars)
+                    yield Place("paragraph", paragraph.name, start, end, prompt)
 
-    def _endings(self) -> Iterator[Task]:
+    def endings(self) -> Iterator[Place]:
         """The longest endings that fit: the whole procedure division, then from a header, then from a statement."""
         found, end = self.prompter.paragraphs, self._after(self.program.procedure)
         starts = [
@@ -112,13 +73,13 @@ class _Gaps:
             name = next((each.name for each in reversed(found) if each.header[0].start < start), OPENING)
             if name not in made and has_statement(tokenise(self.text[start:end], self.format)):
                 prompt = self.prompter.for_statements(start, self.text[start:end], self.limits.max_prompt_chars)
-                for task in self._task(PROGRAM, "ending", name, start, end, prompt):
+                if prompt is not None:
                     made.add(name)
-                    yield task
+                    yield Place("ending", name, start, end, prompt)
             if len(made) == _ENDINGS_PER_PROGRAM:
                 return
 
-    def _records(self) -> Iterator[Task]:
+    def records(self) -> Iterator[Place]:
         data, starts = self.program.data, [token.start for token in self.program.data]
         for record in entries(data):
             if record.level != 1 or record.name == "FILLER":
@@ -129,4 +90,4 @@ class _Gaps:
             fields = [entry.name for entry in entries(inside) if entry.name != "FILLER"]
             if len(fields) > 1 and self._fits(start, self._after(inside)) and {"PIC", "PICTURE"} & {*texts(inside)}:
                 prompt = self.prompter.for_record(record, fields, self.limits.max_prompt_chars)
-                yield from self._task(STRUCTURE, "record", record.name, start, self._after(inside), prompt)
+                yield Place("record", record.name, start, self._after(inside), prompt)

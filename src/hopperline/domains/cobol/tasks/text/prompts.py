@@ -1,7 +1,7 @@
 """A prompt is the program up to its gap, cut down to a budget: real programs are far longer than a context."""
 
 import textwrap
-from collections.abc import Callable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from hopperline.domains.cobol.syntax.copybooks import Expander
@@ -53,10 +53,8 @@ class GapPrompter:
         names = set(WORD.findall(mask_literals(answer, self._format))) - {"FILLER"}
         return [declaration for declaration in self.declarations if declaration.name in names]
 
-    def for_statements(
-        self, gap: int, answer: str, budget: int, prefer: Callable[[Declaration], bool] = lambda _: False
-    ) -> str | None:
-        """Shows every field that the answer uses, then as many others as fit, the preferred ones first."""
+    def for_statements(self, gap: int, answer: str, budget: int, books: Collection[str | None] = ()) -> str | None:
+        """Shows every field that the answer uses, then as many others as fit, those of `books` first."""
         tokens = tokenise(answer, self._format)
         written = {paragraph.name for paragraph in paragraphs(tokens, by_area=True)}
         # The paragraphs that the answer performs, among others, so that the list is not the answer.
@@ -73,7 +71,7 @@ class GapPrompter:
         room = budget - len(self._title) - len(header) - lead_in
         shown: set[Declaration] = set()
         needed = self.used(answer)
-        for declaration in [*needed, *sorted(self.declarations, key=lambda other: not prefer(other))]:
+        for declaration in [*needed, *sorted(self.declarations, key=lambda other: other.book not in books)]:
             added = {declaration, *declaration.parents} - shown
             if (size := sum(len(part.text) for part in added)) > room:
                 if declaration in needed:

@@ -1,0 +1,51 @@
+"""`repair`: mend a paragraph that has one small fault, given an example that it fails."""
+
+from collections.abc import Iterator
+
+from hopperline.domains.cobol.execution.harness import difference, label
+from hopperline.domains.cobol.execution.judge import ParagraphTask
+from hopperline.domains.cobol.mining.builder import MinedTaskBuilder
+from hopperline.domains.cobol.mining.trace import Example
+from hopperline.domains.cobol.syntax.statements import VERBS
+from hopperline.domains.cobol.syntax.tokens import texts, tokenise
+from hopperline.domains.cobol.tasks.mined import MinedParagraphTaskSet
+
+
+class Repair(MinedParagraphTaskSet):
+    kind = "repair"
+
+    def from_paragraph(self, builder: MinedTaskBuilder) -> Iterator[ParagraphTask]:
+        mined, used = builder.mined, set()
+        for number, mutant in enumerate(mined.suite.caught):
+            # The example must pass through the fault, or the right behaviour there could not be known.
+            at_fault = mined.program.rewritten[mined.paragraph.number].steps[mutant.step].piece.kind
+            failing = [case for case in builder.examples if mutant in case.kills]
+            shown = [case for case in failing if mutant.step in case.path or at_fault not in VERBS][:1]
+            if not shown or mutant.step in used:
+                continue
+            counted = {case for case in mined.suite.cases if mutant in case.kills and builder.is_new(case, shown)}
+            tests = builder.tests(mined.suite.cases, counted.__contains__)
+            (test,) = builder.tests(shown, lambda _: False)
+            why = difference(mined.harness, test, shown[0].kills[mutant])
+            prompt = _prompt(builder, mutant.text, builder.examples[shown[0]], why)
+            if len(prompt) <= builder.budget and any(test.counts for test in tests):
+                used.add(mutant.step)
+                yield builder.paragraph_task(self.kind, f":{number + 1}", prompt, tests, mutant.text)
+
+
+def _prompt(builder: MinedTaskBuilder, faulty: str, example: Example, difference: str) -> str:
+    mined, kept = builder.mined, set(texts(tokenise(faulty, builder.format)))
+    lost = [token.text for token in mined.paragraph.body if token.is_text and token.text not in kept]
+    externals = builder.externals() if any(verb == "runs" for verb, _ in example.events) else ""
+    return "".join([
+        builder.declarations(mined.paragraph.body),
+        builder.comment("This paragraph has one small fault:"),
+        builder.header,
+        faulty,
+        externals,
+        builder.example("When it is right, and" if example.given else "When it is right, it", example),
+        builder.comment(f"As it is, {label(difference)}."),
+        builder.listing("The right one also uses:", lost),
+        builder.comment("Corrected:"),
+        builder.header,
+    ])  # fmt: skip

@@ -1,0 +1,70 @@
+"""The part of a domain that turns files into documents, to pretrain on and to cut tasks from."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from enum import Enum, auto
+from pathlib import Path
+from typing import ClassVar
+
+from hopperline.recipe import Recipe
+from hopperline.records import Document, RawFile
+
+
+class DocumentRole(Enum):
+    TASKS = auto()
+    """Tasks are made from it."""
+    INCLUDE = auto()
+    """Documents on both sides of the split refer to it, so it is never held out."""
+    TEXT = auto()
+    """It is only read."""
+
+
+class UnusableFile(Exception):  # its arguments are the reason in dropped.jsonl, and any detail
+    pass
+
+
+class Corpus(ABC):
+    sample: ClassVar[Path]
+    """A small corpus that ships with the package."""
+
+    def __init__(self, recipe: Recipe) -> None:
+        self.recipe = recipe
+
+    @abstractmethod
+    def skip_reason(self, path: str, text: str) -> str | None:
+        """Why this file is not to be collected. `path` starts with the source; undecodable `text` is empty."""
+
+    @abstractmethod
+    def read(self, file: RawFile, text: str) -> Document:
+        """Raises UnusableFile if the text is not a document."""
+
+    def role(self, document: Document) -> DocumentRole:
+        return DocumentRole.TASKS
+
+    def members(self, text: str) -> list[tuple[str, str]]:
+        """If the file is a library of other files, the name and text of each."""
+        return []
+
+    def mask_private_data(self, document: Document) -> tuple[Document, Mapping[str, int]]:
+        """The document with its private data masked, and how much of each kind there was."""
+        return document, {}
+
+    def find_unexpandable(self, includes: Iterable[Document]) -> Mapping[str, tuple[str, str]]:
+        """By id, the includes that cannot be expanded, each with a reason and its detail."""
+        return {}
+
+    def is_name(self, word: str) -> bool:
+        """Whether the author chose this word, so that a renamed copy has another."""
+        return False
+
+    def normalized_lines(self, document: Document) -> list[str]:
+        """What deduplication and decontamination compare: no comments, and one spelling of case and spacing."""
+        return [" ".join(line.casefold().split()) for line in document.text.split("\n") if line.strip()]
+
+    def normalized_views(self, documents: Iterable[Document], includes: Sequence[Document]) -> Iterator[list[str]]:
+        """Each document's normalized lines, and any other forms of it in which an answer could be recognised."""
+        return map(self.normalized_lines, documents)
+
+    def skeletons(self, document: Document) -> set[Hashable]:
+        """`TaskSet.skeleton` for each part of the document."""
+        return set()

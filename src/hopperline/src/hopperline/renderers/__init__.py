@@ -1,1 +1,0 @@
-"""Messages to tokens, and back."""
