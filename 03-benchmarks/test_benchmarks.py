@@ -1,11 +1,22 @@
 import pytest
 
 from hopperline.data.decontamination import contains_answer, find_overlaps
-from hopperline.domains.cobol import KINDS
-from hopperline.records import Task
 
 from driving import receipt, rows, run, write_files
-from programs import CICS, COBOL, FIXED, FREE, RATES, distinct, flaw_of, is_complete, numbered, task_for, tasks_of
+from programs import (
+    CICS,
+    COBOL,
+    FIXED,
+    FREE,
+    RATES,
+    TEXT_KINDS,
+    distinct,
+    flaw_of,
+    is_complete,
+    numbered,
+    task_for,
+    tasks_of,
+)
 
 STAGES = ("collect", "data-prep", "benchmarks")
 FORMS = {"fixed": FIXED, "free": FREE, "lower": FIXED.lower(), "mixed": FREE.title(), "numbered": numbered(FIXED)}
@@ -18,10 +29,10 @@ def suite(workdir, name):
 def test_every_suite_comes_from_the_validation_side_and_its_references_earn_the_full_reward(prepared):
     held_out = {row["path"] for row in rows(prepared / "02-data-prep/val.jsonl")}
     names = {path.stem for path in (prepared / "03-benchmarks").glob("*.jsonl")}
-    assert names == {"perplexity", "complete", "repair", "predict", "exercise", *KINDS}
+    assert names == {"perplexity", "complete", "repair", "predict", "exercise", *TEXT_KINDS}
     assert {row["path"] for row in suite(prepared, "perplexity")} == held_out
     for name in names - {"perplexity"}:
-        tasks = [Task(**row) for row in suite(prepared, name)]
+        tasks = list(COBOL.read_tasks(prepared / f"03-benchmarks/{name}.jsonl"))
         assert 0 < len({task.id for task in tasks}) == len(tasks) <= 8
         assert name == "exercise" or {task.origin.path for task in tasks} <= held_out
         assert all(COBOL.score(task, task.reference).reward == 1 for task in tasks)
@@ -30,7 +41,7 @@ def test_every_suite_comes_from_the_validation_side_and_its_references_earn_the_
 @pytest.mark.parametrize("form", FORMS)
 def test_no_prompt_holds_its_answer_in_any_letter_case(form):
     tasks = tasks_of(FORMS[form])
-    assert {task.kind for task in tasks} == set(KINDS)
+    assert {task.kind for task in tasks} == set(TEXT_KINDS)
     for task in tasks:
         assert task.reference.strip().lower() not in task.prompt.lower()
     whole = task_for(FORMS[form], "PROCEDURE DIVISION", "program_completion")

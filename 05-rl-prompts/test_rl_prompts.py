@@ -1,11 +1,10 @@
 import pytest
 
 from hopperline.domains import selection
-from hopperline.domains.cobol import KINDS
 from hopperline.records import Task
 
 from driving import CPU_STAGES, receipt, rows, run, write_files
-from programs import COBOL, distinct
+from programs import COBOL, TEXT_KINDS, distinct
 
 TEXT_ONLY = {"benchmarks.suites": "perplexity", "rl_prompts.kinds": "paragraph_completion,program_completion"}
 SHARED = "       TAIL.\n" + "".join(f"           DISPLAY 'LINE {n}'\n" for n in range(8))
@@ -33,7 +32,7 @@ def test_prompts_come_from_the_training_side_only(prepared):
 
 
 def test_a_prompt_carries_its_format_and_copybooks_and_can_be_scored_alone(prepared):
-    tasks = [task for task in prompts(prepared) if task.kind in KINDS]
+    tasks = [task for task in prompts(prepared) if task.kind in TEXT_KINDS]
     assert {task.format for task in tasks} == {"fixed", "free"}
     assert any(task.copybooks for task in tasks)
     assert all(COBOL.score(task, task.reference).parts["compile"] == 1 for task in tasks)

@@ -12,14 +12,12 @@ from hopperline.inference.local_sampler import LocalSampler
 from hopperline.inference.sampler import Request
 from hopperline.models.loading import ModelSource
 from hopperline.recipe.loading import load_recipe
-from hopperline.records import Task
 from hopperline.renderers import make_renderer
 from hopperline.rollout.prefetcher import Prefetcher
 from hopperline.rollout.runner import RolloutRunner
 from hopperline.rollout.stopwatch import Stopwatch
 from hopperline.train.feed import BatchFeed
 from hopperline.train.job import Job
-from hopperline.workdir.files import read_rows
 
 from programs import COBOL
 from shapes import group_trainer, tiny_model, uneven_groups
@@ -29,7 +27,7 @@ from shapes import group_trainer, tiny_model, uneven_groups
 def feed(finished, tmp_path):
     recipe = load_recipe("smoke", ["grpo.sampler=server", "grpo.overlap=true", "grpo.batch_size=4"])
     path, job = finished / "04-cpt/model", Job("grpo", recipe, recipe.grpo, ModelSource(""), tmp_path)
-    tasks = list(read_rows(finished / "05-rl-prompts/prompts.jsonl", Task))
+    tasks = list(COBOL.read_tasks(finished / "05-rl-prompts/prompts.jsonl"))
     renderer, sampler = (
         make_renderer(AutoTokenizer.from_pretrained(path)),
         LocalSampler(AutoModelForCausalLM.from_pretrained(path), 8),

@@ -6,7 +6,6 @@ import pytest
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from hopperline.domains.cobol import KINDS as TEXT_KINDS
 from hopperline.errors import Terminated
 from hopperline.evaluate.eval_set import EvalSet, _choose_masked_lines, forgetting_texts
 from hopperline.evaluate.measure import baselines
@@ -21,7 +20,7 @@ from hopperline.renderers import make_renderer
 from hopperline.report.tables import SummaryView
 
 from driving import rows, run, write_files
-from programs import COBOL, FIXED, document, task_for
+from programs import COBOL, FIXED, TEXT_KINDS, document, task_for
 
 
 def summary_of(workdir):

@@ -9,6 +9,7 @@ from hopperline.recipe.tasks import TaskLimits
 from hopperline.records import RawFile
 
 COBOL = load_domain(Recipe())
+TEXT_KINDS = [kind for kind, each in COBOL.task_sets.items() if isinstance(each, GapTaskSet)]
 
 FIXED = """\
        IDENTIFICATION DIVISION.

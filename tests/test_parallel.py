@@ -21,7 +21,7 @@ def test_results_come_in_order_from_other_processes_and_the_input_is_read_only_a
     results = ordered_map(operator.neg, taken, cores=2, ahead=3)
     assert list(islice(results, 50)) == [-number for number in range(50)]
     assert next(taken) <= 56
-    assert len(set(ordered_map(operator.call, [os.getpid] * 20, cores=2)) - {os.getpid()}) == 2
+    assert len(set(ordered_map(lambda _: time.sleep(0.1) or os.getpid(), range(20), cores=2)) - {os.getpid()}) == 2
 
 
 def test_an_error_in_a_worker_is_raised_here_and_busy_workers_are_ended():

@@ -54,10 +54,17 @@ def test_a_bundle_gives_the_data_that_its_sources_do_wherever_it_is_moved(tmp_pa
     assert "/mnt/hopperline/uploads/moved/sources/ledger" in hopperline("env", "--recipe", moved / "recipe.toml").out
 
 
+class AsTheHub(SimpleHTTPRequestHandler):
+    def end_headers(self):
+        self.send_header("X-Repo-Commit", "abc")
+        self.send_header("ETag", '"1"')
+        super().end_headers()
+
+
 @pytest.fixture
 def site(tmp_path, monkeypatch):
     """The address at which tmp_path/site is served, also as the Hub."""
-    with HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path / "site")) as server:
+    with HTTPServer(("127.0.0.1", 0), partial(AsTheHub, directory=tmp_path / "site")) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         monkeypatch.setenv("HF_ENDPOINT", url := f"http://127.0.0.1:{server.server_port}")
         yield url
@@ -79,7 +86,9 @@ def test_archives_and_data_sets_are_bundled_and_still_filtered_by_licence(tmp_pa
     archive = shutil.make_archive(tmp_path / "site/code", "zip", write_files(tmp_path / "code", code))
     table = [{"path": f"{name}.cbl", "content": program, "license": name} for name in ("mit", "gpl-3.0")]
     hub = {
-        "api/datasets/o/rows/revision/main": json.dumps({"sha": "abc", "siblings": [{"rfilename": "data/0.jsonl"}]}),
+        "api/datasets/o/rows/revision/main": json.dumps(
+            {"id": "o/rows", "sha": "abc", "siblings": [{"rfilename": "data/0.jsonl"}]}
+        ),
         "datasets/o/rows/resolve/abc/data/0.jsonl": "\n".join(map(json.dumps, table)),
     }
     write_files(tmp_path / "site", hub)

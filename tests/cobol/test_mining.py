@@ -149,7 +149,7 @@ def test_mining_goes_on_from_the_programs_that_it_finished_and_names_the_missing
     )
     assert receipt(tmp_path / "w", "03-benchmarks")["counts"]["mined"]["rejected"] == {"missing copybook": 1}
     assert rows(tmp_path / "w/03-benchmarks/dropped/paragraphs.jsonl")[0]["detail"] == "LOST"
-    (kept,) = (tmp_path / "w/.cache/mined").iterdir()
+    (kept,) = (tmp_path / "w/.cache/mined").glob("*.json")
     before = kept.stat().st_mtime_ns
     run(*arguments, settings={"benchmarks.suites": "repair,predict"})
-    assert [path.stat().st_mtime_ns for path in kept.parent.iterdir()] == [before]
+    assert [path.stat().st_mtime_ns for path in kept.parent.glob("*.json")] == [before]

@@ -7,10 +7,10 @@ import torch
 from tokenizers import AddedToken
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
+from hopperline.domains.problems import ProblemTask, problems_of
 from hopperline.domains.registry import resolve
 from hopperline.errors import InputError
 from hopperline.inference.local_sampler import LocalSampler
-from hopperline.records import Task
 from hopperline.renderers import make_renderer
 from hopperline.rollout.runner import RolloutRunner, tokenize_reference
 from hopperline.workdir.files import read_rows
@@ -37,7 +37,7 @@ def tokenizer(wordle_run):
 
 @pytest.fixture(scope="module")
 def tasks(wordle_run):
-    return list(read_rows(wordle_run / "03-benchmarks/wordle.jsonl", Task))[:3]
+    return list(read_rows(wordle_run / "03-benchmarks/wordle.jsonl", ProblemTask))[:3]
 
 
 def with_template(tokenizer, template, *names):
@@ -90,7 +90,7 @@ def test_an_episode_ends_where_the_context_does(tokenizer, tasks):
 
 def test_a_demonstration_is_the_conversation_as_the_template_renders_it(tokenizer, tasks):
     renderer = make_renderer(with_template(tokenizer, CHATML, "im_start", "im_end"))
-    ids, written = tokenize_reference(tasks[0], renderer, WORDLE)
+    ids, written = tokenize_reference(tasks[0], renderer, problems_of(WORDLE))
     text, replies = tokenizer.decode(ids), json.loads(tasks[0].reference)
     messages = [dict(zip(("role", "content"), turn.removesuffix("<|im_end|>").split("\n", 1), strict=True))
                 for turn in (turn.removesuffix("\n") for turn in text.split("<|im_start|>")[1:])]  # fmt: skip

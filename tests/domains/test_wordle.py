@@ -6,9 +6,9 @@ from itertools import product
 import pytest
 
 from hopperline.commands import play
+from hopperline.domains.problems import ProblemTask
 from hopperline.domains.registry import resolve
 from hopperline.domains.wordle.game import WORDS, WordleGame, guess_in, marks, read_words
-from hopperline.records import Task
 from hopperline.workdir.files import read_rows
 
 from driving import CPU_STAGES, hopperline, receipt, rows, run, weight_gap, write_files
@@ -85,7 +85,7 @@ def test_no_training_game_holds_a_held_out_word_even_as_a_guess(wordle_run):
 
 def test_a_guess_is_drawn_as_coloured_tiles(wordle_run):
     domain = resolve("wordle-cpu")[1]
-    task = next(read_rows(wordle_run / "03-benchmarks/wordle.jsonl", Task))
+    task = next(read_rows(wordle_run / "03-benchmarks/wordle.jsonl", ProblemTask))
     secret = dict(task)["fields"]["secret"]
     miss, win, ending = (line.plain for line in play._turns(domain, task, ["[zzzzz]", f"[{secret}]"]))
     assert ("⬛" in miss, win.endswith("🟩" * 5), ending.startswith(f"won {secret}")) == (True, True, True)

@@ -46,7 +46,7 @@ def stop_at(monkeypatch, *moments):
 
 def test_a_demonstration_is_an_attempt_that_earns_the_full_reward_and_stops(renderer):
     task = task_for(FIXED, "200-TAX")
-    tokens, written = tokenize_reference(task, renderer, COBOL)
+    tokens, written = tokenize_reference(task, renderer, COBOL.task_set(task))
     prompt, ids = tuple(tokens[: written.index(1)]), tokens[written.index(1) :]
     babble = [*ids, *renderer.encode("           DISPLAY 'MORE'.\n")]
     domain = COBOL
