@@ -158,6 +158,17 @@ def test_a_gated_data_set_is_read_by_token_at_its_commit(tmp_path, web, monkeypa
     assert json.loads((tmp_path / "w/01-collect/sources.json").read_text())["stack"]["commit"] == "abc"
 
 
+def test_the_hub_is_asked_again_while_it_is_busy_and_not_once_it_has_refused(tmp_path, web, monkeypatch):
+    monkeypatch.setenv("HF_ENDPOINT", web.url)
+    assert "Check its name" in collect(tmp_path / "w", "hf://datasets/o/stack", expect=2).err
+    assert len(web.asked) == 1
+    listing = {"id": "o/stack", "sha": "abc", "siblings": [{"rfilename": "0.parquet"}]}
+    web.files["/api/datasets/o/stack/revision/main"] = json.dumps(listing).encode()
+    web.files["/datasets/o/stack/resolve/abc/0.parquet"], web.faults = as_parquet(TABLE), [503, 429, "cut"]
+    assert collect(tmp_path / "w", "hf://datasets/o/stack").err.count("Trying again") == 3
+    assert len(fates(tmp_path / "w")) == 3
+
+
 @pytest.mark.parametrize(
     ("name", "raw"),
     [
@@ -187,6 +198,27 @@ def test_public_code_must_be_permissive_and_a_header_overrides_its_repository(tm
     assert [fates(tmp_path / "w")[name] for name in names] == ["MIT", refused, refused, "MIT"]
     collect(tmp_path / "w", source, own=False, settings={"collect.licenses": "all"})
     assert [fates(tmp_path / "w")[name] for name in names] == ["MIT", "GPL-3.0-only", "unknown", "MIT"]
+
+
+@pytest.mark.parametrize(
+    ("expression", "permissive"),
+    [
+        ("MIT OR GPL-3.0-only", True),
+        ("MIT AND GPL-3.0-only", False),
+        ("(MIT OR GPL-2.0) AND Apache-2.0 WITH LLVM-exception", True),
+        ("MIT AND mit", True),  # a data set lists the licence of each copy
+        ("GPL-3.0 AND GPL-3.0", False),
+        ("MIT OR The Acme Licence", True),
+        ("(MIT", True),  # what is read of the tag `(MIT)`
+        ("MIT OR Apache-2.0)", True),
+        ("(MIT OR GPL-3.0", False),
+        ("( OR MIT", False),
+        ("()", False),
+        ("", False),
+    ],
+)
+def test_an_expression_is_permissive_if_one_choice_is_and_a_broken_one_if_all_its_names_are(expression, permissive):
+    assert is_permissive(expression) == permissive
 
 
 @pytest.mark.parametrize("recipe", ["cobol-1gpu", "cobol-1node", "cobol-32b"])

@@ -1,11 +1,11 @@
-"""Fetches repositories, files and the Hub's data sets. Each is tried again if it may pass, and fetched only once."""
+"""Fetches repositories, files and the Hub's data sets. Each is fetched once, and retried after a transient fault."""
 
 import json
 import os
 import re
 import shutil
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -19,12 +19,12 @@ from hopperline.workdir.files import atomic_file, atomic_folder, sha256, write_j
 HUB = "hf://datasets/"
 _GIT_SECONDS = 3600
 _SILENT_SECONDS = 60
-_GIT_MAY_PASS = re.compile(
+_GIT_TRANSIENT = re.compile(
     r"(?i)resolve host|connect|timed out|early EOF|hung up|RPC failed|reset by|empty reply|error: (?:408|429|5\d\d)"
 )
 
 
-class _MayPass(SourceError):
+class _TransientError(SourceError):
     pass
 
 
@@ -33,27 +33,20 @@ def _log_retry(details: stamina.instrumentation.RetryDetails) -> None:
 
 
 stamina.instrumentation.set_on_retry_hooks([_log_retry])
-_retried = stamina.retry(on=_MayPass, attempts=4, timeout=None, wait_initial=1, wait_exp_base=4, wait_max=20)
-
-
-def clone(source: Source, folder: Path) -> str:
-    """Checks out one commit, without history, and returns its hash."""
-    folder.mkdir(parents=True)
-    _git(folder, "init", "--quiet")
-
-    _retried(_git)(folder, "fetch", "--quiet", "--depth=1", "--", source.location, source.ref or "HEAD")
-    _git(folder, "-c", "core.autocrlf=false", "checkout", "--quiet", "FETCH_HEAD")
-    commit = _git(folder, "rev-parse", "HEAD")
-    shutil.rmtree(folder / ".git")  # it has the URL
-    return commit
+_retried = stamina.retry(on=_TransientError, attempts=4, timeout=None, wait_initial=1, wait_exp_base=4, wait_max=20)
 
 
 def checkout(source: Source, folder: Path) -> tuple[Path, str]:
+    """Checks out one commit, without history. Returns the folder of its files, and its hash."""
     if not folder.exists():
         log.info("Fetching %s", without_credentials(source.location))
-        with atomic_folder(folder) as partial_folder:
-            commit = clone(source, partial_folder / "files")
-            (partial_folder / "commit").write_text(commit)
+        with atomic_folder(folder) as partial:
+            (files := partial / "files").mkdir()
+            _git(files, "init", "--quiet")
+            _retried(_git)(files, "fetch", "--quiet", "--depth=1", "--", source.location, source.ref or "HEAD")
+            _git(files, "-c", "core.autocrlf=false", "checkout", "--quiet", "FETCH_HEAD")
+            (partial / "commit").write_text(_git(files, "rev-parse", "HEAD"))
+            shutil.rmtree(files / ".git")  # it holds the URL, and so any token
     return folder / "files", (folder / "commit").read_text()
 
 
@@ -79,7 +72,7 @@ def _git(folder: Path, *arguments: str) -> str:
         raise SourceError(f"git did not finish in {_GIT_SECONDS} seconds") from None
     if done.returncode:
         cause = without_credentials(done.stderr.strip().partition("\n")[0]) or "git failed"
-        raise _MayPass(cause) if _GIT_MAY_PASS.search(done.stderr) else SourceError(cause)
+        raise _TransientError(cause) if _GIT_TRANSIENT.search(done.stderr) else SourceError(cause)
     return done.stdout.strip()
 
 
@@ -101,16 +94,14 @@ def _get(url: str, file: Path) -> None:
         with httpx.stream("GET", url, headers=headers, follow_redirects=True, timeout=_SILENT_SECONDS) as response:
             if (status := response.status_code) != 200:
                 said = f"HTTP {status} {httpx.codes.get_reason_phrase(status)}"
-                if status in (408, 429) or status >= 500:
-                    raise _MayPass(said)
-                raise SourceError(said)
+                raise _TransientError(said) if _is_transient(status) else SourceError(said)
             with atomic_file(file) as out:
                 for chunk in response.iter_raw():
                     out.write(chunk)
     except httpx.ConnectError as error:
-        raise _MayPass(f"cannot connect: {without_credentials(str(error))}") from None
+        raise _TransientError(f"cannot connect: {without_credentials(str(error))}") from None
     except (httpx.TimeoutException, httpx.NetworkError, httpx.RemoteProtocolError, httpx.ProxyError) as error:
-        raise _MayPass(f"the transfer broke off ({type(error).__name__})") from None
+        raise _TransientError(f"the transfer broke off ({type(error).__name__})") from None
     except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
         raise SourceError(f"the URL or its token cannot be used ({type(error).__name__})") from None
 
@@ -129,34 +120,39 @@ def hub_tables(source: Source, folder: Path, origin: dict[str, Any]) -> Iterator
         raise SourceError(f"a data set on the Hub is written {HUB}OWNER/NAME, with a folder or file after it if any")
     name, ref, under = parts[1], source.ref or parts[2] or "main", parts[3] or ""
     hub, listing = HfApi(os.environ.get("HF_ENDPOINT")), folder / "listing.json"
+    if not listing.exists():  # it pins the commit, for every later run
+        found = _call_hub(hub.dataset_info, name, revision=ref, timeout=_SILENT_SECONDS)
+        folder.mkdir(parents=True, exist_ok=True)
+        write_json(listing, {"sha": found.sha, "siblings": [{"rfilename": f.rfilename} for f in found.siblings or ()]})
+    described, files = json.loads(listing.read_bytes()), folder / "files"
+    origin["commit"], paths = described["sha"], sorted(file["rfilename"] for file in described["siblings"])
+    paths = [path for path in paths if f"{path}/".startswith(f"{under}/".lstrip("/")) and path.endswith(TABLE_SUFFIXES)]
+    if not paths:
+        raise SourceError("it has no Parquet or JSON Lines file there")
+    for path in paths:
+        if path.startswith("/") or ".." in path.split("/"):
+            raise SourceError(f"its file {path} leads outside the data set")
+        if not (files / path).exists():
+            _call_hub(hub.hf_hub_download, name, path, repo_type="dataset", revision=origin["commit"], local_dir=files)
+        yield path, files / path
+
+
+@_retried
+def _call_hub(method: Callable[..., Any], *arguments: str, **options: Any) -> Any:
     try:
-        if not listing.exists():  # it pins the commit, for every later run
-            found = hub.dataset_info(name, revision=ref)
-            folder.mkdir(parents=True, exist_ok=True)
-            write_json(
-                listing, {"sha": found.sha, "siblings": [{"rfilename": f.rfilename} for f in found.siblings or ()]}
-            )
-        described = json.loads(listing.read_bytes())
-        origin["commit"], paths = described["sha"], sorted(file["rfilename"] for file in described["siblings"])
-        paths = [
-            path for path in paths if f"{path}/".startswith(f"{under}/".lstrip("/")) and path.endswith(TABLE_SUFFIXES)
-        ]
-        if not paths:
-            raise SourceError("it has no Parquet or JSON Lines file there")
-        for path in paths:
-            if path.startswith("/") or ".." in path.split("/"):
-                raise SourceError(f"its file {path} leads outside the data set")
-            if not (file := folder / "files" / path).exists():
-                hub.hf_hub_download(
-                    name, path, repo_type="dataset", revision=origin["commit"], local_dir=folder / "files"
-                )
-            yield path, file
-    except SourceError:
-        raise
+        return method(*arguments, **options)
     except Exception as error:  # the Hub's client and its HTTP library share no base class
         if getattr(error, "errno", None):  # a full disk is not the source's fault
             raise
-        cause = without_credentials(str(error)).strip().partition("\n")[0]
+        cause = without_credentials(str(error)).strip().partition("\n")[0].rstrip(".")
+        if isinstance(error, ValueError | LookupError | TypeError) and not isinstance(error, OSError):
+            raise SourceError(f"{cause}. Check its name, HF_ENDPOINT and any proxy") from None
+        if (response := getattr(error, "response", None)) is None or _is_transient(response.status_code):
+            raise _TransientError(cause) from None
         raise SourceError(
-            f"{cause} Check its name and `ref`. For a gated data set, accept its terms on the Hub and set HF_TOKEN"
+            f"{cause}. Check its name and `ref`. For a gated data set, accept its terms on the Hub and set HF_TOKEN"
         ) from None
+
+
+def _is_transient(status: int) -> bool:
+    return status in (408, 429) or status >= 500

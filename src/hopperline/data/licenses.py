@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import cache
+from typing import Any
 
-from license_expression import ExpressionError, Licensing
+from license_expression import OR, ExpressionError, Licensing
 
 from hopperline.data.decode import UndecodableError, decode
 from hopperline.data.folders import Member
@@ -75,15 +76,15 @@ def of_path(path: str, by_folder: Mapping[str, str], stated: str) -> str:
 
 @cache
 def is_permissive(expression: str) -> bool:
-    """Whether an SPDX expression leaves a choice in which every licence is."""
-    licensing = Licensing()
-    try:
-        choices = licensing.dnf(
-            licensing.parse(re.sub(r"(?i) WITH [\w.-]+", "", expression), simple=True) or licensing.Symbol(UNKNOWN)
-        )
-    except ExpressionError:
-        return False
-    return any(
-        all(map(_PERMISSIVE.fullmatch, licensing.license_keys(choice)))
-        for choice in (choices.args if isinstance(choices, licensing.OR) else [choices])
-    )
+    """Whether an SPDX expression offers a choice in which every licence is permissive."""
+    with suppress(ExpressionError, AssertionError, IndexError):  # the parser raises all three
+        if (parsed := Licensing().parse(expression)) is not None:
+            return _allows(parsed)
+    # A header's tag may have lost a bracket. With no structure to go by, every name must be permissive.
+    return all(_PERMISSIVE.fullmatch(name.strip("() ")) for name in re.split(r"(?i) (?:AND|OR) ", expression))
+
+
+def _allows(parsed: Any) -> bool:
+    if parsed.isliteral:  # an exception, after WITH, only grants more
+        return _PERMISSIVE.fullmatch(getattr(parsed, "license_symbol", parsed).key) is not None
+    return (any if isinstance(parsed, OR) else all)(map(_allows, parsed.args))
