@@ -5,7 +5,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from hopperline.inference import endpoint
+from hopperline.inference.sampler import Request
 from hopperline.models.random_model import build_random_model
+from hopperline.recipe.evaluation import OtherModel
 
 from driving import hopperline, rows, run
 from tiny import TINY
@@ -21,13 +23,14 @@ class Provider(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         suites = [path for path in (workdir / "03-benchmarks").glob("*.jsonl") if path.stem != "perplexity"]
         self.references = {task["prompt"]: task["reference"] or "" for path in suites for task in rows(path)}
-        self.faults, self.answered, self.keys = iter(()), [], set()
+        self.faults, self.answered, self.keys, self.sent = iter(()), [], set(), ""
 
 
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.keys.add(self.headers["Authorization"])
+        self.server.sent += str(self.headers)
         if (status := next(self.server.faults, 200)) != 200:
             reply = {"error": f"No good: {self.headers['Authorization']}"}
         elif self.path == "/v1/completions":
@@ -39,6 +42,8 @@ class Handler(BaseHTTPRequestHandler):
         elif self.path == "/v1/chat/completions":
             code = self.server.references[body["messages"][-1]["content"]]
             reply = {"choices": [{"message": {"content": f"Certainly!\n```cobol\n{code}```\nAnything else?"}}]}
+        elif self.path == "/v1/parts/chat/completions":
+            reply = {"choices": [{"message": {"content": [{"type": "text", "text": "in parts"}]}}]}
         else:
             reply = "a web page"
         self.send_response(status)
@@ -110,6 +115,8 @@ def test_a_wrong_key_address_or_folder_is_named_and_the_earlier_result_stays(fin
     api = table(name="api", model="m", url=provider.url, key_variable="PROVIDER_KEY")
     page = table(name="api", model="m", url=provider.url + "/docs")
     assert "did not answer as OpenAI's API does" in evaluate(finished_copy, page, expect=2).err
+    parts = table(name="api", model="m", url=provider.url + "/parts", chat=True)
+    assert "did not answer as OpenAI's API does" in evaluate(finished_copy, parts, expect=2).err
     provider.faults = iter([401] * 4)
     assert 'answered 401: {"error": "No good: Bearer [key]"}' in evaluate(finished_copy, api, expect=2).err
     monkeypatch.delenv("PROVIDER_KEY")
@@ -117,6 +124,18 @@ def test_a_wrong_key_address_or_folder_is_named_and_the_earlier_result_stays(fin
     lost = table(name="lost", model=str(finished_copy / "no/such/folder"))
     assert "eval.models, lost: model must be a folder" in evaluate(finished_copy, lost, expect=2).err
     assert (finished_copy / "07-eval/summary.json").read_bytes() == summary
+
+
+@pytest.mark.parametrize(("variable", "sent"), [("PROVIDER_KEY", f"Bearer {KEY}"), ("", None)])
+def test_an_endpoint_is_sent_nothing_that_the_environment_holds_for_openai(provider, monkeypatch, variable, sent):
+    for name in ("API_KEY", "ADMIN_KEY", "ORG_ID", "PROJECT_ID"):
+        monkeypatch.setenv(f"OPENAI_{name}", "for-openai")
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "X-Gateway-Key: for-openai\nauthorization: Bearer for-openai")
+    model = OtherModel(name="api", model="m", url=provider.url, key_variable=variable)
+    prompt = tuple(map(ord, next(iter(provider.references))))
+    endpoint.Endpoint(model).sample([Request(prompt, 8, 0.0, 0, bool)])
+    assert provider.keys == {sent}
+    assert "for-openai" not in provider.sent
 
 
 @pytest.mark.parametrize(

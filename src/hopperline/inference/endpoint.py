@@ -36,9 +36,10 @@ class Endpoint:
     def __init__(self, model: OtherModel) -> None:
         self._model, self._key, self._characters = model, read_key(model), Characters()
         self._client = openai.OpenAI(base_url=model.url, api_key=self._key or "none", max_retries=RETRIES)
-        # The client would send the OpenAI account that it finds in the environment.
-        unsent = ("OpenAI-Organization", "OpenAI-Project", *(() if self._key else ("Authorization",)))
-        self._headers = dict.fromkeys(unsent, openai.omit)
+        # The client would send this endpoint the account and the headers that the environment holds for OpenAI.
+        ambient = re.findall(r"(?im)^\s*(?!authorization\b)([^:\s]+)\s*:", os.environ.get("OPENAI_CUSTOM_HEADERS", ""))
+        self._headers = dict.fromkeys(["OpenAI-Organization", "OpenAI-Project", *ambient], openai.omit)
+        self._headers["Authorization"] = f"Bearer {self._key}" if self._key else openai.omit
 
     def sample(self, requests: Sequence[Request]) -> list[Sample]:
         with ThreadPoolExecutor(len(requests)) as pool:
@@ -68,7 +69,8 @@ class Endpoint:
         route: Any = self._client.chat.completions if model.chat else self._client.completions
         try:
             choice = route.create(**body, extra_headers=self._headers).choices[0]
-            return self._without_key((choice.message.content or "") if model.chat else choice.text + "")
+            text = (choice.message.content or "") if model.chat else choice.text
+            return self._without_key(text + "")  # anything but a string raises TypeError
         except openai.APIStatusError as error:
             said = " ".join(self._without_key(error.response.text).split())[:300]
             fault = f"{where} answered {error.status_code}: {said}."
