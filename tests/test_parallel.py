@@ -1,15 +1,17 @@
 import operator
 import os
+import pickle
 import signal
 import subprocess
 import sys
 import time
+from functools import partial
 from itertools import count, islice
 
 import psutil
 import pytest
 
-from hopperline.data.parallel import batches, ordered_map
+from hopperline.data.parallel import _do_pickled_work, batches, ordered_map
 from hopperline.errors import HopperlineError
 from hopperline.stages import collect
 
@@ -46,6 +48,11 @@ def test_workers_end_when_their_parent_is_killed():
         parent.kill()
     psutil.wait_procs(workers, timeout=30)
     assert [each for each in workers if each.is_running() and each.status() != psutil.STATUS_ZOMBIE] == []
+
+
+def test_a_worker_on_ray_unpickles_the_work_once_for_all_its_items():
+    work = pickle.dumps(partial(next, iter(range(9))))
+    assert [_do_pickled_work(work, None) for _ in range(3)] == [0, 1, 2]
 
 
 def test_batches_keep_every_item_in_order():

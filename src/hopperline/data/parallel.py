@@ -1,13 +1,14 @@
 """An ordered, streaming map over this machine's cores or a Ray cluster's. The results are the same on either."""
 
 import os
+import pickle
 import signal
 import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from functools import partial
+from functools import lru_cache, partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, TypeVar
@@ -19,6 +20,7 @@ B = TypeVar("B")
 _Pool = tuple[Callable[[Any], Callable[[], Any]], Callable[[], int]]
 """What starts on an item and returns the call that waits for its result, and what gives the number of cores."""
 _work: Callable[[Any], Any]
+_unpickle = lru_cache(maxsize=1)(pickle.loads)
 
 
 def ordered_map(work: Callable[[A], B], items: Iterable[A], cores: int, ahead: int = 3) -> Iterator[B]:
@@ -82,6 +84,11 @@ def _do_work(item: Any) -> Any:
     return _work(item)
 
 
+def _do_pickled_work(work: bytes, item: Any) -> Any:
+    """Ray would unpickle the work again for each item, and it can hold every copybook of a source."""
+    return _unpickle(work)(item)
+
+
 @contextmanager
 def _in_processes(work: Callable[[Any], Any], count: int) -> Iterator[_Pool]:
     import loky
@@ -121,7 +128,7 @@ def joined_ray() -> Iterator[Any]:
 def _on_ray(work: Callable[[Any], Any]) -> Iterator[_Pool]:
     """Tasks, not actors: Ray repeats those of a lost node, and gives them to nodes that join later."""
     with joined_ray() as ray:
-        task, shared = ray.remote(num_cpus=1)(lambda work, item: work(item)), ray.put(work)
+        task, shared = ray.remote(num_cpus=1)(_do_pickled_work), ray.put(ray.cloudpickle.dumps(work))
         try:
             yield (
                 lambda item: partial(ray.get, task.remote(shared, item)),
