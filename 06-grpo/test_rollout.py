@@ -5,6 +5,7 @@ from collections import Counter
 
 import pytest
 
+from hopperline.recipe.training import Grpo
 from hopperline.records import Origin, Score, Task
 from hopperline.rollout.trajectory import Trajectory, TrajectoryGroup
 from hopperline.train.metrics import summarise
@@ -37,32 +38,36 @@ class ByOrigin:
         ]
 
 
+def sampler_of(tasks, **settings):
+    return TaskSampler(tasks, ByOrigin(), 1, Grpo(**{"refills": 0, "focus": False} | settings))
+
+
 def ids(groups):
     return [group.task_id for group in groups]
 
 
-def test_a_plain_rollout_draws_every_task_once_an_epoch_and_keeps_flat_groups():
+def test_a_plain_rollout_draws_every_task_once_an_epoch_and_keeps_groups_of_zero_variance():
     tasks = tasks_named(*PASSES)
-    rollout = TaskSampler(tasks, ByOrigin(), seed=1)
+    rollout = sampler_of(tasks)
     first, second = (ids(rollout.next_batch(len(tasks), step).kept) for step in range(2))
     assert sorted(first) == sorted(second) == sorted(each.id for each in tasks)
     assert first != second
 
 
-def test_flat_groups_are_replaced_and_still_counted():
-    batch = TaskSampler(tasks_named(*PASSES), ByOrigin(), seed=1, refills=50).next_batch(6, 0)
+def test_groups_of_zero_variance_are_replaced_and_still_counted():
+    batch = sampler_of(tasks_named(*PASSES), refills=50).next_batch(6, 0)
     assert [name.partition("/")[0] for name in ids(batch.kept)] == ["sometimes"] * 6
     assert summarise(batch)["zero_variance"] == pytest.approx(1 - 6 / len(batch.played))
     assert len(batch.played) > 6
 
 
 def test_replacing_ends_at_its_budget_with_what_the_alarm_looks_for():
-    batch = TaskSampler(tasks_named("easy", "hard"), ByOrigin(), seed=1, refills=2, focus=True).next_batch(4, 0)
+    batch = sampler_of(tasks_named("easy", "hard"), refills=2, focus=True).next_batch(4, 0)
     assert (len(batch.played), len(batch.kept), summarise(batch)["zero_variance"]) == (12, 1, 1)
 
 
-def test_focus_favours_unseen_tasks_of_an_origin_that_is_sometimes_solved_and_gives_none_up():
-    rollout = TaskSampler(tasks_named(*PASSES, each=2000), ByOrigin(), seed=1, focus=True)
+def test_the_curriculum_favours_unseen_tasks_of_an_origin_that_is_sometimes_solved_and_gives_none_up():
+    rollout = sampler_of(tasks_named(*PASSES, each=2000), focus=True)
     drawn = [name for step in range(100) for name in ids(rollout.next_batch(4, step).played)]
     late = Counter(name.partition("/")[0] for name in drawn[100:])
     assert len(set(drawn)) == 400
@@ -71,16 +76,14 @@ def test_focus_favours_unseen_tasks_of_an_origin_that_is_sometimes_solved_and_gi
 
 
 def test_a_rollout_goes_on_from_its_saved_state():
-    unbroken, restored = (
-        TaskSampler(tasks_named(*PASSES), ByOrigin(), seed=1, refills=1, focus=True) for _ in range(2)
-    )
+    unbroken, restored = (sampler_of(tasks_named(*PASSES), refills=1, focus=True) for _ in range(2))
     unbroken.next_batch(12, 0)
     restored.restore(json.loads(json.dumps(unbroken.state())))
     assert restored.next_batch(12, 1) == unbroken.next_batch(12, 1)
 
 
 def test_the_control_gives_a_groups_rewards_to_any_of_its_attempts_and_logs_the_true_ones():
-    batch = TaskSampler(tasks_named("sometimes"), ByOrigin(), seed=1, shuffle_rewards=True).next_batch(400, 0)
+    batch = sampler_of(tasks_named("sometimes"), shuffle_rewards=True).next_batch(400, 0)
     assert all(group.rewards == PASSES["sometimes"] for group in batch.played)
     winners = Counter(each.ids[0] for group in batch.kept for each in group.trajectories if each.score.reward)
     assert winners.total() == 400

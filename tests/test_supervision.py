@@ -129,4 +129,4 @@ def test_a_stalled_step_shows_its_stack_and_ends_the_run(prepared_copy, tmp_path
         wait_for(lambda: "cpt step 2/" in log_of(prepared_copy).read_text(), process)
         hung_file.replace(prepared_copy / "04-cpt/metrics.jsonl")
         assert process.wait(120) == 1
-    assert re.search(r"metrics\.py.* in append.*a step stalled", log_of(prepared_copy).read_text(), re.DOTALL)
+    assert re.search(r"supervisor\.py.* in _record.*a step stalled", log_of(prepared_copy).read_text(), re.DOTALL)

@@ -58,14 +58,15 @@ class LocalSampler:
             _CAN_SHARE[model] = not fault
         return _CAN_SHARE[model]
 
-    @torch.no_grad()
     def logprobs(self, sequences: Sequence[Sequence[int]]) -> list[list[float]]:
-        results = []
-        for sequence in sequences:
-            ids = torch.tensor([list(sequence)], device=self._device)
-            logits = self._model(input_ids=ids, use_cache=False).logits[0, :-1].float()
-            results.append((-torch.nn.functional.cross_entropy(logits, ids[0, 1:], reduction="none")).tolist())
-        return results
+        return [token_logprobs(self._model, sequence, self._device) for sequence in sequences]
+
+
+@torch.no_grad()
+def token_logprobs(model: Any, sequence: Sequence[int], device: Any) -> list[float]:
+    ids = torch.tensor([list(sequence)], device=device)
+    logits = model(input_ids=ids, use_cache=False).logits[0, :-1].float()
+    return (-torch.nn.functional.cross_entropy(logits, ids[0, 1:], reduction="none")).tolist()
 
 
 def _probe(decoder: Decoder) -> Any:

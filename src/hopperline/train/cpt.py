@@ -10,9 +10,10 @@ from hopperline.train.alarms import not_finite
 from hopperline.train.block_trainer import BlockTrainer
 from hopperline.train.fit import fit, training_process
 from hopperline.train.job import Job
-from hopperline.train.metrics import Metrics, MetricsFile
+from hopperline.train.metrics import Metrics
 from hopperline.train.packing import pack, shuffle_blocks
 from hopperline.train.supervisor import Supervisor
+from hopperline.workdir.files import read_growing
 from hopperline.workdir.layout import read_documents
 
 
@@ -64,5 +65,5 @@ def train(job: Job, workdir: Path) -> dict[str, Any]:
         "blocks": len(packed.blocks),
         "fim_documents": packed.fim_documents,
         "steps": steps,
-        "val_loss": MetricsFile(job.out).read()[-1]["val_loss"],
+        "val_loss": read_growing(job.metrics_path)[-1]["val_loss"],
     }

@@ -42,22 +42,16 @@ class BatchFeed:
         checkpoint = job.checkpoints.latest()
         saved = checkpoint and checkpoint / _BATCH_AHEAD
         self._prefetcher = Prefetcher(_BATCH.validate_json(saved.read_bytes()) if saved and saved.exists() else None)
-        self._rollout = TaskSampler(
-            tasks,
-            replace(
-                self._greedy,
-                sample=self._prefetcher.interruptible(runner.sample),
-                temperature=settings.temperature,
-                group_size=settings.group_size,
-                stopwatch=self._own,
-            ),
-            job.recipe.seed,
-            refills=settings.refills,
-            focus=settings.focus,
-            shuffle_rewards=settings.shuffle_rewards,
+        sampling = replace(
+            self._greedy,
+            sample=self._prefetcher.interruptible(runner.sample),
+            temperature=settings.temperature,
+            group_size=settings.group_size,
+            stopwatch=self._own,
         )
+        self._task_sampler = TaskSampler(tasks, sampling, job.recipe.seed, settings)
         if checkpoint:
-            self._rollout.restore(json.loads((checkpoint / ROLLOUT_STATE).read_text()))
+            self._task_sampler.restore(json.loads((checkpoint / ROLLOUT_STATE).read_text()))
 
     def _everywhere(self, work: Callable[[], T]) -> T:
         return ranks.on_first(work) if self._served else work()
@@ -77,7 +71,7 @@ class BatchFeed:
         return batch
 
     def _batch(self, step: int) -> tuple[Batch, dict[str, float], bool]:
-        play = partial(self._rollout.next_batch, self._settings.groups_per_step, weights_version=step)
+        play = partial(self._task_sampler.next_batch, self._settings.groups_per_step, weights_version=step)
         ready = self._prefetcher.take()
         batch, lap = ready or play(), dict(self._own.lap())
         if self._settings.overlap and step + 1 < self._steps:
@@ -93,7 +87,7 @@ class BatchFeed:
         if batch := self._prefetcher.wait():
             with atomic_file(checkpoint / _BATCH_AHEAD) as file:
                 file.write(_BATCH.dump_json(batch, by_alias=True))
-        write_json(checkpoint / ROLLOUT_STATE, self._rollout.state())
+        write_json(checkpoint / ROLLOUT_STATE, self._task_sampler.state())
 
     def close(self) -> None:
         self._prefetcher.close()

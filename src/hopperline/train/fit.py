@@ -39,7 +39,8 @@ def fit(job: Job, trainer: Any, supervisor: Supervisor, save: Callable[[Any], No
         if checkpoint := ranks.on_first(job.checkpoints.latest):
             log.info("%s continues from %s", job.name, checkpoint.name)
         trainer.train(resume_from_checkpoint=checkpoint and str(checkpoint))
-        supervisor.raise_if_stopped()
+        if supervisor.ending:
+            raise supervisor.ending
         if save:
             save(trainer)
         else:

@@ -24,6 +24,7 @@ from hopperline.train.supervisor import Supervisor
 from hopperline.train.validation import Validation
 from hopperline.train.validation_slice import ValidationSplit
 from hopperline.train.watchdog import Watchdog
+from hopperline.workdir.files import read_growing
 
 _PROBE_TOKENS = 128
 
@@ -59,7 +60,7 @@ def train(job: Job, sides: ValidationSplit, server_url: str | None) -> dict[str,
         loop = _Loop(job, watchdog, sides, steps, server_url)
         with closing(loop.feed):
             fit(job, loop.trainer, loop.supervisor, loop.validation.save_chosen)
-    return ranks.on_first(lambda: _counts(job.metrics.read(), loop.validation.chosen_step))
+    return ranks.on_first(lambda: _counts(read_growing(job.metrics_path), loop.validation.chosen_step))
 
 
 def has_begun(job: Job) -> bool:

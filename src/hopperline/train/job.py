@@ -16,7 +16,6 @@ from hopperline.recipe.training import Training
 from hopperline.renderers import make_renderer
 from hopperline.renderers.chat import Renderer
 from hopperline.train.checkpoints import Checkpoints
-from hopperline.train.metrics import MetricsFile
 from hopperline.train.sharding import prepare_process, sharding_arguments
 from hopperline.workdir.layout import METRICS, SFT_METRICS
 
@@ -39,8 +38,8 @@ class Job:
         return self.out / ("warm" if self.name == "warm" else "model")
 
     @property
-    def metrics(self) -> MetricsFile:
-        return MetricsFile(self.out, SFT_METRICS if self.name == "warm" else METRICS)
+    def metrics_path(self) -> Path:
+        return self.out / (SFT_METRICS if self.name == "warm" else METRICS)
 
     @property
     def checkpoints(self) -> Checkpoints:

@@ -4,13 +4,10 @@ import json
 import math
 from collections import Counter
 from collections.abc import Mapping
-from pathlib import Path
 from statistics import fmean
 from typing import Any
 
 from hopperline.rollout.trajectory import Batch, pass_rate
-from hopperline.workdir.files import atomic_file, read_growing
-from hopperline.workdir.layout import METRICS
 
 Metrics = dict[str, Any]
 
@@ -31,26 +28,7 @@ _SHOWN = {
 }
 
 
-class MetricsFile:
-    def __init__(self, folder: Path, name: str = METRICS) -> None:
-        self._path = folder / name
-
-    def read(self) -> list[Metrics]:
-        return read_growing(self._path)
-
-    def rewind(self, step: int) -> list[Metrics]:
-        """Forgets the steps after a checkpoint, since they will be trained again, and returns the rest."""
-        rows = [row for row in self.read() if row["step"] <= step]
-        with atomic_file(self._path) as file:
-            file.writelines(map(_encode, rows))
-        return rows
-
-    def append(self, row: Metrics) -> None:
-        with self._path.open("ab") as file:
-            file.write(_encode(row))
-
-
-def _encode(row: Metrics) -> bytes:
+def encode_row(row: Metrics) -> bytes:
     """JSON has no NaN."""
     finite = {
         key: None if isinstance(value, float) and not math.isfinite(value) else value for key, value in row.items()

@@ -8,9 +8,7 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import Any
 
-import torch
-
-from hopperline.inference.local_sampler import LocalSampler
+from hopperline.inference.local_sampler import LocalSampler, token_logprobs
 from hopperline.inference.sampler import Request, Sample, Sampler
 from hopperline.inference.vllm_server import ServerSampler
 from hopperline.train import ranks
@@ -69,10 +67,8 @@ class VllmPolicy:
 
     def verify(self, version: int) -> str | None:
         """The version shows a sync that was missed, however small the update. The probe shows one that went wrong."""
-        with torch.no_grad(), self._trainer.accelerator.autocast():
-            ids = torch.tensor([self._probe], device=self._trainer.accelerator.device)
-            logits = self._trainer.model(input_ids=ids, use_cache=False).logits[0, :-1].float()
-            ours = (-torch.nn.functional.cross_entropy(logits, ids[0, 1:], reduction="none")).tolist()
+        with self._trainer.accelerator.autocast():
+            ours = token_logprobs(self._trainer.model, self._probe, self._trainer.accelerator.device)
 
         def fault() -> str | None:
             theirs, held = self.engine.logprobs([self._probe])[0], self.engine.version()

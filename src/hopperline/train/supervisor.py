@@ -21,9 +21,9 @@ from hopperline.errors import AlarmError, Terminated
 from hopperline.train import ranks
 from hopperline.train.alarms import Alarm
 from hopperline.train.job import Job
-from hopperline.train.metrics import Metrics, log_line
+from hopperline.train.metrics import Metrics, encode_row, log_line
 from hopperline.train.watchdog import Watchdog
-from hopperline.workdir.files import remove
+from hopperline.workdir.files import atomic_file, read_growing, remove
 from hopperline.workdir.receipts import STOP, checkpoints_in
 
 
@@ -47,11 +47,12 @@ class Supervisor(TrainerCallback):
     ) -> None:
         """`measure` makes a step's own metrics from the trainer's log. `save_state` adds to a checkpoint."""
         self._job, self._alarms, self._measure, self._save_state = job, alarms, measure, save_state
-        self._file, self._watchdog = job.metrics, watchdog
+        self._watchdog = watchdog
         self._history: list[Metrics] = []
         self._step_began = self._last_saved = time.monotonic()
         self._healthy = True
-        self._ending: BaseException | None = None
+        self.ending: BaseException | None = None
+        """What to raise once the trainer has returned, if it was stopped early."""
 
     @contextmanager
     def watching(self, steps: int, checkpoint_bytes: int) -> Iterator[None]:
@@ -61,8 +62,13 @@ class Supervisor(TrainerCallback):
             yield
 
     def _rewind(self) -> list[Metrics]:
+        """Forgets the steps after the last checkpoint, since they will be trained again, and returns the rest."""
         remove(self._job.checkpoints.scratch)
-        return self._file.rewind(max(checkpoints_in(self._job.out), default=0))
+        saved = max(checkpoints_in(self._job.out), default=0)
+        rows = [row for row in read_growing(self._job.metrics_path) if row["step"] <= saved]
+        with atomic_file(self._job.metrics_path) as file:
+            file.writelines(map(encode_row, rows))
+        return rows
 
     def allow_time(self) -> None:
         """For work between steps, which gets as long as a step before it counts as a stall."""
@@ -70,10 +76,6 @@ class Supervisor(TrainerCallback):
 
     def step_seconds(self) -> float:
         return time.monotonic() - self._step_began
-
-    def raise_if_stopped(self) -> None:
-        if self._ending:
-            raise self._ending
 
     def alarm(self, step: int, cause: str) -> AlarmError:
         job = self._job
@@ -122,12 +124,12 @@ class Supervisor(TrainerCallback):
         more_to_do = step < state.max_steps
         self._healthy = all(view.healthy for view in views)
         if cause := next((view.alarm for view in views if view.alarm), None):
-            self._ending, control.should_save = self.alarm(step, cause), False
+            self.ending, control.should_save = self.alarm(step, cause), False
         else:
             stopping = more_to_do and any(view.stop_requested for view in views)
-            self._ending = Terminated() if stopping else None
+            self.ending = Terminated() if stopping else None
             control.should_save = stopping or (more_to_do and any(view.save_is_due for view in views))
-        control.should_training_stop |= self._ending is not None
+        control.should_training_stop |= self.ending is not None
         if not control.should_evaluate:
             self._record(state)
         if control.should_save:
@@ -155,7 +157,8 @@ class Supervisor(TrainerCallback):
 
     def _record(self, state: Any) -> None:
         if ranks.rank() == 0:
-            self._file.append(self._history[-1])
+            with self._job.metrics_path.open("ab") as file:
+                file.write(encode_row(self._history[-1]))
             log.info("%s", log_line(self._job.name, self._history[-1], state.max_steps))
             self._advance(1)
 

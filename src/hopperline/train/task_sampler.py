@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from hopperline.recipe.training import Grpo
 from hopperline.records import Task, seeded_uniform
 from hopperline.rollout.runner import RolloutRunner
 from hopperline.rollout.trajectory import Batch, TrajectoryGroup
@@ -13,30 +14,20 @@ from hopperline.train.curriculum import Curriculum
 class TaskSampler:
     """Goes through the tasks in a new seeded order each epoch. Its state is part of a checkpoint."""
 
-    def __init__(
-        self,
-        tasks: Sequence[Task],
-        runner: RolloutRunner,
-        seed: int,
-        *,
-        refills: int = 0,
-        focus: bool = False,
-        shuffle_rewards: bool = False,
-    ) -> None:
-        """Flat groups are replaced up to `refills` times. With `focus`, unpromising tasks often lose their turn."""
-        self._tasks, self._runner, self._seed = tasks, runner, seed
-        self._refills, self._use_curriculum, self._shuffle_rewards = refills, focus, shuffle_rewards
+    def __init__(self, tasks: Sequence[Task], runner: RolloutRunner, seed: int, settings: Grpo) -> None:
+        self._tasks, self._runner, self._seed, self._settings = tasks, runner, seed, settings
         self._drawn, self._curriculum = 0, Curriculum()
         self._order: tuple[int, list[Task]] = (-1, [])
 
     def next_batch(self, count: int, weights_version: int) -> Batch:
-        played = self._play(count, weights_version)
-        for _ in range(self._refills):
+        """Groups of zero variance are replaced up to `grpo.refills` times, which DAPO calls dynamic sampling."""
+        played, refills = self._play(count, weights_version), self._settings.refills
+        for _ in range(refills):
             if missing := count - sum(not group.zero_variance for group in played):
                 played += self._play(missing, weights_version)
         # A step needs something to take its mean over.
-        kept = ([group for group in played if not group.zero_variance] or played[:1]) if self._refills else played
-        if self._shuffle_rewards:
+        kept = ([group for group in played if not group.zero_variance] or played[:1]) if refills else played
+        if self._settings.shuffle_rewards:
             kept = [self._shuffle_scores(group, number) for number, group in enumerate(kept)]
         return Batch(played, kept)
 
@@ -44,7 +35,7 @@ class TaskSampler:
         seed = int(seeded_uniform(self._seed, "step", self._drawn) * 2**48)
         tasks = [self._draw() for _ in range(count)]
         groups = self._runner.play(tasks, seed, weights_version)
-        if self._use_curriculum:
+        if self._settings.focus:  # the key that turns the curriculum on
             for task, group in zip(tasks, groups, strict=True):
                 self._curriculum.note(task, group)
         return groups

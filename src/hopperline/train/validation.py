@@ -13,7 +13,7 @@ from hopperline.train import ranks
 from hopperline.train.fit import save_model
 from hopperline.train.job import Job
 from hopperline.train.metrics import Metrics
-from hopperline.workdir.files import atomic_folder, remove
+from hopperline.workdir.files import atomic_folder, read_growing, remove
 from hopperline.workdir.receipts import CHECKPOINTS, checkpoints_in
 
 
@@ -39,7 +39,7 @@ class Validation:
         for step, path in self._saved().items():
             if step > resumed:
                 remove(path)
-        rewards = {row["step"]: row.get("val_reward") for row in self._job.metrics.read()}
+        rewards = {row["step"]: row.get("val_reward") for row in read_growing(self._job.metrics_path)}
         best = max(self._saved(), default=0)
         return best, float("-inf") if (reward := rewards.get(best)) is None else reward
 
