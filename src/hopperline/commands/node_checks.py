@@ -33,21 +33,17 @@ class NodeChecks:
 
     def __call__(self) -> list[Finding]:
         """Every rank must call this: it all-reduces."""
-        import torch.distributed as distributed
+        from hopperline.train import ranks
 
         node = os.environ.get("NODE_NAME") or socket.gethostname()
         checks: dict[str, Callable[[], str]] = {"GPU": self._gpu} if self.recipe.cluster.gpus_per_node else {}
         if os.environ.get("LOCAL_RANK", "0") == "0":
             checks |= {"storage": self._storage, "model": self._model, "scoring": self._scoring}
         findings = [_attempt(subject, node, check) for subject, check in checks.items()]
-        if not distributed.is_initialized() or distributed.get_world_size() == 1:
+        findings = list(dict.fromkeys(finding for found in ranks.gather(findings) for finding in found))
+        if ranks.count() == 1 or any(finding.subject == "GPU" and finding.state == "missing" for finding in findings):
             return findings
-        ranks: list[tuple[str, list[Finding]]] = [(node, [])] * distributed.get_world_size()
-        distributed.all_gather_object(ranks, (node, findings))
-        findings = list(dict.fromkeys(finding for _, found in ranks for finding in found))
-        if any(finding.subject == "GPU" and finding.state == "missing" for finding in findings):
-            return findings
-        return [*findings, *_all_reduce(len({name for name, _ in ranks}), bool(self.recipe.cluster.gpus_per_node))]
+        return [*findings, *_time_all_reduce(len(set(ranks.gather(node))), bool(self.recipe.cluster.gpus_per_node))]
 
     def _gpu(self) -> str:
         import torch
@@ -84,11 +80,10 @@ class NodeChecks:
         model = self.recipe.model
         if model.name == RANDOM_MODEL:
             return "none to fetch: stage 04 makes it"
-        folder = Path(model.name).expanduser()
-        source = ModelSource(str(folder), model.revision)
+        source = ModelSource.named(model.name, model.revision)
         source.config()
         source.tokenizer()
-        if not folder.is_dir():
+        if not (folder := Path(source.name)).is_dir():
             get_safetensors_metadata(model.name, revision=model.revision)
         elif not any(folder.glob("*.safetensors")):
             raise HopperlineError(f"{folder} has no weights as safetensors")
@@ -103,9 +98,9 @@ class NodeChecks:
         scores = {
             name: domain.score(task, answer).reward for name, answer in domain.task_set(task).baselines(task).items()
         }
-        if (best := scores.get(CEILING)) is None:
-            return f"an empty answer scores {scores[FLOOR]:.2f} ({tools})"
-        empty = scores[FLOOR]
+        best, empty = scores.get(CEILING), scores[FLOOR]
+        if best is None:
+            return f"an empty answer scores {empty:.2f} ({tools})"
         said = f"a task's reference scores {best:.2f}, and an empty answer {empty:.2f} ({tools})"
         if best <= empty:
             raise HopperlineError(said)
@@ -119,9 +114,11 @@ def _attempt(subject: str, node: str, check: Callable[[], str]) -> Finding:
         return Finding("missing", subject, f"{node}: {' '.join(str(error).split())}")
 
 
-def _all_reduce(nodes: int, on_gpus: bool) -> Iterator[Finding]:
+def _time_all_reduce(nodes: int, on_gpus: bool) -> Iterator[Finding]:
     import torch
     import torch.distributed as distributed
+
+    from hopperline.train.ranks import gather
 
     device, ranks = "cuda" if on_gpus else "cpu", distributed.get_world_size()
     values = torch.ones(_REDUCED_BYTES[device] // 4, device=device)
@@ -137,9 +134,7 @@ def _all_reduce(nodes: int, on_gpus: bool) -> Iterator[Finding]:
     library = "NCCL" if on_gpus else "gloo"
     yield Finding("ok", "all-reduce", f"{rate:.2f} GB/s of bus bandwidth: {library}, {ranks} ranks, nodes: {nodes}")
     if on_gpus and nodes > 1:
-        logs: list[str] = [""] * ranks
-        distributed.all_gather_object(logs, _nccl_log())
-        yield judge_transport("\n".join(logs), os.environ.get("NCCL_NET"))
+        yield judge_transport("\n".join(gather(_nccl_log())), os.environ.get("NCCL_NET"))
 
 
 def _nccl_log() -> str:

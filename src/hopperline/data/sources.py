@@ -134,14 +134,8 @@ def _read(member: Member, settings: Collect, is_library: Callable[[str], bool]) 
     """Of a file that is too large, only enough is read to tell whether it is a library of smaller ones."""
     if member.problem or member.size > settings.max_library_bytes:
         return b"", member.problem or TOO_LARGE
-    with member.open() as stream:
+    with member.open() as stream, suppress(UndecodableError):
         head = stream.read(_HEAD_BYTES)
-        if member.size <= settings.max_file_bytes or _opens_as(is_library, head):
+        if member.size <= settings.max_file_bytes or is_library(decode(head)):
             return head + stream.read(), None
     return b"", TOO_LARGE
-
-
-def _opens_as(kind: Callable[[str], bool], head: bytes) -> bool:
-    with suppress(UndecodableError):
-        return kind(decode(head))
-    return False

@@ -56,7 +56,8 @@ def split(documents: Sequence[DocumentSummary], settings: DataPrep, seed: int) -
     kept = [number for number in unique_in_source if number not in repeats]
 
     if settings.split_by == "repository":
-        held_out = _by_repository(documents, kept, settings, seed)
+        repositories = {number: documents[number].repository or documents[number].source for number in kept}
+        held_out = _draw_held_out(documents, repositories, seed, settings.val_fraction, 1)
         trains = {family[number]: number for number in reversed(kept) if number not in held_out}
         for number in held_out:
             if family[number] in trains:
@@ -109,13 +110,6 @@ def _by_family(
     """A `shared` family has an include, which documents of both sides refer to. It trains."""
     names = {number: documents[family[number]].id for number in numbers if family[number] not in shared}
     return _draw_held_out(documents, names, seed, settings.val_fraction, settings.min_held_out)
-
-
-def _by_repository(
-    documents: Sequence[DocumentSummary], numbers: Iterable[int], settings: DataPrep, seed: int
-) -> set[int]:
-    names = {number: documents[number].repository or documents[number].source for number in numbers}
-    return _draw_held_out(documents, names, seed, settings.val_fraction, 1)
 
 
 def _draw_held_out(

@@ -106,20 +106,21 @@ class OwnTasks(ProblemTaskSet):
 
     def __init__(self, domain: Domain, theirs: Any) -> None:
         super().__init__(domain)
-        self.name, self._theirs = domain.name, theirs
+        self.theirs = theirs
+        """The user's module, or an instance of their class."""
 
     def sample_rows(self) -> Iterable[Mapping[str, Any]]:
         with _users_code("listing its problems"):
-            for row in self._theirs.problems() if hasattr(self._theirs, "problems") else ():
+            for row in self.theirs.problems() if hasattr(self.theirs, "problems") else ():
                 if not isinstance(row, Mapping):
-                    raise InputError(f"problems() of {self.name} must yield dictionaries, and gave {row!r:.60}.")
+                    raise InputError(f"problems() of {self.domain.name} must yield dictionaries, and gave {row!r:.60}.")
                 yield dict(row)
 
     def problem(self, row: Fields, file: RawFile) -> Mapping[str, Any]:
-        if not hasattr(self._theirs, "read"):
+        if not hasattr(self.theirs, "read"):
             return row
         with _users_code(f"reading {file.source}/{file.path}"):
-            if (problem := self._theirs.read(row)) is None:
+            if (problem := self.theirs.read(row)) is None:
                 raise UnusableFile("left out by the domain")
         return problem
 
@@ -128,7 +129,7 @@ class OwnTasks(ProblemTaskSet):
 
     def judge(self, task: ProblemTask, said: str | list[str]) -> Score:
         with _users_code(f"scoring {task.id}"):
-            given = self._theirs.reward(_problem(task), said)
+            given = self.theirs.reward(_problem(task), said)
         values = given if isinstance(given, Mapping) else {_WHOLE: given}
         if not values or not all(isinstance(each, SupportsFloat) and math.isfinite(each) for each in values.values()):
             raise InputError(
@@ -153,13 +154,6 @@ class OwnConversations(EnvTaskSet[ProblemTask], OwnTasks):
     def make_env(self, task: ProblemTask) -> Env:
         return _Conversation(self, task)
 
-    def respond(self, task: ProblemTask, replies: list[str]) -> str | None:
-        with _users_code(f"responding in {task.id}"):
-            response = self._theirs.respond(_problem(task), list(replies))
-        if not isinstance(response, str | None):
-            raise InputError(f"respond() of {self.name} must return text or None, and gave {response!r:.60}.")
-        return response
-
 
 def _problem(task: ProblemTask) -> Fields:
     """A copy, so that the user's code cannot change the task."""
@@ -179,7 +173,11 @@ class _Conversation:
         self._replies.append(reply)
         if len(self._replies) >= self._tasks.recipe.environment.max_turns:
             return None
-        return self._tasks.respond(self._task, self._replies)
+        with _users_code(f"responding in {self._task.id}"):
+            response = self._tasks.theirs.respond(_problem(self._task), list(self._replies))
+        if not isinstance(response, str | None):
+            raise InputError(f"respond() of {self._task.domain} must return text or None, and gave {response!r:.60}.")
+        return response
 
     def score(self) -> Score:
         return self._tasks.judge(self._task, list(self._replies))

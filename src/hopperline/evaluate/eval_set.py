@@ -43,6 +43,9 @@ class MaskedLine:
     line: str
     after: str
 
+    def prompt(self, renderer: Renderer) -> tuple[int, ...]:
+        return tuple(renderer.fill_in_the_middle(self.before, self.after))
+
 
 @dataclass(frozen=True)
 class EvalSet:
@@ -57,10 +60,8 @@ def build_eval_set(domain: Domain, workdir: Path) -> tuple[EvalSet, list[Rejecte
     """Also returns the tasks that do not fit. It loads no weights, so that a bad suite fails early."""
     recipe, settings = domain.recipe, domain.recipe.eval
     base = ModelSource.of_run(recipe, workdir, "base")
-    renderer, room = (
-        make_renderer(base.tokenizer(), recipe.model.thinking),
-        base.context_tokens(settings.context_tokens),
-    )
+    renderer = make_renderer(base.tokenizer(), recipe.model.thinking)
+    room = base.context_tokens(settings.context_tokens)
     tasks: dict[str, list[Task]] = {}
     set_aside: list[Rejected] = []
     files = suite_files(workdir)
@@ -84,11 +85,7 @@ def build_eval_set(domain: Domain, workdir: Path) -> tuple[EvalSet, list[Rejecte
     windows = _cut_windows(PERPLEXITY, documents, renderer, room - 1, settings.perplexity_windows, recipe.seed)
     for suite, texts in forgetting_texts(settings.forgetting_texts).items():
         windows += _cut_windows(suite, texts, renderer, room - 1, 0, recipe.seed)
-    lines = (
-        _choose_masked_lines(documents, domain.corpus, renderer, room - settings.max_new_tokens)
-        if domain.corpus
-        else []
-    )
+    lines = _choose_masked_lines(documents, domain.corpus, renderer, room - settings.max_new_tokens)
     return EvalSet(tasks, windows, lines, room), set_aside
 
 
@@ -132,12 +129,12 @@ def forgetting_texts(most: int) -> dict[str, list[Document]]:
 
 
 def _choose_masked_lines(
-    documents: Iterable[Document], corpus: Corpus, renderer: Renderer, room: int
+    documents: Iterable[Document], corpus: Corpus | None, renderer: Renderer, room: int
 ) -> list[MaskedLine]:
     """The documents give a line each in turn, so that the lines have as many origins as they can."""
-    most, seed = corpus.recipe.eval.middle_tasks, corpus.recipe.seed
-    if renderer.fim is None:
+    if corpus is None or renderer.fim is None:
         return []
+    most, seed = corpus.recipe.eval.middle_tasks, corpus.recipe.seed
     shuffled = sorted(documents, key=lambda document: seeded_uniform(seed, MIDDLE, document.id))
     waiting = [_masked_lines_in(document, corpus, renderer, room, seed) for document in shuffled]
     found: list[MaskedLine] = []
@@ -166,6 +163,6 @@ def _masked_lines_in(
             before = "".join(lines[max(0, number - _LINES_BEFORE // share) : number])
             after = "".join(lines[number + 1 : number + 1 + _LINES_AFTER // share])
             masked = MaskedLine(f"{document.id}:{number + 1}", _origin(document), before, line, after)
-            if len(renderer.fill_in_the_middle(before, after)) <= room:
+            if len(masked.prompt(renderer)) <= room:
                 yield masked
                 break

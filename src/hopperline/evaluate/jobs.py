@@ -91,8 +91,7 @@ def _context_needed(domain: Domain, renderer: Renderer, eval_set: EvalSet) -> in
     """By a model that has a tokenizer of its own."""
     if domain.has_episodes:
         return eval_set.context_tokens
-    prompts = (renderer.fill_in_the_middle(each.before, each.after) for each in eval_set.masked_lines)
-    lengths = [len(prompt) + domain.recipe.eval.max_new_tokens for prompt in prompts]
+    lengths = [len(each.prompt(renderer)) + domain.recipe.eval.max_new_tokens for each in eval_set.masked_lines]
     lengths += (tokens_needed(domain, renderer, task) for tasks in eval_set.tasks.values() for task in tasks)
     return max([*lengths, *(len(window.ids) + 1 for window in eval_set.windows)], default=1)
 

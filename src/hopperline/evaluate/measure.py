@@ -59,7 +59,7 @@ class Evaluator:
             ((suite, task) for suite, members in eval_set.tasks.items() for task in members),
             key=lambda pair: (len(self.renderer.prompt(pair[1].prompt).ids), pair[1].prompt_text),
         )
-        masked_lines = sorted(eval_set.masked_lines, key=lambda masked: len(self._prompt(masked)))
+        masked_lines = sorted(eval_set.masked_lines, key=lambda masked: len(masked.prompt(self.renderer)))
         size = self.settings.batch_size
         with progress(f"eval {self.name}", len(eval_set.windows) + len(tasks) + len(masked_lines)) as advance:
             yield from _in_chunks(self._read, eval_set.windows, size, advance)
@@ -111,15 +111,13 @@ class Evaluator:
             )
         }
 
-    def _prompt(self, masked: MaskedLine) -> tuple[int, ...]:
-        return tuple(self.renderer.fill_in_the_middle(masked.before, masked.after))
-
     def _fill(self, masked_lines: Sequence[MaskedLine]) -> Iterator[Result]:
         def finished(ids: Sequence[int]) -> bool:
             return ids[-1] == self.renderer.end or "\n" in self.renderer.decode(ids[-1:])
 
         requests = [
-            Request(self._prompt(masked), self.settings.max_new_tokens, 0.0, 0, finished) for masked in masked_lines
+            Request(masked.prompt(self.renderer), self.settings.max_new_tokens, 0.0, 0, finished)
+            for masked in masked_lines
         ]
         for masked, sample in zip(masked_lines, self.cache.sample(requests), strict=True):
             yield _line_result(self.name, masked, self.renderer.decode(sample.ids).partition("\n")[0])
@@ -133,8 +131,9 @@ def _in_chunks(
         advance(len(chunk))
 
 
-def baselines(eval_set: EvalSet, domain: Domain, samples: int = 0) -> Iterator[Result]:
+def baselines(eval_set: EvalSet, domain: Domain) -> Iterator[Result]:
     """The floor answers nothing. The ceiling gives the reference, where a task has one. A domain may add others."""
+    samples = domain.recipe.eval.samples
     for suite, members in eval_set.tasks.items():
         given = [(name, task, text) for task in members for name, text in domain.task_set(task).baselines(task).items()]
         scores = domain.score_all((task for _, task, _ in given), (text for _, _, text in given))

@@ -37,17 +37,13 @@ def compare(runs: Sequence[RunRecord]) -> tuple[Evaluation | None, list[str]]:
     names = [f"{run.name}/" if run.name in baselines else run.name for run, _ in evaluated]
     tables = {name: _results(first_run, first, name) for name in baselines} | dict(zip(names, lasts, strict=True))
     results = [
-        result.model_copy(update={"model": name, "metrics": _without(result.metrics, unlike)})
+        result.model_copy(update={"model": name, "metrics": metrics})
         for name, table in tables.items()
         for key, result in table.items()
-        if key in shared and result.metrics.keys() - unlike
+        if key in shared and (metrics := {each: value for each, value in result.metrics.items() if each not in unlike})
     ]
     pools = {name: pool["suites"] for name, pool in first.summary["pools"].items() if name != POOLED}
     return Evaluation(summarise(results, names, (), pools, first.summary["checks"]), results, first.tasks), notes
-
-
-def _without(metrics: dict[str, float], names: set[str]) -> dict[str, float]:
-    return {name: value for name, value in metrics.items() if name not in names}
 
 
 def _results(run: RunRecord, evaluation: Evaluation, model: str) -> dict[Hashable, Result]:

@@ -1,7 +1,6 @@
 """Where the data went: the counts in the receipts, whatever they count."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from typing import Any
 
 from hopperline.report.run import RunRecord
@@ -9,23 +8,16 @@ from hopperline.report.run import RunRecord
 _DATA_STAGES = ("collect", "data-prep", "benchmarks", "rl-prompts")
 
 
-@dataclass(frozen=True)
-class Tally:
-    title: str
-    counts: dict[str, float]
-
-
-def stages(run: RunRecord) -> Iterator[tuple[str, list[Tally]]]:
+def stage_tallies(run: RunRecord) -> Iterator[tuple[str, dict[str, dict[str, float]]]]:
+    """Each data stage's folder, and its tables of counts by title."""
     for stage in run.stages:
-        if stage.receipt and stage.receipt.stage in _DATA_STAGES and (found := list(_tallies(stage.receipt.counts))):
+        if stage.receipt and stage.receipt.stage in _DATA_STAGES and (found := dict(_tallies(stage.receipt.counts))):
             yield stage.folder, found
 
 
-def _tallies(counts: Mapping[str, Any], *path: str) -> Iterator[Tally]:
-    numbers = {key: value for key, value in counts.items() if isinstance(value, int | float)}
-    if numbers:
-        ranked = sorted(numbers.items(), key=lambda pair: -pair[1])
-        yield Tally(": ".join(path).replace("_", " "), dict(ranked))
+def _tallies(counts: Mapping[str, Any], *path: str) -> Iterator[tuple[str, dict[str, float]]]:
+    if numbers := [(key, value) for key, value in counts.items() if isinstance(value, int | float)]:
+        yield ": ".join(path).replace("_", " "), dict(sorted(numbers, key=lambda pair: -pair[1]))
     for key, value in counts.items():
         if isinstance(value, dict):
             yield from _tallies(value, *path, key)

@@ -36,7 +36,7 @@ def write_report(path: Path, runs: Sequence[RunRecord]) -> None:
         answers=evaluation and answers.choose(evaluation),
         set_aside=evaluation.set_aside if evaluation else [],
         charts=list(charts.charts(runs)),
-        flows={run.name: list(flow.stages(run)) for run in runs},
+        flows={run.name: list(flow.stage_tallies(run)) for run in runs},
     )
     with atomic_file(path) as file:
         file.write(page.encode(errors="replace"))

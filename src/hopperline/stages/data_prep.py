@@ -5,7 +5,6 @@ import tempfile
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from typing import IO
 
 from hopperline.console import log, progress
@@ -128,13 +127,9 @@ def _prepare_files(context: Context, corpus: Corpus) -> Iterator[_Prepared]:
         work = batches(
             _read_collected(context), lambda file: len(file[1]) + collect.BYTES_PER_FILE, collect.BATCH_BYTES
         )
-        for batch in ordered_map(partial(_prepare_all, corpus), work, cores()):
+        for batch in ordered_map(lambda files: [_prepare(corpus, *file) for file in files], work, cores()):
             yield from batch
             advance(len(batch))
-
-
-def _prepare_all(corpus: Corpus, batch: list[tuple[RawFile, bytes]]) -> list[_Prepared]:
-    return [_prepare(corpus, file, raw) for file, raw in batch]
 
 
 def _prepare(corpus: Corpus, file: RawFile, raw: bytes) -> _Prepared:

@@ -35,7 +35,7 @@ def run(context: Context) -> Counts:
     if set_aside:
         log.warning("%d tasks do not fit the context, and are listed in %s/set_aside.jsonl", len(set_aside), EVAL)
     context.domain.wait_until_ready()
-    results: list[Result] = list(baselines(eval_set, context.domain, recipe.eval.samples))
+    results: list[Result] = list(baselines(eval_set, context.domain))
     by_model = {
         each.name: run_with_restarts(partial(_run_job, context, each), recipe.cluster.max_restarts, context.out)
         for each in jobs

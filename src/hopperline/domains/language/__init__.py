@@ -12,7 +12,6 @@ from hopperline.domains.problems import Fields, ProblemTask, ProblemTaskSet
 from hopperline.errors import InputError
 from hopperline.recipe import Recipe
 from hopperline.records import CEILING, RawFile, Score
-from hopperline.records import Task as Task
 
 _INSTRUCTIONS = "Reason inside <think> tags, then answer briefly. Use the question's language for both."
 _MGSM = re.compile(r"(?:.*/)?mgsm_(\w+)\.tsv/(\d+)")

@@ -12,7 +12,6 @@ from hopperline.domains.problems import Fields, ProblemTask, ProblemTaskSet
 from hopperline.errors import InputError
 from hopperline.recipe import Recipe
 from hopperline.records import RawFile, Score, join_replies
-from hopperline.records import Task as Task
 
 _INSTRUCTIONS = "You are playing a game. Each message is what you observe. Reply with your next action."
 _OBJECT = re.compile(r"\{.*\}", re.DOTALL)

@@ -10,7 +10,6 @@ from rich.text import Text
 
 from hopperline.domains.corpus import UnusableFile
 from hopperline.domains.interface import Domain, Env
-from hopperline.domains.interface import Split as Split
 from hopperline.domains.openenv import ServedTaskSet
 from hopperline.domains.openenv.client import Session
 from hopperline.domains.openenv.server import GameServer
@@ -21,7 +20,6 @@ from hopperline.domains.wordle.solver import Solver, random_game
 from hopperline.errors import InputError
 from hopperline.recipe import Recipe
 from hopperline.records import CEILING, FLOOR, Document, RawFile, Score, join_replies, seeded_uniform
-from hopperline.records import Task as Task
 
 _TILES = {GREEN: ("bold white on green", "🟩"), YELLOW: ("bold black on yellow", "🟨"), GREY: ("white on grey35", "⬛")}
 _OWN_SESSIONS = 100_000
