@@ -3,7 +3,7 @@ import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer, LlamaConfig, Qwen2Config
 
 from hopperline.renderers import make_renderer
-from hopperline.train.packing import IGNORED, collate, pack, pieces
+from hopperline.train.packing import IGNORED, collate, cut_into_pieces, pack
 
 from driving import receipt, rows, run, weight_gap
 from programs import FIXED, distinct, document
@@ -51,7 +51,7 @@ def test_packing_loses_no_token_and_overfills_no_block(renderer):
 def test_fill_in_the_middle_rearranges_a_document_without_changing_it(renderer):
     prefix, suffix, middle = renderer.fim
     text = ""
-    for ids in pieces(document(FIXED), renderer, 96, fim=True, seed=0):
+    for ids in cut_into_pieces(document(FIXED), renderer, 96, fim=True, seed=0):
         assert len(ids) <= 96
         assert (ids[0], ids[-1]) == (prefix, renderer.end)
         s, m = ids.index(suffix), ids.index(middle)

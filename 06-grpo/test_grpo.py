@@ -94,14 +94,14 @@ def test_the_subclass_has_the_stock_trainers_gradient_on_the_same_completions(mo
 
     def reward(prompts, completion_ids, trainer_state, **_):
         rewards = [sum(ids) % 7 / 7 for ids in completion_ids]
-        attempts = [
+        trajectories = [
             Trajectory(
                 ids, [1] * len(ids), [0.0] * len(ids), "", Score(reward=r, reason="", answer="", parts={}, metrics={})
             )
             for ids, r in zip(completion_ids, rewards, strict=True)
         ]
         steps[trainer_state.global_step] = [
-            TrajectoryGroup("task", tuple(renderer.encode(prompts[n])), attempts[n : n + 4], 0) for n in (0, 4)
+            TrajectoryGroup("task", tuple(renderer.encode(prompts[n])), trajectories[n : n + 4], 0) for n in (0, 4)
         ]
         return rewards
 

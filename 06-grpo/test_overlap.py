@@ -40,14 +40,14 @@ def feed(finished, tmp_path):
 
 def test_a_batch_is_at_most_a_step_old_and_a_resumed_run_gets_the_same_ones(feed, tmp_path):
     unbroken = feed()
-    batches = [unbroken.batch(0), unbroken.batch(1)]
+    batches = [unbroken.next_batch(0), unbroken.next_batch(1)]
     (checkpoint := tmp_path / "checkpoints/checkpoint-2").mkdir(parents=True)
     unbroken.save(checkpoint)
-    batches += [unbroken.batch(2), unbroken.batch(3)]
+    batches += [unbroken.next_batch(2), unbroken.next_batch(3)]
     assert [batch.kept[0].weights_version for batch in batches] == [0, 0, 1, 2]
     assert unbroken.overlapped.keys() == {"generation", "reward"}
     resumed = feed()
-    assert [resumed.batch(2), resumed.batch(3)] == batches[2:]
+    assert [resumed.next_batch(2), resumed.next_batch(3)] == batches[2:]
 
 
 def test_a_failure_ahead_is_raised_in_the_trainer():
@@ -66,7 +66,7 @@ def test_closing_ends_a_generation_that_is_under_way():
         while not requests[0].finished([0]):
             began.set()
 
-    ahead.start(lambda: ahead.interruptible(for_ever)([Request((0,), 1, 0, 0, lambda _: False)]))
+    ahead.start(lambda: ahead.make_interruptible(for_ever)([Request((0,), 1, 0, 0, lambda _: False)]))
     began.wait()
     ahead.close()
     with pytest.raises(CancelledError):

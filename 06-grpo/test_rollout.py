@@ -1,4 +1,4 @@
-"""Which tasks a step sees. The player is scripted, so that each task's rewards are known."""
+"""Which tasks a step sees. The rollout runner is scripted, so that each task's rewards are known."""
 
 import json
 from collections import Counter
@@ -82,7 +82,7 @@ def test_a_rollout_goes_on_from_its_saved_state():
     assert restored.next_batch(12, 1) == unbroken.next_batch(12, 1)
 
 
-def test_the_control_gives_a_groups_rewards_to_any_of_its_attempts_and_logs_the_true_ones():
+def test_the_control_gives_a_groups_rewards_to_any_of_its_trajectories_and_logs_the_true_ones():
     batch = sampler_of(tasks_named("sometimes"), shuffle_rewards=True).next_batch(400, 0)
     assert all(group.rewards == PASSES["sometimes"] for group in batch.played)
     winners = Counter(each.ids[0] for group in batch.kept for each in group.trajectories if each.score.reward)

@@ -54,10 +54,10 @@ def test_a_demonstration_is_an_attempt_that_earns_the_full_reward_and_stops(rend
     assert (group.prompt_ids, group.trajectories[0].ids, group.rewards) == (prompt, ids, [1])
 
 
-def test_the_warm_starts_loss_is_on_the_answers_alone(finished, renderer):
+def test_the_sft_loss_is_on_the_answers_alone(finished, renderer):
     model = AutoModelForCausalLM.from_pretrained(finished / "04-cpt/model")
     batch = sft.draw_examples(tasks_of(FIXED), renderer, COBOL, 2048, 3, seed=0)
-    starts = [each.written.index(1) for each in batch]
+    starts = [each.loss_mask.index(1) for each in batch]
     assert len(set(starts)) > 1
     losses = [
         torch.nn.functional.cross_entropy(
@@ -76,7 +76,7 @@ def test_grpo_and_its_reference_start_from_the_warm_model(warmed):
     printed = hopperline(
         "plan", "--recipe=smoke", "--workdir", warmed, *(f"--set={k}={v}" for k, v in SETTINGS.items())
     )
-    assert all(words in printed.out for words in ("warm start worker", "warm  4 steps", "3 more for validation"))
+    assert all(words in printed.out for words in ("SFT worker", "warm  4 steps", "3 more for validation"))
 
 
 def test_validation_tasks_are_from_the_training_side_and_never_drawn(warmed):
@@ -96,19 +96,19 @@ def test_a_steps_time_is_split_into_parts_that_add_up(warmed):
         assert min(row["times"]["generation"], row["times"]["reward"], row["tokens_per_second"]) > 0
 
 
-def test_stops_in_the_warm_start_at_its_end_and_in_grpo_lead_to_the_same_models(warmed, before_grpo, monkeypatch):
+def test_stops_in_sft_at_its_end_and_in_grpo_lead_to_the_same_models(warmed, before_grpo, monkeypatch):
     stop_at(monkeypatch, ("warm", 2), ("warm", 4), ("grpo", 2))
     run(before_grpo, "grpo", settings=SETTINGS, expect=143)
     assert "warm continues from checkpoint-2" in run(before_grpo, "grpo", settings=SETTINGS, expect=143).err
     assert "warm step" not in run(before_grpo, "grpo", settings=SETTINGS, expect=143).err
     late = {**SETTINGS, "grpo.warm.learning_rate": 1e-4}
-    assert "warm start has finished" in run(before_grpo, "grpo", "--resume-from", 1, settings=late, expect=2).err
+    assert "SFT has finished" in run(before_grpo, "grpo", "--resume-from", 1, settings=late, expect=2).err
     assert "grpo continues from checkpoint-2" in run(before_grpo, "grpo", settings=SETTINGS).err
     for model in ("06-grpo/warm", "06-grpo/model"):
         assert weight_gap(before_grpo / model, warmed / model) < 1e-6
 
 
-def test_running_out_of_memory_before_the_first_checkpoint_keeps_the_warm_start(warmed, before_grpo, monkeypatch):
+def test_running_out_of_memory_before_the_first_checkpoint_keeps_the_sft_model(warmed, before_grpo, monkeypatch):
     def too_large(*_):
         raise torch.OutOfMemoryError("no room")
 

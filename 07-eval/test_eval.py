@@ -8,7 +8,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from hopperline.errors import Terminated
 from hopperline.evaluate.eval_set import EvalSet, _choose_masked_lines, forgetting_texts
-from hopperline.evaluate.measure import baselines
+from hopperline.evaluate.measure import score_baselines
 from hopperline.evaluate.summary import summarise
 from hopperline.evaluate.verdicts import FEWEST_ORIGINS
 from hopperline.inference.generation_cache import GenerationCache
@@ -94,7 +94,7 @@ def test_the_compile_rate_counts_only_tasks_whose_reference_compiles():
     sound = task_for(FIXED, "300-TOTAL")
     broken = task_for(FIXED.replace("RATES.", "LOST."), "400-SHOW")
     domain = COBOL
-    results = list(baselines(EvalSet({"suite": [sound, broken]}), domain))
+    results = list(score_baselines(EvalSet({"suite": [sound, broken]}), domain))
     suite = summarise(results, ["empty", "reference"])["suites"]["suite"]
     assert (suite["tasks"], suite["counted"]["compile_rate"], suite["counted"]["bleu"]) == (2, 1, 2)
     assert suite["scores"]["reference"]["compile_rate"] == suite["scores"]["reference"]["reward"] == 1

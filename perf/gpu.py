@@ -53,7 +53,7 @@ def measure(trainer, side: str, steps: int) -> dict:
     seconds = [step() for _ in range(2)]
     meter = getattr(trainer, "meter", None)
     if meter:
-        meter.utilisation(sum(seconds))
+        meter.mfu(sum(seconds))
         if trainer.fast_path.kernel != side:
             raise SystemExit(f"The trainer fell back from {side}, so there is nothing to measure.")
     seconds = [step() for _ in range(steps)]
@@ -61,7 +61,7 @@ def measure(trainer, side: str, steps: int) -> dict:
     return {
         "seconds": seconds,
         "tokens_per_second": tokens / statistics.median(seconds) or None,
-        "flop_utilisation": meter.utilisation(sum(seconds)) if meter else None,
+        "flop_utilisation": meter.mfu(sum(seconds)) if meter else None,
         "peak_gb": torch.cuda.max_memory_allocated() / 1e9,
     }
 

@@ -118,8 +118,10 @@ def grpo_trainer(setup: Setup, side: str, prompt_tokens: int, new_tokens: int, s
         else:
             answers = [(draw.choices(ids, k=new_tokens), [0.0] * new_tokens) for _ in range(GROUP_SIZE)]
         score = partial(Score, reason="", answer="", parts={}, metrics={})
-        attempts = [Trajectory(each, [1] * len(each), logs, "", score(reward=reward(each))) for each, logs in answers]
-        return [TrajectoryGroup("task", prompt, attempts, step)]
+        trajectories = [
+            Trajectory(each, [1] * len(each), logs, "", score(reward=reward(each))) for each, logs in answers
+        ]
+        return [TrajectoryGroup("task", prompt, trajectories, step)]
 
     trainer = GroupTrainer(next_groups, attention=side, **options)
     return trainer

@@ -51,11 +51,11 @@ def uneven_groups(step):
         if len(prompt) == 1:
             answers[0] = tokens(1), None
         scores = (Score(reward=draw.random(), reason="", answer="", parts={}, metrics={}) for _ in answers)
-        attempts = [
+        trajectories = [
             Trajectory(ids, mask or [1] * len(ids), [0.0] * len(ids), "", score)
             for (ids, mask), score in zip(answers, scores, strict=True)
         ]
-        return TrajectoryGroup("task", tuple(prompt), attempts, step)
+        return TrajectoryGroup("task", tuple(prompt), trajectories, step)
 
     first = tokens(210)
     return [group(first, 12), group(first[:20] + tokens(7), 200), group(tokens(1), 5)]

@@ -123,7 +123,7 @@ def test_blocks_in_one_row_train_as_padded_blocks_do(tmp_path, warnings, archite
     fast, plain = ([trainer.train().training_loss, trainer.model.state_dict()] for trainer in trainers)
     torch.testing.assert_close(fast, plain, atol=1e-4 * RATE, rtol=0)
     padded = (256 + 232 + 220 + 17) / (2 * 256 + 2 * 220)
-    assert [trainer.speed(1)["real_tokens"] for trainer in trainers] == [padded if changes else 1, padded]
+    assert [each.measure_speed(1)["real_tokens"] for each in trainers] == [padded if changes else 1, padded]
     assert len(warnings) == len(changes)
 
 

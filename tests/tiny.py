@@ -1,4 +1,4 @@
-"""Settings that put any domain through the seven stages in seconds, and a player that follows a script."""
+"""Settings that put any domain through the seven stages in seconds, and a sampler that follows a script."""
 
 from hopperline.inference.sampler import Sample
 from hopperline.rollout.runner import RolloutRunner

@@ -71,7 +71,7 @@ class _Copying:
 
 
 def copy_output_to(path: Path | None) -> None:
-    """Appends, and lasts until the process ends, so that a final message or a traceback is kept too."""
+    """Appends all output to the file until the process ends, so that a final message or a traceback is kept too."""
     if path is None:
         return
     path = path.expanduser().absolute()

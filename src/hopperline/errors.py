@@ -17,7 +17,7 @@ class InputError(HopperlineError):
 
 
 class AlarmError(HopperlineError):
-    """Training went wrong in a way that more steps would only make dearer."""
+    """Training has gone wrong, and more steps would only cost more."""
 
     exit_code = 3
 

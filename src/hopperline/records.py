@@ -10,11 +10,11 @@ from typing_extensions import TypedDict
 
 RECEIPT_FORMAT = 1
 PERPLEXITY = "perplexity"
-"""The suite of every domain that has a corpus. It holds documents, not tasks."""
+"""A suite that every domain with a corpus has. It holds documents, not tasks."""
 FLOOR, CEILING = "empty", "reference"
-"""The baselines that every model is set between."""
+"""The baselines that every model is compared with: the empty answer, and the reference."""
 RECURS = "recurs"
-"""Marks a task whose answer the training side holds with other names and literals. It joins no pool."""
+"""Marks a task whose answer is also on the training side, with other names and literals. It joins no pool."""
 
 
 class Row(BaseModel):
@@ -29,10 +29,10 @@ class RawFile(Row):
     license: str
     skipped: str | None = None
     detail: str = ""
-    """More on why it was skipped. Of a file that was not, the doubt about its encoding."""
+    """More on why it was skipped. For a file that was kept, any doubt about its encoding."""
     encoding: str = ""
     repository: str = ""
-    """Where a source holds several."""
+    """Set where one source holds several repositories."""
     own: bool = True
     benchmark: bool = False
 
@@ -46,7 +46,7 @@ class Document(Row):
     kind: str
     format: str
     stands_for: list[str] = Field(default_factory=list)
-    """Set where the text was generated from the file: the names that others refer to it by. It is not trained on."""
+    """Set if the text was generated from the file: the names by which others include it. It is not trained on."""
 
     @classmethod
     def of(cls, file: RawFile, **fields: Any) -> Self:
@@ -54,7 +54,7 @@ class Document(Row):
 
 
 class Problem(Document):
-    """The document of a domain that has no corpus."""
+    """A document of a domain that has no corpus. It becomes exactly one task."""
 
     question: str
     """A digest of what it asks, by which repeats are found."""
@@ -124,12 +124,12 @@ class Completion(Row):
 
 
 def join_replies(replies: Sequence[str]) -> str:
-    """An episode as one completion."""
+    """Writes an episode's replies as one completion, which is a JSON list."""
     return json.dumps(list(replies), ensure_ascii=False)
 
 
 def split_replies(completion: str) -> list[str]:
-    """Anything but a JSON list of strings is one reply."""
+    """The reverse of `join_replies`. Anything but a JSON list of strings counts as one reply."""
     try:
         found = json.loads(completion)
     except (ValueError, RecursionError):
@@ -168,11 +168,11 @@ class Result(Row):
     weight: int = 1
     marks: list[str] = Field(default_factory=list)
     completion: str | None = None
-    """The greedy one."""
+    """The greedy completion."""
     passed: bool | None = None
     reason: str | None = None
     samples: list[Sampled] = Field(default_factory=list)
-    """The attempts behind pass@k."""
+    """The sampled completions from which pass@k is computed."""
 
 
 class Receipt(Row):

@@ -133,7 +133,9 @@ def test_sha256sum_checks_a_bundle_whatever_its_files_are_called(tmp_path):
     checked = subprocess.run(["sha256sum", "--check", "SHA256SUMS"], cwd=tmp_path / "bundle", capture_output=True)
     assert (checked.returncode, checked.stdout.count(b": OK\n")) == (0, 6)
     listing = subprocess.run("find . -type f -exec sha256sum {} +", shell=True, cwd=odd, capture_output=True).stdout
-    assert checksums.parse_checksums(listing) == checksums.checksums_of({path.name: path for path in odd.iterdir()})
+    assert checksums.parse_checksums(listing) == checksums.compute_checksums(
+        {path.name: path for path in odd.iterdir()}
+    )
 
 
 def test_a_failed_bundle_leaves_nothing_and_an_existing_folder_is_kept(tmp_path):

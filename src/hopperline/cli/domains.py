@@ -20,7 +20,7 @@ from hopperline.workdir.receipts import release_of
 
 app = typer.Typer()
 _GAME_RECIPE = "wordle-cpu"
-_PATIENCE = "cluster.wait_minutes=0.2"  # someone is watching, and can start the server and try again
+_PATIENCE = "cluster.wait_minutes=0.2"  # short, since the user can start the server and try again
 
 
 @app.command("serve-env")

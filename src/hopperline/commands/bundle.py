@@ -13,7 +13,7 @@ from hopperline import __version__
 from hopperline.console import log
 from hopperline.data import sources
 from hopperline.data.bundled import ORIGINS
-from hopperline.data.folders import SourceError, entries
+from hopperline.data.folders import SourceError, list_entries
 from hopperline.domains.interface import Domain
 from hopperline.domains.own import own_file
 from hopperline.errors import InputError
@@ -21,7 +21,7 @@ from hopperline.models.files import copy_model, try_hard_link
 from hopperline.recipe import Recipe
 from hopperline.recipe.architecture import RANDOM_MODEL
 from hopperline.recipe.corpus import SAMPLE_SOURCE, Source, without_credentials
-from hopperline.workdir.checksums import CHECKSUMS, checksums_of, format_checksums
+from hopperline.workdir.checksums import CHECKSUMS, compute_checksums, format_checksums
 from hopperline.workdir.files import atomic_folder, write_json
 
 RECIPE = "recipe.toml"
@@ -51,7 +51,7 @@ def make_bundle(recipe: Recipe, domain: Domain, out: Path) -> None:
         write_json(folder / ORIGINS, origins)
         files = {path.relative_to(folder).as_posix(): path for path in folder.rglob("*") if path.is_file()}
         size = sum(path.stat().st_size for path in files.values())
-        (folder / CHECKSUMS).write_bytes(format_checksums(checksums_of(files)))
+        (folder / CHECKSUMS).write_bytes(format_checksums(compute_checksums(files)))
     log.info("%s holds %d files, %.2f GB. Its recipe is %s", out, len(files), size / 1e9, out / RECIPE)
 
 
@@ -69,7 +69,7 @@ def _gather_sources(recipe: Recipe, folder: Path, origins: dict[str, Any]) -> It
         except SourceError as error:
             if source.required:
                 raise InputError(f"Cannot gather the source {origin['location']}: {error}.") from None
-            shutil.rmtree(copy, ignore_errors=True)  # half of a source is not that source
+            shutil.rmtree(copy, ignore_errors=True)  # a source that failed partway is left out whole
             origin["error"] = str(error)
             log.warning("Going on without the source %s: %s", origin["location"], error)
         else:
@@ -84,7 +84,7 @@ def _copy_source(source: Source, max_bytes: int, copy: Path, origin: dict[str, A
     copy.mkdir(parents=True)
     with tempfile.TemporaryDirectory(dir=copy.parent) as scratch:  # on the bundle's disk, which has the room
         root = sources.fetch(source, Path(), Path(scratch), origin)
-        found = entries(root, max_bytes)
+        found = list_entries(root, max_bytes)
         if all(entry.problem for entry in found):
             raise SourceError("it has no files")
         for entry in found:

@@ -1,4 +1,4 @@
-"""`hopperline check-domain`: whether a domain's reward deserves a GPU."""
+"""`hopperline check-domain`: checks a domain's tasks and reward with no model, before any training is paid for."""
 
 import random
 import string
@@ -33,21 +33,21 @@ def run_checks(recipe: Recipe, domain: Domain, most: int) -> Iterator[Finding]:
         Pipeline(recipe, domain, workdir).run(choose_stages(["collect", "data-prep", "benchmarks", "rl-prompts"]))
         held_out = [task for path in suite_files(workdir).values() for task in domain.read_tasks(path)]
         training = list(domain.read_tasks(workdir / RL_PROMPTS / PROMPTS))
-    yield _sides(domain, training, held_out)
+    yield _check_sides(domain, training, held_out)
     # What GRPO does not train on, such as a suite of text metrics, need not resist a lazy answer.
     kinds = {task.kind for task in training}
     tasks = sorted(
         (each for each in training + held_out if each.kind in kinds), key=lambda each: seeded_uniform(0, each.id)
     )
     domain.wait_until_ready()
-    tried = [(task, name, text) for task in tasks[:most] for name, text in _answers(domain, task).items()]
+    tried = [(task, name, text) for task in tasks[:most] for name, text in _trial_answers(domain, task).items()]
     first, again = (domain.score_all((each[0] for each in tried), (each[2] for each in tried)) for _ in range(2))
     scores: dict[str, dict[str, Score]] = defaultdict(dict)
     for (task, name, _), score in zip(tried, first, strict=True):
         scores[name][task.id] = score
     references = scores.pop(CEILING, {})
-    yield _references(references)
-    yield from (_idle(name, found, references) for name, found in scores.items())
+    yield _check_references(references)
+    yield from (_check_lazy_answer(name, found, references) for name, found in scores.items())
     changed = [task.id for (task, _, _), a, b in zip(tried, first, again, strict=True) if a.reward != b.reward]
     if changed:
         yield Finding("missing", "repeats", f"{len(changed)} of {len(tried)} scores changed, as on {changed[0]}")
@@ -55,7 +55,7 @@ def run_checks(recipe: Recipe, domain: Domain, most: int) -> Iterator[Finding]:
         yield Finding("ok", "repeats", f"{len(tried)} answers score the same a second time")
 
 
-def _sides(domain: Domain, training: Sequence[Task], held_out: Sequence[Task]) -> Finding:
+def _check_sides(domain: Domain, training: Sequence[Task], held_out: Sequence[Task]) -> Finding:
     """The stages keep equal questions apart. This also finds one that differs only in punctuation."""
 
     def bare(task: Task) -> bytes:
@@ -72,33 +72,33 @@ def _sides(domain: Domain, training: Sequence[Task], held_out: Sequence[Task]) -
     return Finding("ok", "sides", said)
 
 
-def _answers(domain: Domain, task: Task) -> dict[str, str]:
+def _trial_answers(domain: Domain, task: Task) -> dict[str, str]:
     draw = random.Random(task.id)
     question = task.prompt if isinstance(task.prompt, str) else task.prompt[-1]["content"]
-    idle = {
+    lazy = {
         "empty": "",
         "echoed": question,
         "junk": " ".join("".join(draw.choices(string.ascii_lowercase, k=draw.randint(2, 8))) for _ in range(12)),
         "every answer": " ".join([*string.ascii_uppercase, "yes", "no", "true", "false", *map(str, range(201))]),
     }
     if domain.has_episodes:
-        idle = {name: join_replies([text] * _TURNS) for name, text in idle.items()}
-    return idle | {name: text for name, text in domain.task_set(task).baselines(task).items() if name == CEILING}
+        lazy = {name: join_replies([text] * _TURNS) for name, text in lazy.items()}
+    return lazy | {name: text for name, text in domain.task_set(task).baselines(task).items() if name == CEILING}
 
 
 def _passes(score: Score, mark: float = _PASS_MARK) -> bool:
     return score.reward >= mark if score.passed is None else score.passed
 
 
-def _references(scores: Mapping[str, Score]) -> Finding:
+def _check_references(scores: Mapping[str, Score]) -> Finding:
     if not scores:
         return Finding("note", "references", "no task has one, so nothing shows that the reward can be earned")
     failed = [id for id, score in scores.items() if not _passes(score)]
     return _finding("references", f"{len(scores) - len(failed)} of {len(scores)} pass", scores, failed)
 
 
-def _idle(name: str, scores: Mapping[str, Score], references: Mapping[str, Score]) -> Finding:
-    """Such an answer must neither pass, nor earn as much as the task's reference."""
+def _check_lazy_answer(name: str, scores: Mapping[str, Score], references: Mapping[str, Score]) -> Finding:
+    """An empty, echoed or junk answer must neither pass, nor earn as much as the task's reference."""
     marks = {id: min(_PASS_MARK, score.reward) for id, score in references.items()}
     passed = [id for id, score in scores.items() if _passes(score, marks.get(id, _PASS_MARK))]
     return _finding(name, f"{len(passed)} of {len(scores)} pass", scores, passed)
@@ -109,5 +109,5 @@ def _finding(subject: str, said: str, scores: Mapping[str, Score], faults: Seque
     if not faults:
         return Finding("ok", subject, said)
     first = scores[faults[0]]
-    said += f". {faults[0]} scores {first.reward:.2f}{f' ({first.reason})' * bool(first.reason)}"
+    said += f". {faults[0]} scores {first.reward:.2f}{f' ({first.reason})' if first.reason else ''}"
     return Finding("missing" if len(faults) > _FEW * len(scores) else "note", subject, said)

@@ -37,11 +37,11 @@ def examine_machine(recipe: Recipe, domain: Domain, workdir: Path) -> Iterator[F
         yield Finding("ok", "git", "found")
     else:
         yield Finding("note", "git", "not on PATH. Only git sources need it: sudo apt-get install git")
-    yield from _training_stack(recipe)
-    yield _disk(workdir)
+    yield from _check_training_stack(recipe)
+    yield _check_disk(workdir)
 
 
-def _training_stack(recipe: Recipe) -> Iterator[Finding]:
+def _check_training_stack(recipe: Recipe) -> Iterator[Finding]:
     stages = ("cpt", "grpo", "eval")
     try:
         require_packages(recipe, stages)
@@ -61,7 +61,7 @@ def _training_stack(recipe: Recipe) -> Iterator[Finding]:
         yield Finding("ok", "GPUs", f"{count}, and the recipe needs {wanted}")
 
 
-def _disk(workdir: Path) -> Finding:
+def _check_disk(workdir: Path) -> Finding:
     folder = next(path for path in (workdir.absolute(), *workdir.absolute().parents) if path.exists())
     try:
         tempfile.TemporaryFile(dir=folder).close()

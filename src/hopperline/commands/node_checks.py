@@ -36,16 +36,16 @@ class NodeChecks:
         from hopperline.train import ranks
 
         node = os.environ.get("NODE_NAME") or socket.gethostname()
-        checks: dict[str, Callable[[], str]] = {"GPU": self._gpu} if self.recipe.cluster.gpus_per_node else {}
+        checks: dict[str, Callable[[], str]] = {"GPU": self._check_gpu} if self.recipe.cluster.gpus_per_node else {}
         if os.environ.get("LOCAL_RANK", "0") == "0":
-            checks |= {"storage": self._storage, "model": self._model, "scoring": self._scoring}
-        findings = [_attempt(subject, node, check) for subject, check in checks.items()]
+            checks |= {"storage": self._check_storage, "model": self._check_model, "scoring": self._check_scoring}
+        findings = [_run_check(subject, node, check) for subject, check in checks.items()]
         findings = list(dict.fromkeys(finding for found in ranks.gather(findings) for finding in found))
         if ranks.count() == 1 or any(finding.subject == "GPU" and finding.state == "missing" for finding in findings):
             return findings
         return [*findings, *_time_all_reduce(len(set(ranks.gather(node))), bool(self.recipe.cluster.gpus_per_node))]
 
-    def _gpu(self) -> str:
+    def _check_gpu(self) -> str:
         import torch
 
         if not torch.cuda.is_available():
@@ -57,7 +57,7 @@ class NodeChecks:
             raise HopperlineError(f"{card.name} has {memory:.0f} GB, and cluster.gpu_memory_gb is {wanted:g}")
         return f"{card.name}, {memory:.0f} GB"
 
-    def _storage(self) -> str:
+    def _check_storage(self) -> str:
         if not self.scratch.is_dir():
             raise HopperlineError(f"it does not see {self.scratch}, which the head made. Use a ReadWriteMany volume")
         try:
@@ -74,7 +74,7 @@ class NodeChecks:
             os.fsync(file.fileno())
         return f"shared, with locks; wrote {_PROBE_BYTES / 1e6 / (time.monotonic() - began):.0f} MB/s"
 
-    def _model(self) -> str:
+    def _check_model(self) -> str:
         from huggingface_hub import get_safetensors_metadata
 
         model = self.recipe.model
@@ -89,7 +89,7 @@ class NodeChecks:
             raise HopperlineError(f"{folder} has no weights as safetensors")
         return f"{model.name}: its configuration and tokenizer load, and its weights can be reached"
 
-    def _scoring(self) -> str:
+    def _check_scoring(self) -> str:
         domain = load_domain(self.recipe)
         tools = ", ".join(f"{tool} {version}" for tool, version in domain.check_tools().items())
         domain.wait_until_ready()
@@ -107,7 +107,7 @@ class NodeChecks:
         return said
 
 
-def _attempt(subject: str, node: str, check: Callable[[], str]) -> Finding:
+def _run_check(subject: str, node: str, check: Callable[[], str]) -> Finding:
     try:
         return Finding("ok", subject, f"{node}: {check()}")
     except Exception as error:  # a rank that raised would leave the others waiting for it

@@ -31,16 +31,16 @@ def make_plan(recipe: Recipe, domain: Domain, workdir: Path | None) -> tuple[lis
         f"{machine if cluster.gpus_per_node else 'CPUs'}"
     ]
     fits = True
-    for role in sizing.processes_of(recipe, model, pretrains=bool(domain.corpus), episodes=domain.has_episodes):
-        lines += ["", f"{role.name} x {role.processes}", *_memory(recipe, role)]
-        if cluster.gpus_per_node and not _fits(recipe, role):
+    for process in sizing.processes_of(recipe, model, pretrains=bool(domain.corpus), episodes=domain.has_episodes):
+        lines += ["", f"{process.name} x {process.processes}", *_describe_memory(recipe, process)]
+        if cluster.gpus_per_node and not _fits(recipe, process):
             fits = False
-            lines += ["  DOES NOT FIT. Try:", *(f"    {change}" for change in _changes(recipe, role))]
+            lines += ["  DOES NOT FIT. Try:", *(f"    {change}" for change in _suggest_changes(recipe, process))]
     lines += [
         "",
-        f"disk  {_sum(sizing.disk(recipe, model, pretrains=bool(domain.corpus)))}",
+        f"disk  {_format_terms(sizing.disk(recipe, model, pretrains=bool(domain.corpus)))}",
         "",
-        *_steps(recipe, domain, workdir),
+        *_describe_steps(recipe, domain, workdir),
         "",
     ]
     return [*lines, "Weights, gradients and optimizer are counted. The rest is an estimate."], fits
@@ -62,50 +62,51 @@ def _architecture(recipe: Recipe) -> Architecture:
     return model
 
 
-def _sum(terms: sizing.Terms) -> str:
+def _format_terms(terms: sizing.Terms) -> str:
     parts = ", ".join(f"{name} {size / 1e9:.1f}" for name, size in terms.items())
     return f"{sum(terms.values()) / 1e9:.1f} GB ({parts})"
 
 
-def _memory(recipe: Recipe, role: sizing.Process) -> Iterator[str]:
+def _describe_memory(recipe: Recipe, process: sizing.Process) -> Iterator[str]:
     cluster = recipe.cluster
-    on_node = min(role.processes, cluster.gpus_per_node or role.processes)
-    host = role.host if cluster.gpus_per_node else {**role.device, **role.host}
+    on_node = min(process.processes, cluster.gpus_per_node or process.processes)
+    host = process.host if cluster.gpus_per_node else {**process.device, **process.host}
     node = {name: size * on_node for name, size in host.items()}
     if cluster.gpus_per_node:
-        yield f"  each GPU   {_sum(role.device)}, of {role.allowance * cluster.gpu_memory_gb:.1f}"
-    yield f"  each host  {_sum(node | ({'saving the model': role.first_only} if role.first_only else {}))}"
+        yield f"  each GPU   {_format_terms(process.device)}, of {process.allowance * cluster.gpu_memory_gb:.1f}"
+    node |= {"saving the model": process.first_only} if process.first_only else {}
+    yield f"  each host  {_format_terms(node)}"
 
 
-def _fits(recipe: Recipe, role: sizing.Process) -> bool:
-    return sum(role.device.values()) <= role.allowance * recipe.cluster.gpu_memory_gb * 1e9
+def _fits(recipe: Recipe, process: sizing.Process) -> bool:
+    return sum(process.device.values()) <= process.allowance * recipe.cluster.gpu_memory_gb * 1e9
 
 
-def _changes(recipe: Recipe, role: sizing.Process) -> Iterator[str]:
-    """Those that leave the result as it is come first."""
-    table = role.table
-    if role.name.endswith("vLLM"):
+def _suggest_changes(recipe: Recipe, process: sizing.Process) -> Iterator[str]:
+    """Changes that would make the process fit. Those that do not alter the trained model come first."""
+    table = process.table
+    if process.name.endswith("vLLM"):
         yield f"raise {table}.vllm_memory or {table}.tensor_parallel"
     elif table == "eval":
         yield 'lower eval.batch_size or eval.context_tokens, or set eval.sampler = "server" with eval.tensor_parallel'
     else:
         settings = recipe.cpt if table == "cpt" else recipe.grpo
-        batch, batch_table = (recipe.grpo.warm, "grpo.warm") if role.name == sizing.SFT_WORKER else (settings, table)
+        batch, batch_table = (recipe.grpo.warm, "grpo.warm") if process.name == sizing.SFT_WORKER else (settings, table)
         options = {
             f"set {table}.activation_checkpointing = true": not settings.activation_checkpointing,
             f"lower {batch_table}.micro_batch": batch.micro_batch > 1,
             f'set {table}.sharding = "zero3"': settings.sharding == "none",
             f'set {table}.offload = "{"optimizer" if settings.offload == "none" else "all"}"': settings.offload
             != "all",
-            'lower grpo.vllm_memory, or set grpo.sampler = "server"': "vLLM's share" in role.device,
-            "set grpo.kl = 0, which needs no reference model": "reference" in role.device,
+            'lower grpo.vllm_memory, or set grpo.sampler = "server"': "vLLM's share" in process.device,
+            "set grpo.kl = 0, which needs no reference model": "reference" in process.device,
             f"set {table}.lora_rank = 32": not settings.lora_rank,
         }
         yield from (change for change, applies in options.items() if applies)
     yield "use more GPUs, or a smaller model"
 
 
-def _steps(recipe: Recipe, domain: Domain, workdir: Path | None) -> Iterator[str]:
+def _describe_steps(recipe: Recipe, domain: Domain, workdir: Path | None) -> Iterator[str]:
     if workdir is None or not read_receipt(workdir / DATA_PREP / RECEIPT):
         yield "For the number of steps, run collect, data-prep, benchmarks and rl-prompts, and pass their --workdir."
         return
@@ -117,11 +118,11 @@ def _steps(recipe: Recipe, domain: Domain, workdir: Path | None) -> Iterator[str
         yield f"cpt   about {steps['cpt']} steps, for about {tokens:,} tokens at {_CHARS_PER_TOKEN} characters each"
     if read_receipt(workdir / RL_PROMPTS / RECEIPT):
         grpo = recipe.grpo
-        sides = split_off_validation(list(read_rows(workdir / RL_PROMPTS / PROMPTS, Task)), grpo.val_tasks, recipe.seed)
-        tasks, steps["grpo"] = len(sides.train), grpo.steps(len(sides.train), grpo.groups_per_step)
+        split = split_off_validation(list(read_rows(workdir / RL_PROMPTS / PROMPTS, Task)), grpo.val_tasks, recipe.seed)
+        tasks, steps["grpo"] = len(split.train), grpo.steps(len(split.train), grpo.groups_per_step)
         if shown := grpo.warm.steps * grpo.warm.batch_size:
             yield f"warm  {grpo.warm.steps} steps, which show {shown:,} references: {shown / tasks:.2g} of each prompt"
-        apart = f", with {len(sides.val):,} more for validation" if sides.val else ""
+        apart = f", with {len(split.val):,} more for validation" if split.val else ""
         yield f"grpo  {steps['grpo']} steps, for {tasks:,} prompts{apart}"
     for table, count in steps.items():
         if count < _FEW_STEPS:

@@ -86,4 +86,4 @@ def _turns(domain: Domain, task: Task, replies: Sequence[str]) -> Iterator[Text]
             if response is None:
                 break
         score = episode.score()
-    yield Text(printable(f"{score.reason}{'. ' * bool(score.reason)}Reward {score.reward:.2f}\n"))
+    yield Text(printable(f"{score.reason}{'. ' if score.reason else ''}Reward {score.reward:.2f}\n"))

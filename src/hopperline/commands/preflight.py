@@ -1,4 +1,4 @@
-"""`hopperline preflight`: what would end a long run, found in the minutes before it."""
+"""`hopperline preflight`: checks, in a few minutes, for the faults that would end a long run."""
 
 import shutil
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ from pathlib import Path
 
 from hopperline.commands.doctor import Finding
 from hopperline.commands.node_checks import LOCK, NodeChecks
-from hopperline.commands.trial import trial_run
+from hopperline.commands.trial import run_trial
 from hopperline.domains.registry import load_domain
 from hopperline.errors import HopperlineError
 from hopperline.launchers.on_ray import choose_launcher
@@ -27,13 +27,13 @@ def run_preflight(recipe: Recipe, workdir: Path, *, train: bool) -> Iterator[Fin
         lifetime.enter_context(lock(workdir, LOCK, write=True))
         remove(scratch)
         lifetime.callback(remove, scratch)
-        findings = [_free_space(recipe, workdir), *_on_nodes(recipe, scratch)]
+        findings = [_check_free_space(recipe, workdir), *_check_nodes(recipe, scratch)]
         yield from findings
         if train and all(finding.state != "missing" for finding in findings):
-            yield from trial_run(recipe, workdir, scratch / "trial")
+            yield from run_trial(recipe, workdir, scratch / "trial")
 
 
-def _free_space(recipe: Recipe, workdir: Path) -> Finding:
+def _check_free_space(recipe: Recipe, workdir: Path) -> Finding:
     free = shutil.disk_usage(workdir).free / 1e9
     said = f"{free:.0f} GB free in {workdir}"
     if not (model := without_network(recipe.model.name)):
@@ -47,7 +47,7 @@ def _free_space(recipe: Recipe, workdir: Path) -> Finding:
     return Finding("note" if begun else "missing", "disk", f"{said}. Grow the volume, or lower keep_checkpoints")
 
 
-def _on_nodes(recipe: Recipe, scratch: Path) -> list[Finding]:
+def _check_nodes(recipe: Recipe, scratch: Path) -> list[Finding]:
     cluster = recipe.cluster
     workers = cluster.nodes * cluster.gpus_per_node or max(recipe.cpt.workers, recipe.grpo.workers)
     with lock(scratch, LOCK, write=True), ExitStack() as lifetime:

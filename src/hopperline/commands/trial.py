@@ -23,7 +23,7 @@ _STEPS = 3
 _VAL_TASKS = 8
 
 
-def trial_run(recipe: Recipe, workdir: Path, scratch: Path) -> Iterator[Finding]:
+def run_trial(recipe: Recipe, workdir: Path, scratch: Path) -> Iterator[Finding]:
     """Works in `scratch`, on the run's own data. Stages that `workdir` has finished are reused."""
     scratch.mkdir()
     values = recipe.model_copy(update={"report_to": []}).model_dump()
@@ -41,18 +41,18 @@ def trial_run(recipe: Recipe, workdir: Path, scratch: Path) -> Iterator[Finding]
                 _run([stage.name, *options])
                 continue
             out = scratch / stage.folder
-            # The warm start is let through, so that it is GRPO's checkpoint that is saved and resumed.
-            warm = stage.name == "grpo" and recipe.grpo.warm.steps
-            _run([stage.name, *options], stop=out / STOP, after=out / METRICS if warm else out)
+            # SFT runs to its end, so that the checkpoint that is saved and resumed is GRPO's.
+            has_sft = stage.name == "grpo" and recipe.grpo.warm.steps
+            _run([stage.name, *options], stop=out / STOP, after=out / METRICS if has_sft else out)
             size = sum(path.stat().st_size for saved in checkpoints_in(out).values() for path in saved.rglob("*"))
             _run([stage.name, *options])
-            yield _projection(recipe, stage.name, out, size)
+            yield _project_hours(recipe, stage.name, out, size)
     except HopperlineError as error:
         yield Finding("missing", "training", str(error))
 
 
 def _run(arguments: Sequence[str], stop: Path | None = None, after: Path = Path()) -> None:
-    """In a process of its own, as a resume would be. With `stop`, it saves and ends a step after `after` appears."""
+    """Runs in a new process, as a real resume would. With `stop`, it saves and ends one step after `after` appears."""
     command = [sys.executable, "-m", "hopperline", "run", *arguments]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, errors="replace") as process:
         # Through this process's own stream, so that --log-file has it too.
@@ -73,7 +73,7 @@ def _run(arguments: Sequence[str], stop: Path | None = None, after: Path = Path(
         raise HopperlineError(f"the trial of {arguments[0]} ended with code {process.returncode}. Its output says why")
 
 
-def _projection(recipe: Recipe, name: str, out: Path, checkpoint_bytes: int) -> Finding:
+def _project_hours(recipe: Recipe, name: str, out: Path, checkpoint_bytes: int) -> Finding:
     counts = json.loads((out / RECEIPT).read_bytes())["counts"]
     if name == "cpt":
         steps = recipe.cpt.steps(counts["blocks"], recipe.cpt.batch_size)

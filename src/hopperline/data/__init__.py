@@ -1,1 +1,1 @@
-"""Fetching, decoding, deduplicating, splitting and leakage, for text of any subject."""
+"""Fetching, decoding, deduplicating, splitting and decontamination, for text of any subject."""

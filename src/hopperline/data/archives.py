@@ -28,8 +28,8 @@ _ALWAYS_ALLOWED = 50_000_000
 
 
 @contextmanager
-def readable() -> Iterator[None]:
-    """Makes the fault of a damaged or unusual file its source's. A full disk is not that, and must stop the run."""
+def as_source_errors() -> Iterator[None]:
+    """Turns the errors of a damaged file into SourceError. A full disk is not the source's fault, and stops the run."""
     try:
         yield
     except _DAMAGE as error:
@@ -38,7 +38,7 @@ def readable() -> Iterator[None]:
         raise SourceError(f"cannot be read: {error}") from None
 
 
-def _refuse_beyond(size: int, file: Path, max_expansion: int) -> None:
+def _check_expansion(size: int, file: Path, max_expansion: int) -> None:
     if size > max(_ALWAYS_ALLOWED, max_expansion * file.stat().st_size):
         raise SourceError(
             f"{file.name} expands to more than {max_expansion} times its size. If you trust it, raise "
@@ -62,7 +62,7 @@ class _Limited(io.RawIOBase):
 
 
 @contextmanager
-def expanded(file: Path, max_expansion: int) -> Iterator[IO[bytes]]:
+def open_expanded(file: Path, max_expansion: int) -> Iterator[IO[bytes]]:
     """The file's bytes, decompressed if they are compressed."""
     with file.open("rb") as plain:
         magic = plain.peek(6)
@@ -70,26 +70,26 @@ def expanded(file: Path, max_expansion: int) -> Iterator[IO[bytes]]:
             yield plain
             return
     with opener(file) as stream:
-        check = partial(_refuse_beyond, file=file, max_expansion=max_expansion)
+        check = partial(_check_expansion, file=file, max_expansion=max_expansion)
         yield io.BufferedReader(_Limited(stream, check), 2**18)
 
 
 def is_archive(file: Path) -> bool:
-    with expanded(file, 1) as stream:
+    with open_expanded(file, 1) as stream:
         head = stream.read(262)
     return head.startswith(_ZIP) or head.endswith(b"ustar") or file.name.lower().endswith(SUFFIXES)
 
 
-def members(file: Path, max_expansion: int) -> Iterator[Member]:
+def read_members(file: Path, max_expansion: int) -> Iterator[Member]:
     seen: set[str] = set()
     with file.open("rb") as opened:
         is_zip = opened.read(4) == _ZIP or file.name.lower().endswith(".zip")
-    for name, size, opener, problem, link in (_of_zip if is_zip else _of_tar)(file, max_expansion):
+    for name, size, opener, problem, link in (_read_zip if is_zip else _read_tar)(file, max_expansion):
         path = posixpath.normpath(printable_name(name).replace("\\", "/"))
-        if _leaves(path):
+        if _leads_outside(path):
             problem = "entry that leads outside the archive"
         elif link is not None:
-            problem = OUTSIDE if _leaves(link) else "link to another entry"
+            problem = OUTSIDE if _leads_outside(link) else "link to another entry"
         elif path in seen:
             problem = "second entry of that name"
         elif re.search(r"(?:^|/)(?:\.[^/]+|__MACOSX)/", path):
@@ -98,7 +98,7 @@ def members(file: Path, max_expansion: int) -> Iterator[Member]:
         yield Member(path, size, opener, problem)
 
 
-def _leaves(path: str) -> bool:
+def _leads_outside(path: str) -> bool:
     return re.match(r"/|\.\.(/|$)|[A-Za-z]:/", posixpath.normpath(path)) is not None
 
 
@@ -106,10 +106,10 @@ _Entry = tuple[str, int, Callable[[], IO[bytes]], str | None, str | None]
 """Its name, size, opener and problem, and where it leads from the archive's root if it is a link."""
 
 
-def _of_zip(file: Path, max_expansion: int) -> Iterator[_Entry]:
+def _read_zip(file: Path, max_expansion: int) -> Iterator[_Entry]:
     with zipfile.ZipFile(file) as archive:
         # zipfile reads no more of an entry than its stated size.
-        _refuse_beyond(sum(entry.file_size for entry in archive.infolist()), file, max_expansion)
+        _check_expansion(sum(entry.file_size for entry in archive.infolist()), file, max_expansion)
         for entry in archive.infolist():
             if entry.filename.endswith(("/", "\\")):
                 continue
@@ -120,12 +120,12 @@ def _of_zip(file: Path, max_expansion: int) -> Iterator[_Entry]:
             yield entry.filename, entry.file_size, partial(archive.open, entry), problem, link
 
 
-def _of_tar(file: Path, max_expansion: int) -> Iterator[_Entry]:
+def _read_tar(file: Path, max_expansion: int) -> Iterator[_Entry]:
     total = 0
-    with expanded(file, max_expansion) as stream, tarfile.open(fileobj=stream, mode="r|") as archive:
+    with open_expanded(file, max_expansion) as stream, tarfile.open(fileobj=stream, mode="r|") as archive:
         while entry := archive.next():
             archive.members.clear()  # type: ignore[attr-defined]  # it would keep every header
-            _refuse_beyond(total := total + entry.size, file, max_expansion)
+            _check_expansion(total := total + entry.size, file, max_expansion)
             if not entry.isdir():
                 folder = posixpath.dirname(entry.name) if entry.issym() else ""
                 link = posixpath.join(folder, entry.linkname) if entry.issym() or entry.islnk() else None

@@ -8,7 +8,7 @@ RUN_LINES = 8
 
 
 class AnswerIndex:
-    """An answer is found in a text that shares RUN_LINES consecutive lines with it. A shorter one must match whole.
+    """Finds an answer in any text that shares RUN_LINES consecutive lines with it, or all of a shorter answer.
 
     Only hashes of the answers are held in memory, and nothing of the texts.
     """

@@ -112,7 +112,7 @@ def check_sha256(file: Path, expected: str) -> str:
     return found
 
 
-def hub_tables(source: Source, folder: Path, origin: dict[str, Any]) -> Iterator[tuple[str, Path]]:
+def fetch_hub_tables(source: Source, folder: Path, origin: dict[str, Any]) -> Iterator[tuple[str, Path]]:
     """The name and file of each table under hf://datasets/OWNER/NAME[/PATH], downloaded when it is reached."""
     from huggingface_hub import HfApi
 

@@ -1,6 +1,6 @@
 """Exact and near duplicates, and the families of documents that must stay on one side of the split.
 
-A document has two MinHash signatures. One is of its words. The other is of its shape, in which each name gives way to
+A document has two MinHash signatures. One is of its words. The other is of its shape, in which each name is replaced by
 the distance back to its last use, and so is the same whatever the names are.
 """
 

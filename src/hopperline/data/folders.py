@@ -49,10 +49,10 @@ def printable_name(name: str) -> str:
     return name if name.isascii() else name.encode(errors="surrogateescape").decode(errors="backslashreplace")
 
 
-def entries(root: Path, max_bytes: int, *, hidden: bool = False) -> list[Entry]:
-    """Every file, in a fixed order, but for those of work folders. Those of hidden folders are listed if `hidden`.
+def list_entries(root: Path, max_bytes: int, *, hidden: bool = False) -> list[Entry]:
+    """Every file in a fixed order, leaving out work folders. Files in hidden folders are listed only if `hidden`.
 
-    A source that is one file, and a table, can be of any size: the limit is for what they hold.
+    `max_bytes` does not apply to a table, or to a source that is one file: it applies later to the files inside them.
     """
     try:
         if root.is_dir():
@@ -93,7 +93,7 @@ def _link_problem(link: Path, inside: Path) -> str | None:
 
 def content_digest(root: Path, max_bytes: int) -> str:
     digest = hashlib.sha256()
-    for entry in entries(root, max_bytes):
+    for entry in list_entries(root, max_bytes):
         try:
             digest.update(repr((entry.path, entry.problem or bytes.fromhex(sha256(entry.file)))).encode())
         except OSError as error:

@@ -54,7 +54,7 @@ def identify(text: str) -> str | None:
     return min(found, key=found.__getitem__) if found else None
 
 
-def of_folders(members: Iterable[Member]) -> dict[str, str]:
+def identify_folders(members: Iterable[Member]) -> dict[str, str]:
     """The root folder is "". A licence file that cannot be named still hides those of the folders above it."""
     found: dict[str, list[str]] = {}
     for member in members:
@@ -66,8 +66,8 @@ def of_folders(members: Iterable[Member]) -> dict[str, str]:
     return {folder: " AND ".join(sorted(set(names))) or UNKNOWN for folder, names in found.items()}
 
 
-def of_path(path: str, by_folder: Mapping[str, str], stated: str) -> str:
-    """The recipe's word replaces the licence file at the root, and not one that lies nearer."""
+def license_of(path: str, by_folder: Mapping[str, str], stated: str) -> str:
+    """The nearest licence file decides. `stated`, which is the recipe's, overrides only the one at the root."""
     while path := path.rpartition("/")[0]:
         if path in by_folder:
             return by_folder[path] if by_folder[path] != UNKNOWN else stated or UNKNOWN

@@ -18,7 +18,7 @@ from hopperline.errors import HopperlineError
 A = TypeVar("A")
 B = TypeVar("B")
 _Pool = tuple[Callable[[Any], Callable[[], Any]], Callable[[], int]]
-"""What starts on an item and returns the call that waits for its result, and what gives the number of cores."""
+"""`submit(item)`, which returns a call that waits for the result, and `width()`, which gives the number of cores."""
 _work: Callable[[Any], Any]
 _unpickle = lru_cache(maxsize=1)(pickle.loads)
 
@@ -59,7 +59,7 @@ def batches(items: Iterable[A], weigh: Callable[[A], int], weight: int) -> Itera
 
 
 def cores() -> int:
-    """In a pod, the node's cores can be seen and only its quota can be used."""
+    """How many cores this process may use. A pod sees all of its node's, and can use only its quota."""
     count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     try:
         quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
@@ -106,7 +106,7 @@ def _in_processes(work: Callable[[Any], Any], count: int) -> Iterator[_Pool]:
 
 
 @contextmanager
-def joined_ray() -> Iterator[Any]:
+def join_ray() -> Iterator[Any]:
     """The `ray` module, connected to the Ray that RAY_ADDRESS names."""
     try:
         import ray
@@ -127,7 +127,7 @@ def joined_ray() -> Iterator[Any]:
 @contextmanager
 def _on_ray(work: Callable[[Any], Any]) -> Iterator[_Pool]:
     """Tasks, not actors: Ray repeats those of a lost node, and gives them to nodes that join later."""
-    with joined_ray() as ray:
+    with join_ray() as ray:
         task, shared = ray.remote(num_cpus=1)(_do_pickled_work), ray.put(ray.cloudpickle.dumps(work))
         try:
             yield (
@@ -141,7 +141,7 @@ def _on_ray(work: Callable[[Any], Any]) -> Iterator[_Pool]:
 
 
 @contextmanager
-def environment(values: Mapping[str, str]) -> Iterator[None]:
+def set_environment(values: Mapping[str, str]) -> Iterator[None]:
     """Sets variables for a while, for libraries and for the processes that they start."""
     before = {name: os.environ.get(name) for name in values}
     os.environ.update(values)

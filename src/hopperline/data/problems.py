@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from hopperline.data import archives, licenses, sources, tables
-from hopperline.data.folders import TABLE_SUFFIXES, SourceError, entries
+from hopperline.data.folders import TABLE_SUFFIXES, SourceError, list_entries
 from hopperline.data.split import held_out_families
 from hopperline.errors import InputError
 from hopperline.recipe.corpus import Collect, DataPrep, Source
@@ -20,24 +20,24 @@ _ABOUT_THE_DATA = re.compile(r"(?i)(?:.*/)?(?:readme|licen[cs]e|copying|requirem
 def read_problem_rows(
     name: str, source: Source, settings: Collect, cache: Path, origin: dict[str, Any]
 ) -> Iterator[tuple[RawFile, bytes]]:
-    """Each as JSON, with its file and number for a path."""
+    """Each row as JSON. Its path is the name of its file and its number there."""
 
     def file(path: str, license: str, skipped: str | None = None) -> RawFile:
         return RawFile(source=name, path=path, license=license, skipped=skipped, own=source.own)
 
-    with archives.readable():
+    with archives.as_source_errors():
         root = sources.fetch(source, Path(), cache, origin)
         if root.is_file() and archives.is_archive(root):
             raise SourceError("problems are not read from an archive. Unpack it")
-        found = entries(root, settings.max_library_bytes)
-        by_folder = licenses.of_folders(entry.member for entry in found)
+        found = list_entries(root, settings.max_library_bytes)
+        by_folder = licenses.identify_folders(entry.member for entry in found)
         for entry in found:
-            license = licenses.of_path(entry.path, by_folder, source.license)
+            license = licenses.license_of(entry.path, by_folder, source.license)
             is_table = entry.path.lower().endswith(_SUFFIXES) and not _ABOUT_THE_DATA.fullmatch(entry.path)
             if entry.problem or not (is_table or root.is_file()):
                 yield file(entry.path, license, entry.problem or "another kind of file"), b""
             else:
-                for number, row in tables.whole_rows(entry.path, entry.file, settings.max_expansion):
+                for number, row in tables.read_whole_rows(entry.path, entry.file, settings.max_expansion):
                     yield file(f"{entry.path}/{number}", license), as_json(row)
 
 

@@ -13,7 +13,7 @@ from urllib.parse import unquote
 from hopperline.console import log
 from hopperline.data import archives, downloads, licenses, tables
 from hopperline.data.decode import UndecodableError, decode
-from hopperline.data.folders import TABLE_SUFFIXES, TOO_LARGE, Entry, Member, SourceError, entries
+from hopperline.data.folders import TABLE_SUFFIXES, TOO_LARGE, Entry, Member, SourceError, list_entries
 from hopperline.recipe.corpus import SAMPLE_SOURCE, Collect, Source, is_url, without_credentials
 
 _FILE_SUFFIXES = (*archives.SUFFIXES, *TABLE_SUFFIXES)
@@ -50,17 +50,17 @@ def local_root(source: Source, sample: Path) -> Path:
     return root
 
 
-def _place(source: Source, cache: Path) -> Path:
-    """A new token does not make it another source."""
+def _cache_folder(source: Source, cache: Path) -> Path:
+    """Credentials are left out of the name, so that a new token does not cause a new download."""
     identity = repr((without_credentials(source.location), source.ref, source.sha256.lower()))
     return cache / hashlib.sha256(identity.encode()).hexdigest()[:16]
 
 
 def fetch(source: Source, sample: Path, cache: Path, origin: dict[str, Any]) -> Path:
     """The folder or the one file that holds the source. Its commit or checksum is added to `origin`."""
-    location, place = source.location, _place(source, cache)
+    location, place = source.location, _cache_folder(source, cache)
     if location.startswith("hf://"):
-        list(downloads.hub_tables(source, place, origin))
+        list(downloads.fetch_hub_tables(source, place, origin))
         return place / "files"
     is_file = bool(source.sha256) or _last_name(location).lower().endswith(_FILE_SUFFIXES)
     if not is_url(location):
@@ -87,27 +87,29 @@ def fetch(source: Source, sample: Path, cache: Path, origin: dict[str, Any]) -> 
     return root
 
 
-@archives.readable()
-def contents(
+@archives.as_source_errors()
+def open_source(
     source: Source, sample: Path, cache: Path, settings: Collect, origin: dict[str, Any]
 ) -> tuple[Iterator[Member], dict[str, str]]:
     """The source's members, and the licence that each folder's licence file gives."""
     if source.location.startswith("hf://"):
-        shards = downloads.hub_tables(source, _place(source, cache), origin)
-        return tables.members(shards, source.text_field, settings.max_expansion), {}
+        shards = downloads.fetch_hub_tables(source, _cache_folder(source, cache), origin)
+        return tables.read_members(shards, source.text_field, settings.max_expansion), {}
     root = fetch(source, sample, cache, origin)
     if root.is_file() and archives.is_archive(root):
-        by_folder = licenses.of_folders(archives.members(root, settings.max_expansion))
-        return archives.members(root, settings.max_expansion), by_folder
-    files = entries(root, settings.max_library_bytes, hidden=True)
-    by_folder = licenses.of_folders(entry.member for entry in files)
-    if data := _tables(files, source):
-        rows = tables.members(((entry.path, entry.file) for entry in data), source.text_field, settings.max_expansion)
+        by_folder = licenses.identify_folders(archives.read_members(root, settings.max_expansion))
+        return archives.read_members(root, settings.max_expansion), by_folder
+    files = list_entries(root, settings.max_library_bytes, hidden=True)
+    by_folder = licenses.identify_folders(entry.member for entry in files)
+    if data := _find_tables(files, source):
+        rows = tables.read_members(
+            ((entry.path, entry.file) for entry in data), source.text_field, settings.max_expansion
+        )
         return rows, by_folder
     return (entry.member for entry in files), by_folder
 
 
-def _tables(files: list[Entry], source: Source) -> list[Entry]:
+def _find_tables(files: list[Entry], source: Source) -> list[Entry]:
     """A folder is a data set if it holds little else, or has a `text_field`. A table beside code is only its data."""
     usable = [entry for entry in files if not entry.problem and not _ABOUT_A_DATA_SET.fullmatch(entry.path)]
     found = [entry for entry in usable if entry.path.lower().endswith(TABLE_SUFFIXES)]
@@ -124,7 +126,7 @@ class Loaded:
 
 
 def load(members: Iterable[Member], settings: Collect, is_library: Callable[[str], bool]) -> Iterator[Loaded]:
-    with archives.readable():
+    with archives.as_source_errors():
         for member in members:
             raw, problem = _read(member, settings, is_library)
             yield Loaded(member.path, raw, problem, member.license, member.repository)

@@ -31,7 +31,7 @@ class DocumentSummary:
 
 @dataclass(frozen=True)
 class Assignment:
-    """Of places in the list of candidates. Those in neither field train."""
+    """Documents are given by their index in the list. Those in neither field go to the training side."""
 
     held_out: set[int]
     dropped: dict[int, tuple[str, str]]
@@ -39,7 +39,7 @@ class Assignment:
 
 
 def split(documents: Sequence[DocumentSummary], settings: DataPrep, seed: int) -> Assignment:
-    """Each source is first settled by itself, so that adding one moves no file that it does not resemble."""
+    """Each source is first split by itself, so that adding one moves no file that it does not resemble."""
     resemblance = Resemblance(
         [each.fingerprint for each in documents], settings.duplicate_similarity, settings.related_similarity
     )
@@ -72,11 +72,11 @@ def split(documents: Sequence[DocumentSummary], settings: DataPrep, seed: int) -
     for side in (False, True):
         left = {n: documents[n] for n in kept if n not in dropped and (n in held_out) == side}
         sizes = {number: (each.source, each.size) for number, each in left.items()}
-        # Those that yield tasks are as likely to stay as any, but one of them comes first.
-        lots = sorted(left, key=lambda number: seeded_uniform(seed, "mix", documents[number].id))
-        firsts = {left[number].source: number for number in reversed(lots) if left[number].yields_tasks}
+        # The order is random, except that each source first keeps one document that yields tasks.
+        draws = sorted(left, key=lambda number: seeded_uniform(seed, "mix", documents[number].id))
+        firsts = {left[number].source: number for number in reversed(draws) if left[number].yields_tasks}
         exempt = {each.source for each in left.values() if each.own}
-        ranked = {number: sizes[number] for number in (*firsts.values(), *lots)}
+        ranked = {number: sizes[number] for number in (*firsts.values(), *draws)}
         for number in beyond_share(ranked, exempt, settings.max_source_share):
             dropped[number] = "beyond data.max_source_share", ""
     return Assignment(held_out - dropped.keys(), dropped)
@@ -94,8 +94,8 @@ def _by_source(
         if len({family[number] for number in members if documents[number].yields_tasks} - shared) > 1:
             held_out |= _by_family(documents, members, family, shared, settings, seed)
         else:
-            lots = {number: seeded_uniform(seed, "split", documents[family[number]].id) for number in members}
-            held_out |= {number for number, lot in lots.items() if lot < settings.val_fraction}
+            draws = {number: seeded_uniform(seed, "split", documents[family[number]].id) for number in members}
+            held_out |= {number for number, draw in draws.items() if draw < settings.val_fraction}
     return held_out
 
 
@@ -107,7 +107,7 @@ def _by_family(
     settings: DataPrep,
     seed: int,
 ) -> set[int]:
-    """A `shared` family has an include, which documents of both sides refer to. It trains."""
+    """A `shared` family has an include, which both sides refer to, so it is never held out."""
     names = {number: documents[family[number]].id for number in numbers if family[number] not in shared}
     return _draw_held_out(documents, names, seed, settings.val_fraction, settings.min_held_out)
 
@@ -125,13 +125,13 @@ def _draw_held_out(
 def held_out_families(task_documents: Mapping[str, int], seed: int, fraction: float, minimum: int) -> set[str]:
     """`task_documents` counts, for each family, the documents that yield tasks.
 
-    Each family draws its own lot, so one family's side does not depend on the others. The exceptions are for small
-    corpora: the next lots are added until `minimum` such documents, or a third of them, are held out; and the last
-    lot always trains.
+    Each family draws its own random number, so its side does not depend on the others. There are two exceptions, for
+    small corpora. The next lowest draws are added until `minimum` such documents, or a third of them, are held out.
+    And the family with the highest draw always trains.
     """
-    lots = {family: seeded_uniform(seed, "split", family) for family in task_documents}
-    held_out = {family for family, lot in lots.items() if lot < fraction}
-    with_tasks = sorted((family for family, count in task_documents.items() if count), key=lots.__getitem__)
+    draws = {family: seeded_uniform(seed, "split", family) for family in task_documents}
+    held_out = {family for family, draw in draws.items() if draw < fraction}
+    with_tasks = sorted((family for family, count in task_documents.items() if count), key=draws.__getitem__)
     wanted = min(minimum, max(1, sum(task_documents.values()) // 3))
     count = 0
     for family in with_tasks:
@@ -143,7 +143,7 @@ def held_out_families(task_documents: Mapping[str, int], seed: int, fraction: fl
 
 
 def beyond_share(documents: Mapping[int, tuple[str, int]], exempt: Collection[str], share: float) -> list[int]:
-    """Those to drop, so that no source is more than `share` of what is left.
+    """The documents to drop, so that no source is more than `share` of what is left.
 
     `documents` has each one's source and size, with those that are most wanted first. A source's first always stays.
     """

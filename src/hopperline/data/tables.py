@@ -9,9 +9,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from hopperline.data.archives import expanded
+from hopperline.data.archives import open_expanded
 from hopperline.data.folders import TABLE_SUFFIXES, Member, SourceError
-from hopperline.workdir.files import lines_of
+from hopperline.workdir.files import read_lines
 
 # The plain names first, then those of The Stack and CommitPack.
 _TEXT = ("content", "text", "code", "new_contents")
@@ -21,7 +21,7 @@ _LICENSE = ("license", "licenses", "max_stars_repo_licenses")
 _ROWS_AT_ONCE = 64
 
 
-def members(tables: Iterable[tuple[str, Path]], text_field: str, max_expansion: int) -> Iterator[Member]:
+def read_members(tables: Iterable[tuple[str, Path]], text_field: str, max_expansion: int) -> Iterator[Member]:
     """`tables` has each one's name and file. A row's path is its repository's and its own, or else its position."""
     seen: set[str] = set()
     for name, file in tables:
@@ -45,7 +45,7 @@ def members(tables: Iterable[tuple[str, Path]], text_field: str, max_expansion: 
             yield Member(path, len(raw), partial(io.BytesIO, raw), None, _first(row, _LICENSE), repository)
 
 
-def whole_rows(name: str, file: Path, max_expansion: int) -> Iterator[tuple[int, dict[str, Any]]]:
+def read_whole_rows(name: str, file: Path, max_expansion: int) -> Iterator[tuple[int, dict[str, Any]]]:
     """Each row with all its fields, and its number. A line of any other text file is the field `line`."""
     if name.lower().endswith(".parquet"):
         yield from _parquet_rows(file, name, None)
@@ -55,7 +55,7 @@ def whole_rows(name: str, file: Path, max_expansion: int) -> Iterator[tuple[int,
         yield from _csv_rows(file, name)
     else:
         with file.open("rb") as stream:
-            yield from ((number, {"line": _as_text(line, name)}) for number, line in lines_of(stream))
+            yield from ((number, {"line": _as_text(line, name)}) for number, line in read_lines(stream))
 
 
 def _as_text(raw: bytes, name: str) -> str:
@@ -87,8 +87,8 @@ def _first(row: Mapping[str, Any], fields: tuple[str, ...]) -> str:
 
 
 def _json_rows(file: Path, name: str, max_expansion: int) -> Iterator[tuple[int, dict[str, Any]]]:
-    with expanded(file, max_expansion) as stream:
-        for number, line in lines_of(stream):
+    with open_expanded(file, max_expansion) as stream:
+        for number, line in read_lines(stream):
             try:
                 row = json.loads(line.decode())
             except (ValueError, RecursionError) as error:

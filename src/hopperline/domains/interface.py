@@ -33,14 +33,14 @@ class Domain:
     kinds: Sequence[Callable[["Domain"], "TaskSet[Any]"]]
     """The class of each task set. Either all or none are played in an environment."""
     default_weights: Mapping[str, float]
-    """Of each part of the reward. The recipe's `rewards` override them."""
+    """The weight of each part of the reward. The recipe's `rewards` override them."""
     corpus: Corpus | None = None
     """Without one, each row of a source is a problem, and the only task set is a ProblemTaskSet."""
     toolchain: Toolchain = field(default_factory=Toolchain)
     headline_metrics: tuple[str, ...] = ()
     """Which of its metrics the table of results shows."""
     code_digest: Mapping[str, str] = field(default_factory=dict)
-    """Of the user's code, if the domain is that. It joins the settings of the stages that depend on the domain."""
+    """For a user's own domain, a digest of its code. Stages that depend on the domain run again if it changes."""
 
     @cached_property
     def task_sets(self) -> dict[str, "TaskSet[Any]"]:
@@ -74,14 +74,14 @@ class Domain:
         return self.task_sets.get(task.kind) or next(iter(self.task_sets.values()))
 
     def read_tasks(self, path: Path) -> Iterator[Task]:
-        """Each as its task set's row type."""
+        """Reads a file of tasks, each as the row type of its task set."""
         return (self.task_set(task).parse(task) for task in read_rows(path, Task))
 
     def score(self, task: Task, completion: str) -> Score:
         return self.task_set(task).score(task, completion)
 
     def score_all(self, tasks: Iterable[Task], completions: Iterable[str]) -> list[Score]:
-        """In threads, since the work is in subprocesses. An answer that is given twice to one task is scored once."""
+        """Threads are enough, since subprocesses do the work. An answer given twice to one task is scored once."""
         pairs = list(zip(tasks, completions, strict=True))
         distinct = {(task.id, text): (task, text) for task, text in pairs}
         with ThreadPoolExecutor(cores(), thread_name_prefix="score") as pool:
@@ -102,7 +102,7 @@ class Split:
     counts: dict[str, Any] = field(default_factory=dict)
     """A builder adds what the receipt should say."""
     shared: dict[str, Any] = field(default_factory=dict)
-    """For work that several task sets need, and the first of them does."""
+    """Keeps the result of work that several task sets need, such as mining, so that it is done once."""
 
     def documents(self, table: str = "") -> Iterator[Document]:
         return read_documents(self.workdir, table or self.name)
@@ -129,7 +129,7 @@ class TaskSet(ABC, Generic[T]):
 
     @abstractmethod
     def build(self, split: Split) -> Iterable[T]:
-        """Within the limits on length. The stage applies those on number."""
+        """Yields every task within the split's limits on length. The stage then applies the limits on number."""
 
     @abstractmethod
     def score(self, task: T, completion: str) -> Score:
@@ -140,7 +140,7 @@ class TaskSet(ABC, Generic[T]):
         return False
 
     def baselines(self, task: T) -> dict[str, str]:
-        """The answers that models are set between."""
+        """The fixed answers that models are compared with, by name."""
         return {FLOOR: ""} | ({} if task.reference is None else {CEILING: task.reference})
 
     def validate_reference(self, task: T) -> tuple[str, str] | None:
@@ -148,7 +148,7 @@ class TaskSet(ABC, Generic[T]):
         return None
 
     def question(self, task: T) -> str:
-        """What it asks. Two tasks that ask the same are one."""
+        """What the task asks. Two tasks with the same question count as duplicates."""
         return task.prompt_text
 
     def answer_views(self, task: T) -> Iterable[list[str]]:
@@ -164,11 +164,11 @@ class TaskSet(ABC, Generic[T]):
         return None
 
     def trial_task(self) -> T | None:
-        """One that is quick to make, for trying a machine's tools."""
+        """A task that is quick to make, with which the preflight tries a machine's tools."""
         return None
 
     def benchmark_file(self, cache: Path | None) -> Path | None:
-        """The file beyond the work folder that it is read from. One that must be downloaded needs `cache`."""
+        """The file outside the work folder that the tasks come from, if any. It is downloaded only if given `cache`."""
         return None
 
     def read_own_format(self, path: Path) -> Iterable[T] | None:
@@ -176,7 +176,7 @@ class TaskSet(ABC, Generic[T]):
         return None
 
     def wait_until_ready(self) -> None:
-        """For a server that scoring needs."""
+        """Waits for any server that scoring needs."""
 
     def parse(self, task: Task) -> T:
         try:
@@ -205,7 +205,7 @@ class Env(Protocol):
         """What it says next, or None if the episode is over."""
 
     def score(self) -> Score:
-        """As it stands, over or not."""
+        """The score so far, whether or not the episode is over."""
 
     def close(self) -> None: ...
 

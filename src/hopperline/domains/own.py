@@ -40,8 +40,8 @@ def own_file(domain: str) -> OwnFile | None:
 
 
 @contextmanager
-def _users_code(doing: str) -> Iterator[None]:
-    """Its faults stop the run, and never become a low score."""
+def _report_user_errors(doing: str) -> Iterator[None]:
+    """An exception in the user's code stops the run with its file and line, and never becomes a low score."""
     try:
         yield
     except (InputError, UnusableFile):
@@ -67,7 +67,7 @@ def load_own(recipe: Recipe) -> Domain:
     location, _, class_name = (f"{file.path}", "", file.suffix[1:]) if file else recipe.domain.partition(":")
     if file and not file.path.expanduser().is_file():
         raise InputError(f"The domain {file.path} is not a file. On a cluster, send it first: hopperline upload FILE")
-    with _users_code(f"importing {location}"):
+    with _report_user_errors(f"importing {location}"):
         if file:
             module = _module_of(path := file.path.expanduser(), path.read_bytes())
         elif location.partition(".")[0].isidentifier() and importlib.util.find_spec(location.partition(".")[0]):
@@ -82,7 +82,7 @@ def load_own(recipe: Recipe) -> Domain:
     if not callable(getattr(theirs, "reward", None)):
         raise InputError(
             f"The domain {recipe.domain} has no function reward(problem, completion)."
-            + f" If it is a method, name the class: {location}:Class" * (not class_name)
+            + ("" if class_name else f" If it is a method, name the class: {location}:Class")
         )
     name, weights = class_name or Path(location).stem, getattr(theirs, "weights", {_WHOLE: 1.0})
     if not isinstance(weights, Mapping) or not all(
@@ -110,7 +110,7 @@ class OwnTasks(ProblemTaskSet):
         """The user's module, or an instance of their class."""
 
     def sample_rows(self) -> Iterable[Mapping[str, Any]]:
-        with _users_code("listing its problems"):
+        with _report_user_errors("listing its problems"):
             for row in self.theirs.problems() if hasattr(self.theirs, "problems") else ():
                 if not isinstance(row, Mapping):
                     raise InputError(f"problems() of {self.domain.name} must yield dictionaries, and gave {row!r:.60}.")
@@ -119,7 +119,7 @@ class OwnTasks(ProblemTaskSet):
     def problem(self, row: Fields, file: RawFile) -> Mapping[str, Any]:
         if not hasattr(self.theirs, "read"):
             return row
-        with _users_code(f"reading {file.source}/{file.path}"):
+        with _report_user_errors(f"reading {file.source}/{file.path}"):
             if (problem := self.theirs.read(row)) is None:
                 raise UnusableFile("left out by the domain")
         return problem
@@ -128,7 +128,7 @@ class OwnTasks(ProblemTaskSet):
         return self.judge(task, completion)
 
     def judge(self, task: ProblemTask, said: str | list[str]) -> Score:
-        with _users_code(f"scoring {task.id}"):
+        with _report_user_errors(f"scoring {task.id}"):
             given = self.theirs.reward(_problem(task), said)
         values = given if isinstance(given, Mapping) else {_WHOLE: given}
         if not values or not all(isinstance(each, SupportsFloat) and math.isfinite(each) for each in values.values()):
@@ -173,7 +173,7 @@ class _Conversation:
         self._replies.append(reply)
         if len(self._replies) >= self._tasks.recipe.environment.max_turns:
             return None
-        with _users_code(f"responding in {self._task.id}"):
+        with _report_user_errors(f"responding in {self._task.id}"):
             response = self._tasks.theirs.respond(_problem(self._task), list(self._replies))
         if not isinstance(response, str | None):
             raise InputError(f"respond() of {self._task.domain} must return text or None, and gave {response!r:.60}.")

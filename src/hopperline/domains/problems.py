@@ -46,7 +46,7 @@ class _Shape(Row):
 
 class ProblemTask(Task):
     fields: Fields = {}  # noqa: RUF012
-    """The problem's own."""
+    """The problem's other fields, which only its domain reads."""
 
 
 class ProblemTaskSet(TaskSet[ProblemTask]):

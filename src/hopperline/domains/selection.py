@@ -24,7 +24,7 @@ _SPARE = 8
 class Candidate:
     """Enough of a task to choose it by. The task itself waits on disk, since one can hold a whole program."""
 
-    lot: float
+    draw: float
     id: str
     kind: str
     document: tuple[str, str]
@@ -48,18 +48,18 @@ class TaskPool:
         self._spool.close()
 
     def _offer(self, task: Task, heap: list[tuple[float, Candidate]]) -> None:
-        lot = seeded_uniform(self._domain.recipe.seed, "task", task.id)
+        draw = seeded_uniform(self._domain.recipe.seed, "task", task.id)
         capped = self._domain.task_set(task).from_sources
         full = capped and len(heap) >= _SPARE * max(self._split.limits.max_tasks, 500)
         if self._domain.corpus and task.reference and contains_answer(task.prompt_text, task.reference):
             self.reject(task, "prompt holds its answer")
-        elif full and lot > -heap[0][0]:
+        elif full and draw > -heap[0][0]:
             self.reject(task, OVER_MAX_TASKS)
         else:
             if full:
                 self.reject(heapq.heappop(heap)[1], OVER_MAX_TASKS)
             document = task.origin.source, task.origin.path
-            heapq.heappush(heap, (-lot, Candidate(lot, task.id, task.kind, document, self._spool.tell())))
+            heapq.heappush(heap, (-draw, Candidate(draw, task.id, task.kind, document, self._spool.tell())))
             pickle.dump(task, self._spool)
 
     def task(self, candidate: Candidate) -> Task:
@@ -85,7 +85,7 @@ class TaskPool:
         )
 
     def choose(self, candidates: Iterable[Candidate], flawed_too: bool) -> tuple[list[Task], Counter[str]]:
-        """The first that the limits allow, and how many of them have each flaw. Flawed ones come last, if at all."""
+        """The first tasks that the limits allow, and a count of their flaws. Flawed references come last, if at all."""
         limits, domain = self._split.limits, self._domain
         kept: list[Task] = []
         waiting: list[tuple[Candidate, str]] = []

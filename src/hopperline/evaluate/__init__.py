@@ -1,1 +1,1 @@
-"""Metrics, intervals and the report."""
+"""Evaluation: what each model is given, its metrics, their intervals, and the verdicts."""

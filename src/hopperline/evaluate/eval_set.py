@@ -95,7 +95,7 @@ def tokens_needed(domain: Domain, renderer: Renderer, task: Task) -> int:
 
 
 def reference_tokens(domain: Domain, renderer: Renderer, task: Task) -> int:
-    """What an answer gets at least, so that no limit on length makes a task impossible."""
+    """The fewest tokens that an answer is allowed: enough for the reference, so that no task is made impossible."""
     return len(renderer.encode(task.reference)) + _TO_END_IT if domain.corpus and task.reference else 0
 
 

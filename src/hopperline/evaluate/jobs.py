@@ -37,7 +37,7 @@ class EvalJob:
     eval_set: EvalSet
     cache_file: Path
     model: ModelSource | OtherModel
-    """The latter is an endpoint."""
+    """An `OtherModel` here is always an endpoint."""
 
     def run(self, open_sampler: Callable[[], Sampler] | None = None) -> list[Result]:
         """Without `open_sampler`, the model is loaded in this process, or asked at its endpoint."""
@@ -88,7 +88,7 @@ def plan_jobs(domain: Domain, workdir: Path, eval_set: EvalSet) -> Iterator[Eval
 
 
 def _context_needed(domain: Domain, renderer: Renderer, eval_set: EvalSet) -> int:
-    """By a model that has a tokenizer of its own."""
+    """The context that the evaluation set needs, in the tokens of a model whose tokenizer is not the run's."""
     if domain.has_episodes:
         return eval_set.context_tokens
     lengths = [len(each.prompt(renderer)) + domain.recipe.eval.max_new_tokens for each in eval_set.masked_lines]
@@ -97,7 +97,7 @@ def _context_needed(domain: Domain, renderer: Renderer, eval_set: EvalSet) -> in
 
 
 def _identity(workdir: Path, source: ModelSource) -> object:
-    """What changes when a model's weights do."""
+    """A value that changes whenever the model's weights do, for the key of its cache."""
     folder = Path(source.name)
     if not folder.is_dir():
         source.config()  # brings the Hub's cache up to date, where a snapshot's folder is named by its commit

@@ -62,11 +62,11 @@ class Evaluator:
         masked_lines = sorted(eval_set.masked_lines, key=lambda masked: len(masked.prompt(self.renderer)))
         size = self.settings.batch_size
         with progress(f"eval {self.name}", len(eval_set.windows) + len(tasks) + len(masked_lines)) as advance:
-            yield from _in_chunks(self._read, eval_set.windows, size, advance)
-            yield from _in_chunks(self._answer, tasks, size * _BATCHES_AT_ONCE, advance)
-            yield from _in_chunks(self._fill, masked_lines, size, advance)
+            yield from _in_chunks(self._score_windows, eval_set.windows, size, advance)
+            yield from _in_chunks(self._answer_tasks, tasks, size * _BATCHES_AT_ONCE, advance)
+            yield from _in_chunks(self._fill_lines, masked_lines, size, advance)
 
-    def _read(self, windows: Sequence[Window]) -> Iterator[Result]:
+    def _score_windows(self, windows: Sequence[Window]) -> Iterator[Result]:
         for window, loss in zip(windows, self.cache.losses([window.ids for window in windows]), strict=True):
             if not math.isfinite(loss):
                 raise HopperlineError(
@@ -82,7 +82,7 @@ class Evaluator:
                 weight=len(window.ids) - 1,
             )
 
-    def _answer(self, batch: Sequence[tuple[str, Task]]) -> Iterator[Result]:
+    def _answer_tasks(self, batch: Sequence[tuple[str, Task]]) -> Iterator[Result]:
         greedy = RolloutRunner(
             self.cache.sample,
             self.renderer,
@@ -91,11 +91,15 @@ class Evaluator:
             context_tokens=self.eval_set.context_tokens,
             allowance=partial(reference_tokens, self.domain, self.renderer),
         )
-        attempts = [group.trajectories[0] for group in greedy.play([task for _, task in batch])]
-        run = [task for (_, task), attempt in zip(batch, attempts, strict=True) if attempt.score.passed is not None]
+        trajectories = [group.trajectories[0] for group in greedy.play([task for _, task in batch])]
+        run = [
+            task
+            for (_, task), trajectory in zip(batch, trajectories, strict=True)
+            if trajectory.score.passed is not None
+        ]
         sampled = self._sample(greedy, run) if run and self.settings.samples else {}
-        for (suite, task), attempt in zip(batch, attempts, strict=True):
-            result = _task_result(self.domain, self.name, suite, task, attempt.text, attempt.score)
+        for (suite, task), trajectory in zip(batch, trajectories, strict=True):
+            result = _task_result(self.domain, self.name, suite, task, trajectory.text, trajectory.score)
             samples = sampled.get(task.id, [])
             rates = _pass_rates(sum(sample.passed for sample in samples), len(samples))
             yield result.model_copy(update={"samples": samples, "metrics": result.metrics | rates})
@@ -111,7 +115,7 @@ class Evaluator:
             )
         }
 
-    def _fill(self, masked_lines: Sequence[MaskedLine]) -> Iterator[Result]:
+    def _fill_lines(self, masked_lines: Sequence[MaskedLine]) -> Iterator[Result]:
         def finished(ids: Sequence[int]) -> bool:
             return ids[-1] == self.renderer.end or "\n" in self.renderer.decode(ids[-1:])
 
@@ -131,7 +135,7 @@ def _in_chunks(
         advance(len(chunk))
 
 
-def baselines(eval_set: EvalSet, domain: Domain) -> Iterator[Result]:
+def score_baselines(eval_set: EvalSet, domain: Domain) -> Iterator[Result]:
     """The floor answers nothing. The ceiling gives the reference, where a task has one. A domain may add others."""
     samples = domain.recipe.eval.samples
     for suite, members in eval_set.tasks.items():
@@ -145,12 +149,12 @@ def baselines(eval_set: EvalSet, domain: Domain) -> Iterator[Result]:
         yield from (_line_result(FLOOR, masked, ""), _line_result(CEILING, masked, masked.line.rstrip("\n")))
 
 
-def _plain(text: str) -> str:
+def _normalize(text: str) -> str:
     return " ".join(text.casefold().split())
 
 
 def _line_result(model: str, masked: MaskedLine, completion: str) -> Result:
-    answer, line = _plain(completion), _plain(masked.line)
+    answer, line = _normalize(completion), _normalize(masked.line)
     metrics = {"exact_match": float(answer == line), "edit_distance": Levenshtein.normalized_distance(answer, line)}
     return Result(model=model, suite=MIDDLE, id=masked.id, origin=masked.origin, metrics=metrics, completion=completion)
 
@@ -160,7 +164,7 @@ def _task_result(domain: Domain, model: str, suite: str, task: Task, completion:
     if score.passed is not None:
         metrics[PASS] = float(score.passed)
     if task.reference is not None and domain.corpus:  # elsewhere a reference is only one of many right answers
-        answer, reference = _plain(score.answer), _plain(task.reference)
+        answer, reference = _normalize(score.answer), _normalize(task.reference)
         metrics["bleu"] = round(_BLEU.sentence_score(answer, [reference]).score / 100, 12)
         metrics["edit_distance"] = Levenshtein.normalized_distance(answer, reference)
     return Result(

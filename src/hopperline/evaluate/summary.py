@@ -156,11 +156,13 @@ def summarise(
         "headline": next(iter(described["pools"] or described["suites"])),
         **described,
         "comparisons": comparisons,
-        "warnings": list(_beaten_by_nothing(described, [*models, *others])),
+        "warnings": list(_find_beaten_by_empty(described, [*models, *others])),
     }
 
 
-def _beaten_by_nothing(described: Mapping[str, Mapping[str, Any]], models: Sequence[str]) -> Iterator[dict[str, Any]]:
+def _find_beaten_by_empty(
+    described: Mapping[str, Mapping[str, Any]], models: Sequence[str]
+) -> Iterator[dict[str, Any]]:
     for sets in described.values():
         for name, each in sets.items():
             for metric, floor in each["scores"].get(FLOOR, {}).items():

@@ -20,7 +20,7 @@ Comparison = dict[str, Any]
 
 
 def direction(metric: str) -> int:
-    """A domain marks a count of what an attempt spent by ending its name in `_taken`."""
+    """A domain marks a count of what a trajectory spent by ending its name in `_taken`."""
     return -1 if metric in _LOWER_IS_BETTER or metric.endswith("_taken") else 1
 
 

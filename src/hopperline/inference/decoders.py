@@ -6,7 +6,7 @@ from typing import Any, Protocol
 import torch
 from torch.nn.functional import pad, scaled_dot_product_attention
 
-from hopperline.models.attention import one_row
+from hopperline.models.attention import one_row_inputs
 from hopperline.models.prefix_tree import prefix_tree
 from hopperline.models.tree_attention import tree_inputs
 
@@ -123,7 +123,7 @@ class SharingDecoder:
             output = scaled_dot_product_attention(seated.flatten(2, 3), keys, values, masks[sharing], scale=scale)
             return output.unflatten(2, (-1, sharing))[slots, :, seats].flatten(1, 2)[None]
 
-        return self._model(**one_row(tokens, positions, attend, self._device)).logits[0].float()
+        return self._model(**one_row_inputs(tokens, positions, attend, self._device)).logits[0].float()
 
     def _store(self, layer: Any, slots: Any, columns: Any, *states: Any) -> list[Any]:
         if layer not in self._cache:

@@ -20,7 +20,7 @@ def digest(*parts: object) -> str:
 
 
 class GenerationCache:
-    """Stands before a sampler, which is opened only if something is missing. The file grows a batch at a time."""
+    """Wraps a sampler, which is opened only if an answer is missing. The file grows a batch at a time."""
 
     def __init__(self, path: Path, open_sampler: Callable[[], Sampler], batch_size: int) -> None:
         self._path, self._sampler, self._batch_size = path, cache(open_sampler), batch_size

@@ -1,7 +1,7 @@
 """Sampling with a transformers model in this process.
 
 `model.generate` has one seed for a batch, goes on computing rows that have ended, and reads a prompt once for each
-attempt. This loop does none of those, and attempts that have so far written the same tokens are computed as one.
+sample. This loop does none of those, and samples that have so far written the same tokens are computed as one.
 """
 
 from collections.abc import Sequence
@@ -15,16 +15,16 @@ from hopperline.console import log
 from hopperline.inference.decoders import Decoder, PlainDecoder, SharingDecoder
 from hopperline.inference.lean_lora import lean_lora
 from hopperline.inference.sampler import Request, Sample
-from hopperline.models.attention import adopt, disagreement, reach
+from hopperline.models.attention import attention_window, find_disagreement, install_attention
 
 _CAN_SHARE: WeakKeyDictionary[Any, bool] = WeakKeyDictionary()
 
 
 @dataclass
-class _Attempt:
+class _Generation:
     request: Request
     sample: Sample
-    dice: list[float]
+    uniforms: list[float]
     """A number from 0 to 1 for each token. They come from the request's seed alone, so no other request matters."""
     row: int = 0
 
@@ -36,25 +36,25 @@ class LocalSampler:
 
     @torch.no_grad()
     def sample(self, requests: Sequence[Request]) -> list[Sample]:
-        attempts = [_Attempt(request, Sample([], []), _dice(request)) for request in requests]
-        alike = sorted(attempts, key=lambda attempt: (len(attempt.request.prompt), attempt.request.prompt))
-        for start in range(0, len(alike), self._batch_size):
-            batch = alike[start : start + self._batch_size]
-            longest = max(len(attempt.request.prompt) + attempt.request.max_tokens for attempt in batch)
-            if longest <= reach(self._model) and self._can_share():
+        generations = [_Generation(request, Sample([], []), _draw_uniforms(request)) for request in requests]
+        by_prompt = sorted(generations, key=lambda each: (len(each.request.prompt), each.request.prompt))
+        for start in range(0, len(by_prompt), self._batch_size):
+            batch = by_prompt[start : start + self._batch_size]
+            longest = max(len(each.request.prompt) + each.request.max_tokens for each in batch)
+            if longest <= attention_window(self._model) and self._can_share():
                 with lean_lora(self._model):
-                    _write(batch, SharingDecoder(self._model))
+                    _generate(batch, SharingDecoder(self._model))
             else:
-                _write(batch, PlainDecoder(self._model))
-        return [attempt.sample for attempt in attempts]
+                _generate(batch, PlainDecoder(self._model))
+        return [each.sample for each in generations]
 
     def _can_share(self) -> bool:
         model = self._model
         if model not in _CAN_SHARE:
             fast = lean_lora(model)(lambda: _probe(SharingDecoder(model)))
-            fault = adopt(model) or disagreement(model, fast, lambda: _probe(PlainDecoder(model)))
+            fault = install_attention(model) or find_disagreement(model, fast, lambda: _probe(PlainDecoder(model)))
             if fault:
-                log.warning("Sampling keeps a copy of the prompt for each attempt, which is slower: %s.", fault)
+                log.warning("Sampling keeps a copy of the prompt for each sample, which is slower: %s.", fault)
             _CAN_SHARE[model] = not fault
         return _CAN_SHARE[model]
 
@@ -74,52 +74,52 @@ def _probe(decoder: Decoder) -> Any:
     return torch.cat(logits).log_softmax(-1)
 
 
-def _dice(request: Request) -> list[float]:
+def _draw_uniforms(request: Request) -> list[float]:
     generator = torch.Generator().manual_seed(request.seed)
     return torch.rand(request.max_tokens, generator=generator, dtype=torch.float64).tolist()
 
 
-def _write(running: list[_Attempt], decoder: Decoder) -> None:
+def _generate(running: list[_Generation], decoder: Decoder) -> None:
     starts: dict[tuple[tuple[int, ...], float], int] = {}
-    for attempt in running:
-        attempt.row = starts.setdefault((attempt.request.prompt, attempt.request.temperature), len(starts))
+    for each in running:
+        each.row = starts.setdefault((each.request.prompt, each.request.temperature), len(starts))
     logits = decoder.start([prompt for prompt, _ in starts])
     while True:
         _extend(running, logits)
         running = [
-            attempt
-            for attempt in running
-            if len(attempt.sample.ids) < attempt.request.max_tokens and not attempt.request.finished(attempt.sample.ids)
+            each
+            for each in running
+            if len(each.sample.ids) < each.request.max_tokens and not each.request.finished(each.sample.ids)
         ]
         if not running:
             return
-        ways: dict[tuple[int, int], int] = {}
-        for attempt in running:
-            attempt.row = ways.setdefault((attempt.row, attempt.sample.ids[-1]), len(ways))
-        logits = decoder.advance([row for row, _ in ways], [token for _, token in ways])
+        branches: dict[tuple[int, int], int] = {}
+        for each in running:
+            each.row = branches.setdefault((each.row, each.sample.ids[-1]), len(branches))
+        logits = decoder.advance([row for row, _ in branches], [token for _, token in branches])
 
 
-def _extend(attempts: list[_Attempt], logits: Any) -> None:
-    """Adds a token to each attempt, from the logits of its row."""
+def _extend(generations: list[_Generation], logits: Any) -> None:
+    """Adds a token to each generation, from the logits of its row."""
     temperatures = [0.0] * len(logits)
-    dice: list[list[float]] = [[] for _ in temperatures]
-    seats = []
-    for attempt in attempts:
-        temperatures[attempt.row] = attempt.request.temperature
-        seats.append(len(dice[attempt.row]))
-        dice[attempt.row].append(attempt.dice[len(attempt.sample.ids)])
+    uniforms: list[list[float]] = [[] for _ in temperatures]
+    places = []
+    for each in generations:
+        temperatures[each.row] = each.request.temperature
+        places.append(len(uniforms[each.row]))
+        uniforms[each.row].append(each.uniforms[len(each.sample.ids)])
     if any(temperatures):
-        temperature, width = logits.new_tensor(temperatures)[:, None], max(seats) + 1
+        temperature, width = logits.new_tensor(temperatures)[:, None], max(places) + 1
         logprobs = (logits / temperature.where(temperature > 0, 1.0)).log_softmax(-1)
         # By inverting the cumulative sum: one random number a token, and no error on weights that have become NaN.
         cumulative = logprobs.exp().cumsum(-1, dtype=torch.float64)
-        points = cumulative.new_tensor([row + [0.0] * (width - len(row)) for row in dice]) * cumulative[:, -1:]
+        points = cumulative.new_tensor([row + [0.0] * (width - len(row)) for row in uniforms]) * cumulative[:, -1:]
         tokens = torch.searchsorted(cumulative, points, right=True).clamp(max=logits.shape[1] - 1)
         if not all(temperatures):
             tokens = tokens.where(temperature > 0, logits.argmax(-1, keepdim=True))
     else:
-        logprobs, tokens = logits.log_softmax(-1), logits.argmax(-1, keepdim=True).expand(-1, max(seats) + 1)
+        logprobs, tokens = logits.log_softmax(-1), logits.argmax(-1, keepdim=True).expand(-1, max(places) + 1)
     chosen, scores = tokens.tolist(), logprobs.gather(1, tokens).tolist()
-    for attempt, seat in zip(attempts, seats, strict=True):
-        attempt.sample.ids.append(chosen[attempt.row][seat])
-        attempt.sample.logprobs.append(scores[attempt.row][seat])
+    for each, place in zip(generations, places, strict=True):
+        each.sample.ids.append(chosen[each.row][place])
+        each.sample.logprobs.append(scores[each.row][place])

@@ -32,7 +32,7 @@ def generation_options(recipe: Recipe, context_tokens: int, url: str | None) -> 
 
 
 class _Generation(VLLMGeneration):
-    """TRL's own walk gathers a whole LoRA model at once under ZeRO-3, so it is given one that does not."""
+    """Under ZeRO-3, TRL would gather a whole LoRA model at once. This gives it the weights one at a time."""
 
     def __init__(self, weights: Weights, **options: Any) -> None:
         self._iter_named_params = weights
@@ -40,7 +40,7 @@ class _Generation(VLLMGeneration):
 
 
 def _reload_call(tensors: dict[str, Any], model: Any, folder: Path) -> dict[str, Any]:
-    """The way on a CPU, which has no NCCL, and where vLLM repacks its weights so that none can be set in place."""
+    """Sends weights through a file. A CPU has no NCCL, and there vLLM repacks weights, so none can be set in place."""
     if model.config.tie_word_embeddings:  # a reload wants every layer
         tensors["lm_head.weight"] = next(weight for name, weight in tensors.items() if "embed_tokens" in name).clone()
     folder.mkdir(parents=True, exist_ok=True)

@@ -49,8 +49,10 @@ def diagnose(workload: Object, pods: Sequence[Object], warnings: Sequence[Object
         return ended
     if workload["spec"].get("suspend"):
         return State("queued", "it is suspended, as Kueue keeps a job until its queue has room")
-    troubles = sorted(filter(None, (trouble(pod, warnings) for pod in pods)), key=lambda state: state.phase != "stuck")
-    if status.get("jobStatus") == "RUNNING" or any(pod["status"]["phase"] == "Running" for pod in printing(pods)):
+    troubles = sorted(
+        filter(None, (diagnose_pod(pod, warnings) for pod in pods)), key=lambda state: state.phase != "stuck"
+    )
+    if status.get("jobStatus") == "RUNNING" or any(pod["status"]["phase"] == "Running" for pod in output_pods(pods)):
         return State("running", next(_out_of_memory(pods), troubles[0].detail if troubles else ""))
     if troubles:
         return troubles[0]
@@ -61,12 +63,12 @@ def diagnose(workload: Object, pods: Sequence[Object], warnings: Sequence[Object
     return State("waiting", "it is starting")
 
 
-def printing(pods: Sequence[Object]) -> list[Object]:
+def output_pods(pods: Sequence[Object]) -> list[Object]:
     """The pods whose log is the stage's output: a Job's own, or a RayJob's submitters."""
     return [pod for pod in pods if "ray.io/node-type" not in pod["metadata"]["labels"]]
 
 
-def trouble(pod: Object, warnings: Sequence[Object]) -> State | None:
+def diagnose_pod(pod: Object, warnings: Sequence[Object]) -> State | None:
     """Why the pod is not running yet."""
     name = pod["metadata"]["name"]
     for container in _containers(pod):
@@ -83,12 +85,12 @@ def trouble(pod: Object, warnings: Sequence[Object]) -> State | None:
     for condition in pod["status"].get("conditions", []):
         if condition.get("reason") == "Unschedulable":
             said = condition["message"].partition(" preemption:")[0]
-            return State("waiting", f"the pod {name} is Pending: {_lacking(pod, said)} ({said})")
+            return State("waiting", f"the pod {name} is Pending: {_explain_unschedulable(pod, said)} ({said})")
     warning = _latest(warnings, pod["metadata"]["uid"])
     return State("waiting", f"the pod {name} is Pending ({warning})") if warning else None
 
 
-def _lacking(pod: Object, message: str) -> str:
+def _explain_unschedulable(pod: Object, message: str) -> str:
     facts = pod["spec"]["containers"][0]["resources"]["limits"] | _variables_of(pod)
     causes = (cause for sign, cause in _UNSCHEDULABLE.items() if sign in message)
     return re.sub(r"\{(.+?)\}", lambda match: facts[match[1]], next(causes, "no node can take it"))

@@ -11,7 +11,7 @@ from hopperline.console import log, printable
 from hopperline.errors import HopperlineError, InputError
 from hopperline.kubernetes import volume
 from hopperline.kubernetes.api import POLL_SECONDS, Api, Unreachable
-from hopperline.kubernetes.diagnosis import State, diagnose, printing
+from hopperline.kubernetes.diagnosis import State, diagnose, output_pods
 from hopperline.kubernetes.manifests import FILES, PREFLIGHT, Object, kind_of
 from hopperline.kubernetes.variables import read_facts
 from hopperline.pipeline import STAGES, choose_stages
@@ -69,7 +69,7 @@ class StageJob:
 
     def print_new_output(self) -> None:
         """Asks again and again, since a connection that is held open does not last the days that training does."""
-        for pod in printing(self._owned("Pod")):
+        for pod in output_pods(self._owned("Pod")):
             if pod["status"]["phase"] == "Pending":
                 continue
             seen = self._lines_seen.get(uid := pod["metadata"]["uid"], [])

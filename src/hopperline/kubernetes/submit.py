@@ -32,9 +32,9 @@ def submit(jobs: Sequence[StageJob], variables: Variables, wait_minutes: float, 
     # What the last stage would be refused for is found now, and not after a day of training.
     require_shared_objects(jobs[0].api, variables)
     _require_environment(jobs, tomllib.loads(render(FILES["grpo"], variables)[0]["data"]["recipe.toml"]))
-    manifests = [_stamped(render(FILES[job.stage_name], variables)) for job in jobs]
+    manifests = [_add_digest(render(FILES[job.stage_name], variables)) for job in jobs]
     for job, objects in zip(jobs, manifests, strict=True):
-        _ask_server(job, objects)
+        _dry_run(job, objects)
     started: set[str] = set()
     for job, objects in zip(jobs, manifests, strict=True):
         action, why = _decide(job, objects, started)
@@ -53,7 +53,7 @@ def submit(jobs: Sequence[StageJob], variables: Variables, wait_minutes: float, 
             _require_finished(job, job.follow(wait_minutes))
 
 
-def _how(file: str) -> str:
+def _apply_command(file: str) -> str:
     return f'envsubst "$ENVSUBST_VARS" < kubernetes/{file}.yaml | kubectl apply -f -'
 
 
@@ -61,7 +61,9 @@ def _require_environment(jobs: Sequence[StageJob], recipe: Object) -> None:
     api, service = jobs[0].api, volume.service_of(recipe["domain"])
     plays = any(job.stage_name in (PREFLIGHT, "grpo", "eval") for job in jobs)
     if plays and urlsplit(recipe["environment"]["url"]).hostname == service and not api.get("Service", service):
-        raise InputError(f"The namespace {api.namespace} has no Service {service}. Create it: {_how(recipe['domain'])}")
+        raise InputError(
+            f"The namespace {api.namespace} has no Service {service}. Create it: {_apply_command(recipe['domain'])}"
+        )
 
 
 def require_shared_objects(api: Api, variables: Variables) -> None:
@@ -70,20 +72,22 @@ def require_shared_objects(api: Api, variables: Variables) -> None:
         ("PersistentVolumeClaim", variables["PVC"], "volume"),
     ):
         if not api.get(kind, name):
-            raise InputError(f"The namespace {api.namespace} has no {kind} {name}. Create it: {_how(file)}")
+            raise InputError(f"The namespace {api.namespace} has no {kind} {name}. Create it: {_apply_command(file)}")
     with suppress(Refused):  # policies are often the administrators' alone to read
         if not api.get("NetworkPolicy", "hopperline-closed"):
-            log.warning("No network policy keeps other pods from Ray and vLLM. Create it: %s", _how("network-policy"))
+            log.warning(
+                "No network policy keeps other pods from Ray and vLLM. Create it: %s", _apply_command("network-policy")
+            )
 
 
-def _stamped(objects: list[Object]) -> list[Object]:
+def _add_digest(objects: list[Object]) -> list[Object]:
     metadata = objects[-1]["metadata"]
     digest = hashlib.sha256(json.dumps(objects, sort_keys=True).encode()).hexdigest()
     metadata["annotations"] = metadata.get("annotations", {}) | {_DIGEST: digest}
     return objects
 
 
-def _ask_server(job: StageJob, objects: list[Object]) -> None:
+def _dry_run(job: StageJob, objects: list[Object]) -> None:
     for item in (*objects, *pods_of(objects[-1])):
         try:
             job.api.create(item, dry_run=True)

@@ -12,15 +12,15 @@ from typing import IO
 
 from hopperline.console import log, progress
 from hopperline.data.bundled import bundle_of
-from hopperline.data.folders import SourceError, entries
+from hopperline.data.folders import SourceError, list_entries
 from hopperline.errors import HopperlineError, InputError
 from hopperline.kubernetes.api import POLL_SECONDS, Api
-from hopperline.kubernetes.diagnosis import trouble
+from hopperline.kubernetes.diagnosis import diagnose_pod
 from hopperline.kubernetes.manifests import BROWSE, Object, render
 from hopperline.kubernetes.submit import require_shared_objects
 from hopperline.kubernetes.variables import Variables
 from hopperline.kubernetes.volume import UPLOADS, local_path
-from hopperline.workdir.checksums import CHECKSUMS, Checksums, checksums_of, differing_names, parse_checksums
+from hopperline.workdir.checksums import CHECKSUMS, Checksums, compute_checksums, differing_names, parse_checksums
 
 _START_SECONDS = 600
 # In each, $1 is a folder on the volume and $2 is the upload's name.
@@ -68,7 +68,7 @@ def upload(path: Path, facts: Variables, *, force: bool) -> PurePosixPath:
 
 
 def _local_files(root: Path) -> tuple[dict[str, Path], Checksums]:
-    """By their paths within the uploads."""
+    """The files to send and their checksums, each by its path under the uploads folder."""
     if not root.exists():
         raise InputError(f"There is no {root} to upload.")
     if root.name.startswith(".") or not root.name:  # hidden names on the volume are for uploads that are under way
@@ -76,7 +76,7 @@ def _local_files(root: Path) -> tuple[dict[str, Path], Checksums]:
     if (bundle := bundle_of(root)) and bundle != root:
         raise InputError(f"{root} is part of a bundle. Upload {bundle}.")
     try:
-        found = entries(root, sys.maxsize)
+        found = list_entries(root, sys.maxsize)
     except SourceError as error:
         raise InputError(f"Cannot upload {root}: {error}.") from None
     if left_out := [entry for entry in found if entry.problem]:
@@ -84,7 +84,7 @@ def _local_files(root: Path) -> tuple[dict[str, Path], Checksums]:
     files = {entry.file.relative_to(root.parent).as_posix(): entry.file for entry in found if not entry.problem}
     if not files:
         raise InputError(f"{root} has no files to upload.")
-    sums = checksums_of(files)
+    sums = compute_checksums(files)
     if bundle:
         for name, digest in parse_checksums((root / CHECKSUMS).read_bytes()).items():
             if sums.get(f"{root.name}/{name}") != digest:
@@ -117,7 +117,7 @@ def _pod_on_volume(api: Api, facts: Variables) -> Iterator[Object]:
     try:
         deadline, told = time.monotonic() + _START_SECONDS, None
         while (pod := api.get("Pod", name)) and pod["status"]["phase"] == "Pending":
-            state = trouble(pod, api.find("Event", fieldSelector="type=Warning"))
+            state = diagnose_pod(pod, api.find("Event", fieldSelector="type=Warning"))
             if (state and state.phase == "stuck") or time.monotonic() > deadline:
                 raise HopperlineError(f"Cannot upload: {state.detail if state else f'the pod {name} did not start'}")
             if state and state != told:

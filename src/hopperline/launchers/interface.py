@@ -10,7 +10,7 @@ from typing import Protocol, TypeVar
 from hopperline.console import log
 from hopperline.errors import HopperlineError, RestartableError, Terminated
 from hopperline.inference.vllm_server import ServerSpec
-from hopperline.launchers.server_process import ServerProcess, WatchedServer, watching
+from hopperline.launchers.server_process import ServerProcess, WatchedServer, watch_server
 from hopperline.workdir.files import remove
 from hopperline.workdir.receipts import STALLS, STOP
 
@@ -83,7 +83,7 @@ class InProcess:
         try:
             url, pid = process.describe()
             log.info("%s is starting at %s, as process %d", spec.name, url, pid)
-            with watching(spec.name, url, process.poll) as server:
+            with watch_server(spec.name, url, process.poll) as server:
                 yield server
         finally:
             process.stop()

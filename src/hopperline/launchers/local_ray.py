@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from hopperline.data.parallel import cores, environment
+from hopperline.data.parallel import cores, set_environment
 
 RENDEZVOUS = "HOPPERLINE_RENDEZVOUS"
 """The variable that names a folder in which this machine's workers can find each other."""
@@ -56,7 +56,7 @@ def local_ray(gpus: int | None = None) -> Iterator[LocalRay]:
             port = probe.getsockname()[1]
         # Or Ray Train looks through the machine's processes for its Ray, and may find someone else's.
         variables["RAY_API_SERVER_ADDRESS"] = f"http://127.0.0.1:{port}"
-        with environment(variables):
+        with set_environment(variables):
             import ray
             from ray._private import ray_constants
 

@@ -12,14 +12,14 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from hopperline.console import log
-from hopperline.data.parallel import joined_ray
+from hopperline.data.parallel import join_ray
 from hopperline.errors import HopperlineError, RestartableError
 from hopperline.inference.vllm_server import ServerSpec
 from hopperline.launchers.interface import InProcess, Launcher
 from hopperline.launchers.local_ray import RENDEZVOUS, local_ray
-from hopperline.launchers.server_process import ServerProcess, WatchedServer, watching
+from hopperline.launchers.server_process import ServerProcess, WatchedServer, watch_server
 from hopperline.recipe import Cluster, Recipe
-from hopperline.rollout.prefetcher import in_background
+from hopperline.rollout.prefetcher import run_in_background
 
 T = TypeVar("T")
 
@@ -50,7 +50,7 @@ class OnRay:
 
     def _connect(self) -> Any:
         if self._ray is None and os.environ.get("RAY_ADDRESS"):
-            self._ray = self._lifetime.enter_context(joined_ray())
+            self._ray = self._lifetime.enter_context(join_ray())
         elif self._ray is None:
             log.info("Starting Ray on this machine")
             on_sigterm = signal.getsignal(signal.SIGTERM)
@@ -63,7 +63,7 @@ class OnRay:
         return count if self._cluster.gpus_per_node else 0
 
     def _wait_for(self, processes: int) -> None:
-        """Ray itself would wait for ever."""
+        """Waits for free resources, and gives up in the end. Ray itself would wait for ever."""
         wanted = {"CPU": _CPU * processes, "GPU": self._gpus(processes)}
         patience = self._cluster.wait_minutes * 60 if "RAY_ADDRESS" in os.environ else _ABORT_SECONDS
         deadline, told = time.monotonic() + patience, False
@@ -106,7 +106,7 @@ class OnRay:
             url, pid = ask(actor.describe, self._cluster.wait_minutes * 60)
             gpus = "".join(f", GPU {gpu}" for gpu in ask(actor.gpus))
             log.info("%s is starting at %s, as process %d%s", spec.name, url, pid, gpus)
-            with watching(spec.name, url, partial(ask, actor.poll)) as server:
+            with watch_server(spec.name, url, partial(ask, actor.poll)) as server:
                 yield server
         finally:
             with suppress(RestartableError):
@@ -121,7 +121,7 @@ class OnRay:
         here = {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
         mailbox = ray.remote(Mailbox).options(num_cpus=0, label_selector=here).remote()
         trainer = self.trainer(lambda: work_on_ray(work, mailbox), workers)
-        fitted = in_background(trainer.fit)
+        fitted = run_in_background(trainer.fit)
         outcomes: dict[int, Any] = {}
 
         def relay() -> None:
@@ -158,7 +158,7 @@ class OnRay:
         return outcomes[0]
 
     def trainer(self, function: Callable[[], None], workers: int) -> Any:
-        """Its own restarts stay off: a restart must take in the vLLM server, which Ray Train knows nothing of."""
+        """Ray Train's own restarts stay off: a restart must include the vLLM server, which it knows nothing of."""
         from ray.train import FailureConfig, LoggingConfig, RunConfig, ScalingConfig
         from ray.train.torch import TorchConfig, TorchTrainer
 

@@ -86,7 +86,7 @@ class WatchedServer:
 
 
 @contextmanager
-def watching(name: str, url: str, poll: Poll) -> Iterator[WatchedServer]:
+def watch_server(name: str, url: str, poll: Poll) -> Iterator[WatchedServer]:
     server, done = WatchedServer(name, url, poll), threading.Event()
 
     def watch() -> None:

@@ -33,7 +33,7 @@ def _attention(
 
 
 def _kernels(query: Any) -> AbstractContextManager[Any]:
-    """All but cuDNN's, which makes a new plan for each new length."""
+    """Allows every attention kernel but cuDNN's, which makes a new plan for each new length."""
     if not query.is_cuda:
         return nullcontext()
     return sdpa_kernel([SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH])
@@ -43,8 +43,8 @@ AttentionInterface.register(_NAME, _attention)
 AttentionMaskInterface.register(_NAME, sdpa_mask)
 
 
-def one_row(ids: list[int], positions: list[int], attend: Attend, device: Any) -> dict[str, Any]:
-    """The arguments of a model that `adopt` has accepted."""
+def one_row_inputs(ids: list[int], positions: list[int], attend: Attend, device: Any) -> dict[str, Any]:
+    """The arguments of a model that `install_attention` has accepted."""
     return {
         "input_ids": torch.tensor([ids], device=device),
         "position_ids": torch.tensor([positions], device=device),
@@ -54,8 +54,8 @@ def one_row(ids: list[int], positions: list[int], attend: Attend, device: Any) -
     }
 
 
-def adopt(model: Any) -> str | None:
-    """Makes the model take `one_row`, or says why it cannot. Its other calls are unchanged."""
+def install_attention(model: Any) -> str | None:
+    """Makes the model take `one_row_inputs`, or says why it cannot. Its other calls are unchanged."""
     if others := set(getattr(model.config.get_text_config(), "layer_types", None) or ()) - _ATTENTION_LAYERS:
         return f"the model has {min(others)} layers"
     if model.config._attn_implementation not in ("sdpa", _NAME) or not model.is_backend_compatible():
@@ -64,7 +64,7 @@ def adopt(model: Any) -> str | None:
     return None
 
 
-def reach(model: Any) -> int:
+def attention_window(model: Any) -> int:
     """The longest sequence in which every layer sees every earlier token. Beyond it, the model must do the masking."""
     config = model.config.get_text_config()
     limits = (getattr(config, name, None) for name in ("sliding_window", "attention_chunk_size"))
@@ -72,7 +72,7 @@ def reach(model: Any) -> int:
 
 
 @torch.no_grad()
-def disagreement(model: Any, fast: Callable[[], Any], plain: Callable[[], Any]) -> str | None:
+def find_disagreement(model: Any, fast: Callable[[], Any], plain: Callable[[], Any]) -> str | None:
     """What is wrong with the fast path, if anything. Each path gives the same tokens' log-probabilities."""
     expected = plain()
     try:

@@ -57,7 +57,7 @@ def _download(name: str, revision: str) -> Path:
 
 
 def base_digest(recipe: Recipe) -> dict[str, Any]:
-    """What joins a stage's settings if the base model is in a folder."""
+    """A digest of the base model's files, if it is in a folder, so that a stage runs again when they change."""
     folder = Path(recipe.model.name).expanduser()
     if recipe.model.name == RANDOM_MODEL or not folder.is_dir():
         return {}

@@ -18,7 +18,7 @@ _COLOCATED_BYTES = 2e9
 _HOST_PROCESS_BYTES = 4e9
 _CPU_PROCESS_BYTES = 1e9
 _LEAST_CACHED_SEQUENCES = 4
-SFT_WORKER = "warm start worker"
+SFT_WORKER = "SFT worker"
 
 Terms = dict[str, float]
 
@@ -39,7 +39,7 @@ class Process:
 
 
 def _linear_layers(model: Architecture) -> list[tuple[int, int]]:
-    """Those that LoRA adapts, which a mixture's experts are not."""
+    """The shapes of the layers that LoRA adapts. It leaves a mixture's experts alone."""
     width, inner = model.hidden_size, model.intermediate_size
     queries, keys = (heads * model.head_size for heads in (model.num_attention_heads, model.key_value_heads))
     attention = [(width, queries), (width, keys), (width, keys), (queries, width)]
@@ -52,7 +52,7 @@ def _layer_parameters(model: Architecture) -> int:
 
 
 def parameters(model: Architecture) -> int:
-    """Of a model laid out like Llama, Qwen or gpt-oss, less any biases."""
+    """The parameters of a model laid out like Llama, Qwen or gpt-oss, not counting biases."""
     embeddings = model.vocab_size * model.hidden_size * (1 if model.tie_word_embeddings else 2)
     return model.num_hidden_layers * _layer_parameters(model) + embeddings + model.hidden_size
 
@@ -167,11 +167,11 @@ def processes_of(
 
 
 def disk(recipe: Recipe, model: Architecture, *, pretrains: bool = True) -> Terms:
-    """At its fullest. A stage's checkpoints go when it finishes, and one more than is kept exists during a save."""
+    """The most that a run needs. A finished stage keeps no checkpoints, and a save briefly adds one to those kept."""
     whole = parameters(model) * value_bytes(recipe)
     checkpoints = max(
         (settings.keep_checkpoints + 1) * CHECKPOINT_BYTES * trained_parameters(model, settings)
-        for settings in (*[recipe.cpt] * pretrains, recipe.grpo)
+        for settings in ([recipe.cpt, recipe.grpo] if pretrains else [recipe.grpo])
     )
     terms: Terms = {"base model": whole, "trained models": (3 if recipe.grpo.warm.steps else 2) * whole}
     if recipe.grpo.val_tasks:  # at worst, each checkpoint has a best of its own, and there is a newer one

@@ -10,7 +10,7 @@ from torch.nn.attention.flex_attention import create_block_mask, flex_attention
 from torch.nn.functional import scaled_dot_product_attention
 from transformers.integrations.sdpa_attention import repeat_kv
 
-from hopperline.models.attention import one_row
+from hopperline.models.attention import one_row_inputs
 from hopperline.models.prefix_tree import Branch, PrefixTree
 
 # Short branches share a call up to this many tokens. Masked work grows with its square, and a GPU's calls are dear.
@@ -19,7 +19,7 @@ _SPAN_TOKENS = {"cpu": 192, "cuda": 1024}
 
 def tree_inputs(tree: PrefixTree, device: Any, kernel: str = "sdpa") -> dict[str, Any]:
     attend = _Flex(tree, device) if kernel == "flex" else _Spans(tree, device)
-    return one_row(tree.ids, tree.positions, attend, device)
+    return one_row_inputs(tree.ids, tree.positions, attend, device)
 
 
 class _Spans:

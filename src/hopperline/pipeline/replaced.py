@@ -1,7 +1,7 @@
-"""The earlier results of the stages that a run has replaced, kept until it is sure to go on.
+"""Keeps the old output of each stage that a run replaces, until the run is sure to go on.
 
-Whether new data reaches a trained model is known only once that data is made. If the run is then refused, the model
-must be left with the data that it was trained on.
+Only once new data is made is it known whether that puts a trained model out of date. If the run is then refused, the
+old data is put back, so that the model is left with what it was trained on.
 """
 
 from collections.abc import Iterator
@@ -24,7 +24,7 @@ def holds_weights(folder: Path) -> bool:
 
 
 def trained_on_current_data(workdir: Path) -> set[Path]:
-    """The folders of the stages that have weights, finished or not, and all of whose earlier stages still agree."""
+    """The folders of the stages, finished or not, that hold trained weights and are not out of date."""
     receipts = {
         each: read_receipt(workdir / each / RECEIPT) or read_receipt(workdir / each / STARTED) for each in READS
     }
@@ -51,7 +51,7 @@ class Replaced:
             self.folders.append(folder)
 
     @contextmanager
-    def restored_on(self, refusal: type[Exception]) -> Iterator[None]:
+    def restore_on(self, refusal: type[Exception]) -> Iterator[None]:
         try:
             yield
         except refusal:

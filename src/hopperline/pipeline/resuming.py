@@ -1,4 +1,4 @@
-"""Going on from a chosen checkpoint, or from the warm start, with the settings that those can survive."""
+"""Continues training from a chosen checkpoint, or from the SFT model, after a change of settings that allows it."""
 
 from pathlib import Path
 
@@ -24,8 +24,8 @@ def resume(folder: Path, started: Receipt, wanted: Receipt, step: int) -> Receip
     fixed = [key for key in changes if key.rpartition(".")[2] not in _MAY_CHANGE]
     if (folder / "warm").is_dir() and "grpo.warm.learning_rate" in changes:
         raise InputError(
-            "The warm start has finished, so grpo.warm.learning_rate can no longer change. Put it back, or start again "
-            "with --force in place of --resume-from."
+            "SFT has finished, so grpo.warm.learning_rate can no longer change. Put it back, or start again with "
+            "--force in place of --resume-from."
         )
     if obstacles := fixed + differing_names(started.inputs, wanted.inputs):
         raise InputError(
@@ -43,13 +43,13 @@ def resume(folder: Path, started: Receipt, wanted: Receipt, step: int) -> Receip
 
 
 def keep_sft_model(folder: Path, started: Receipt, wanted: Receipt) -> Receipt:
-    """Until GRPO has saved something, such a change loses nothing. Returns the receipt to work towards."""
+    """Lets GRPO's micro-batch, rate and KL change until its first checkpoint. Returns the receipt to work towards."""
     changes = changed_settings(started.settings, wanted.settings).keys()
-    only_warm = (folder / "warm").is_dir() and not (folder / "model").exists() and not checkpoints_in(folder)
+    only_sft = (folder / "warm").is_dir() and not (folder / "model").exists() and not checkpoints_in(folder)
     harmless = changes <= {f"grpo.{key}" for key in _MAY_CHANGE} and started.inputs == wanted.inputs
-    if not (changes and only_warm and harmless):
+    if not (changes and only_sft and harmless):
         return started
-    log.info("%s: keeping the warm start, which does not depend on %s", folder.name, ", ".join(changes))
+    log.info("%s: keeping the SFT model, which does not depend on %s", folder.name, ", ".join(changes))
     resumed = wanted.model_copy(update={"resumes": started.resumes})
     write_json(folder / STARTED, resumed.model_dump())
     return resumed

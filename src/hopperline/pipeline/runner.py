@@ -1,4 +1,4 @@
-"""Runs stages in a work folder: it skips those that stand, and guards trained weights."""
+"""Runs stages in a work folder: it skips those that are up to date, and guards trained weights."""
 
 import platform
 import shutil
@@ -39,7 +39,7 @@ from hopperline.workdir.receipts import (
 )
 from hopperline.workdir.status import inputs_from, why_out_of_date
 
-# By these, a stage's folder is known even if its receipt was deleted.
+# Any of these shows that Hopperline wrote a stage's folder, even if its receipt was deleted.
 _OUR_FILES = ("files.tar", "dropped.jsonl", "dropped/tasks.jsonl", "metrics.jsonl", "set_aside.jsonl")
 
 
@@ -76,20 +76,20 @@ class Pipeline:
                 raise InputError(f"--resume-from needs a stage with checkpoints, and {self.workdir} has none.")
         needed = {folder for stage in stages for folder in _ancestors(stage)}
         trained = trained_on_current_data(self.workdir)
-        with self._replaced.restored_on(_WeightsAtRisk), ExitStack() as lifetime:
+        with self._replaced.restore_on(_WeightsAtRisk), ExitStack() as lifetime:
             launcher = choose_launcher(self.recipe, lifetime, self.workdir)
             for stage in STAGES:
                 if stage in stages:
-                    self._settle(stage, self._context(stage, launcher), tools, self._resumed_before(stages))
+                    self._bring_up_to_date(stage, self._context(stage, launcher), tools, self._resumed_before(stages))
                 elif self.reuse and stage.folder in needed and not (self.workdir / stage.folder).exists():
                     # It was not named, and one that was named needs it.
                     with lock(self.workdir, stage.folder, write=True):
                         if all((self.workdir / folder / RECEIPT).exists() for folder in READS[stage.folder]):
-                            self._adopt(stage, self._settings(stage, self._context(stage, launcher)))
+                            self._copy_from_reuse(stage, self._settings(stage, self._context(stage, launcher)))
             self._guard_later_stages(trained)
 
     def _guard_later_stages(self, trained: set[Path]) -> None:
-        """On a cluster each stage is a command of its own, and the one that would be refused comes too late."""
+        """Refuses new data that would outdate trained weights. On a cluster, the training stage is a later command."""
         if self._replaced.folders and not self.force and (lost := trained - trained_on_current_data(self.workdir)):
             raise _WeightsAtRisk(
                 f"{min(lost)} holds trained weights, and the new {self._replaced.folders[0].name} would put them out "
@@ -103,7 +103,7 @@ class Pipeline:
         return any(each.resumes[-1]["step"] == self.resume_from for each in receipts if each and each.resumes)
 
     def _context(self, stage: Stage, launcher: Launcher) -> Context:
-        """A stage that trains writes in place. The others write beside, so that a failure loses no earlier result."""
+        """A stage that trains writes in place. Others use a hidden folder, so that a failure loses nothing."""
         out = self.workdir / stage.folder if stage.trains else partial_folder(self.workdir, stage.folder)
         return Context(self.recipe, self.domain, self.workdir, out, launcher)
 
@@ -111,14 +111,14 @@ class Pipeline:
         code = self.domain.code_digest if "domain" in stage.keys else {}
         return {**self.recipe.settings(*stage.keys), **stage.outside(context), **code}
 
-    def _settle(self, stage: Stage, context: Context, tools: dict[str, str], resumed_before: bool) -> None:
+    def _bring_up_to_date(self, stage: Stage, context: Context, tools: dict[str, str], resumed_before: bool) -> None:
         folder = self.workdir / stage.folder
         with ExitStack() as locks:
             locks.enter_context(lock(self.workdir, stage.folder, write=True))
             for earlier in READS[stage.folder]:
                 locks.enter_context(lock(self.workdir, earlier, write=False))
             settings = self._settings(stage, context)
-            inputs, release = self._checked_inputs(stage, settings), release_of(self.workdir, self.reuse)
+            inputs, release = self._check_inputs(stage, settings), release_of(self.workdir, self.reuse)
             wanted = Receipt(release=release, stage=stage.name, settings=settings, inputs=inputs)
             why_not = partial(why_out_of_date, self.workdir, stage.folder, settings=settings)
             finished = read_receipt(folder / RECEIPT)
@@ -136,10 +136,10 @@ class Pipeline:
             if not finished:
                 why = why_not(started) if started else "it has no receipt"
             if why:
-                self._guard(stage, why, ours=bool(finished or started))
+                self._guard_replacement(stage, why, ours=bool(finished or started))
             elif started:
                 wanted = started
-            if self._adopt(stage, settings):
+            if self._copy_from_reuse(stage, settings):
                 return
             log.info("%s: running%s", stage.folder, f" again, since {why}" if finished else "")
             self._execute(stage, context, wanted, tools, afresh=why is not None)
@@ -163,12 +163,12 @@ class Pipeline:
         if not stage.trains:
             self._replaced.set_aside(self.workdir / stage.folder)
             publish(context.out, self.workdir / stage.folder)
-        log.info("%s: finished in %.0f s. %s", stage.folder, seconds, _in_words(counts))
-        if (context.out / STOP).exists():  # it came during the last step
+        log.info("%s: finished in %.0f s. %s", stage.folder, seconds, _describe_counts(counts))
+        if (context.out / STOP).exists():  # the request to stop came during the last step
             remove(context.out / STOP)
             raise Terminated
 
-    def _guard(self, stage: Stage, why: str, ours: bool) -> None:
+    def _guard_replacement(self, stage: Stage, why: str, ours: bool) -> None:
         """Refuses to replace what cannot be made again cheaply."""
         folder = self.workdir / stage.folder
         if not ours and any(folder.glob("*")) and not any((folder / mark).exists() for mark in _OUR_FILES):
@@ -183,10 +183,11 @@ class Pipeline:
                 + (f" To go on with another micro-batch, rate or KL, add --resume-from STEP: {steps}." if steps else "")
             )
 
-    def _checked_inputs(self, stage: Stage, settings: dict[str, Any]) -> dict[str, str]:
-        """A stage that is run alone trusts earlier ones' settings, but their files must be whole and must agree.
+    def _check_inputs(self, stage: Stage, settings: dict[str, Any]) -> dict[str, str]:
+        """Returns the digest of each file that the stage reads, once the earlier stages are found to be in order.
 
-        Otherwise a new split could be evaluated with a model that was trained on it.
+        Their settings are trusted, but their files must be undamaged and up to date. Otherwise a new split could be
+        evaluated with a model that was trained on it.
         """
         inputs: dict[str, str] = {}
         for folder in sorted(_ancestors(stage)):
@@ -198,11 +199,13 @@ class Pipeline:
                         f"{earlier.name} first, or name no stage to run them all."
                     )
                 inputs |= inputs_from(receipt, folder, stage.folder)
-            if receipt and (fault := self._fault_in(folder, receipt, settings, is_read=folder in READS[stage.folder])):
+            if receipt and (
+                fault := self._find_fault(folder, receipt, settings, is_read=folder in READS[stage.folder])
+            ):
                 raise InputError(f"{stage.name} cannot run: {fault}. Check --recipe, or run {earlier.name} again.")
         return inputs
 
-    def _fault_in(self, folder: str, receipt: Receipt, settings: dict[str, Any], is_read: bool) -> str | None:
+    def _find_fault(self, folder: str, receipt: Receipt, settings: dict[str, Any], is_read: bool) -> str | None:
         for key in ("domain", "model.name", "model.revision"):
             if key in settings and (was := receipt.settings.get(key, settings[key])) != settings[key]:
                 return f"{folder} was made with {key} {was!r}, and the recipe has {settings[key]!r}"
@@ -210,7 +213,7 @@ class Pipeline:
             return f"{folder} is out of date, since {why}"
         return find_damage(self.workdir, receipt) if is_read else None
 
-    def _adopt(self, stage: Stage, settings: dict[str, Any]) -> bool:
+    def _copy_from_reuse(self, stage: Stage, settings: dict[str, Any]) -> bool:
         """Copies the stage from `--from`, so that neither folder depends on the other afterwards."""
         if not self.reuse or not (offered := read_receipt(self.reuse / stage.folder / RECEIPT)):
             return False
@@ -234,7 +237,7 @@ def _ancestors(stage: Stage) -> set[str]:
     return {folder for parent in READS[stage.folder] for folder in (parent, *_ancestors(BY_FOLDER[parent]))}
 
 
-def _in_words(counts: dict[str, Any]) -> str:
+def _describe_counts(counts: dict[str, Any]) -> str:
     def words(value: Any) -> str:
         if isinstance(value, dict):
             return ", ".join(

@@ -51,7 +51,7 @@ class Recipe(Table):
 
     @property
     def needs_ray(self) -> bool:
-        """On GPUs, vLLM needs it too: only the end of a worker's process gives the card back for the next stage."""
+        """Several workers need Ray. So does vLLM on GPUs, since a card is freed only when its process ends."""
         if self.cluster.gpus_per_node and {self.grpo.sampler, self.eval.sampler} != {"transformers"}:
             return True
         return self.grpo.processes > 1 or self.cpt.workers > 1 or {self.cpt.sharding, self.grpo.sharding} != {"none"}
@@ -90,7 +90,7 @@ class Recipe(Table):
                 yield f"{name}.tensor_parallel needs {size} GPUs on one node, and cluster.gpus_per_node is {per_node}"
 
     def model_faults(self, model: Architecture) -> Iterator[str]:
-        """A model on the Hub is not known on loading, so this is asked again before a run."""
+        """What does not suit this model. A Hub model's dimensions are unknown on loading, so stage 04 asks again."""
         for name, size in (("grpo", self.grpo.tensor_parallel), ("eval", self.eval.tensor_parallel)):
             if not model.fits_tensor_parallel(size):
                 best = max(smaller for smaller in range(1, size) if model.fits_tensor_parallel(smaller))

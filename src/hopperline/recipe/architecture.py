@@ -65,7 +65,7 @@ def from_config(config: dict[str, Any]) -> Architecture | None:
 
 
 def without_network(name: str) -> Architecture | None:
-    """For a shipped recipe's model, or one in a folder."""
+    """The dimensions of a shipped recipe's model, or of one in a folder. None for any other."""
     if name in KNOWN:
         return KNOWN[name]
     try:

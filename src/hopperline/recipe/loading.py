@@ -34,7 +34,7 @@ def released_recipes() -> dict[str, list[str]]:
 def load_recipe(
     name: str, overrides: Sequence[str] = (), sources: Sequence[str] = (), release: str = RELEASE
 ) -> Recipe:
-    """A shipped recipe is taken from `release`, unless its name ends in @ and another."""
+    """A shipped recipe is loaded as it was in `release`, unless its name gives another, as `smoke@0.1` does."""
     values = _read(*_locate(name, Path(), release), ())
     for override in overrides:
         values = _merge(values, _parse_override(override))

@@ -13,7 +13,7 @@ class Alarms(Table):
     kl_steps: Count = 10
     collapse: Annotated[float, Field(gt=0, le=1)] = 0.9
     collapse_steps: Count = 20
-    flat_steps: Count = 20
+    flat_steps: Count = 20  # of zero variance in every group
     sync_tolerance: Rate = 0.001
 
 
@@ -75,7 +75,7 @@ class Grpo(Training):
     overlap: bool = False
     sample_every_steps: Annotated[Positive, OPERATIONAL] = 5
     refills: Count = 2
-    focus: bool = True
+    focus: bool = True  # the curriculum
     shuffle_rewards: bool = False
     val_tasks: Count = 0
     val_every_steps: Positive = 25
@@ -83,7 +83,7 @@ class Grpo(Training):
 
     @property
     def sft_training(self) -> Training:
-        """The warm start has its own steps, batch and rate. Its workers, sharding and LoRA are GRPO's."""
+        """SFT (`grpo.warm`) has its own steps, batch and rate. Its workers, sharding and LoRA are GRPO's."""
         own = self.warm.model_dump(exclude={"steps"}) | {"max_steps": self.warm.steps}
         return Training.model_validate(self.model_dump(include=set(Training.model_fields)) | own)
 
@@ -93,7 +93,7 @@ class Grpo(Training):
 
     @property
     def processes(self) -> int:
-        """Each takes one GPU."""
+        """The workers and any vLLM server's processes. Each takes one GPU."""
         return self.workers + (self.tensor_parallel if self.sampler == "server" else 0)
 
     @model_validator(mode="after")

@@ -47,7 +47,7 @@ def compare(runs: Sequence[RunRecord]) -> tuple[Evaluation | None, list[str]]:
 
 
 def _results(run: RunRecord, evaluation: Evaluation, model: str) -> dict[Hashable, Result]:
-    """By what the model was given, since two runs may use one id for different tasks."""
+    """One model's results, keyed by what it was given, since two runs may use one id for different tasks."""
     inputs = {name: sha for stage in run.stages if stage.receipt for name, sha in stage.receipt.inputs.items()}
     texts = [sha for name, sha in inputs.items() if name.endswith((f"/{PERPLEXITY}.jsonl", "/tokenizer.json"))]
     window = run.settings.get("eval.context_tokens")

@@ -44,7 +44,7 @@ class ShownTask:
 class Choice:
     by_suite: dict[str, list[ShownTask]]
     changes: Counter[str]
-    """Among those shown."""
+    """How many of the shown tasks have each kind of change."""
     total: int
 
 

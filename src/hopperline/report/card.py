@@ -16,7 +16,7 @@ from hopperline.recipe.architecture import RANDOM_MODEL
 from hopperline.report.run import RunRecord
 from hopperline.report.tables import SummaryView, TextTable
 
-_TRAINING = {"cpt": "continued pretraining", "warm": "a supervised warm start", "grpo": "GRPO"}
+_TRAINING = {"cpt": "continued pretraining", "warm": "supervised fine-tuning (SFT)", "grpo": "GRPO"}
 _USE = """```python
 from transformers import pipeline
 
@@ -51,8 +51,7 @@ def model_card(run: RunRecord, model: str, sources: Sequence[TrainedSource]) -> 
         f"# {_text(run.name)}: {model}",
         f"Hopperline {__version__} trained this model for the domain {_text(_last_part(settings['domain']))}, "
         f"starting from {start}: {steps}. Any LoRA is merged into the weights."
-        + " It was trained to continue text, not to chat."
-        * ("cpt" in run.steps),
+        + (" It was trained to continue text, not to chat." if "cpt" in run.steps else ""),
         _USE,
         "## Scores",
         *_scores(run, model),
@@ -110,7 +109,7 @@ def _last_part(path: str) -> str:
 
 
 def _text(value: str) -> str:
-    """A user's name for something stays text, in a table too."""
+    """Escapes Markdown, so that a name that the user chose stays plain text, in a table too."""
     return re.sub(r"[\\`*\[\]<>|&~$]|(?<!\w)_|_(?!\w)", r"\\\g<0>", " ".join(value.split()))
 
 

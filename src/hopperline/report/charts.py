@@ -24,13 +24,13 @@ _COLOURS = ("#3b76d9", "#e08a1e", "#1f9d6b", "#b052c7", "#8a8f98", "#d6455d", "#
 _MOST_POINTS = 250
 _CURVES = (
     ("cpt", "loss", "CPT: loss"),
-    ("warm", "loss", "Warm start: loss"),
+    ("warm", "loss", "SFT: loss"),
     ("grpo", "reward", "GRPO: reward"),
-    ("grpo", "pass_rate", "GRPO: attempts that pass"),
-    ("grpo", "zero_variance", "GRPO: groups with equal rewards"),
+    ("grpo", "pass_rate", "GRPO: pass rate"),
+    ("grpo", "zero_variance", "GRPO: groups of zero variance"),
     ("grpo", "kl", "GRPO: KL from its start"),
     ("grpo", "tokens_per_second", "GRPO: tokens a second"),
-    ("grpo", "flop_utilisation", "GRPO: FLOP utilisation"),
+    ("grpo", "flop_utilisation", "GRPO: MFU (FLOP utilisation)"),
 )
 _SHARES = ("pass_rate", "zero_variance", "flop_utilisation")
 _GREY = "#808690"
@@ -48,7 +48,7 @@ class Chart:
     """Each label, with its colour."""
 
 
-def charts(runs: Sequence[RunRecord]) -> Iterator[Chart]:
+def draw_charts(runs: Sequence[RunRecord]) -> Iterator[Chart]:
     with matplotlib.rc_context(_STYLE):  # type: ignore[arg-type]
         for model, key, title in _CURVES:
             if any(_points(run.steps.get(model, ()), key) for run in runs):

@@ -35,7 +35,7 @@ def write_report(path: Path, runs: Sequence[RunRecord]) -> None:
         findings=evaluation and SummaryView(evaluation.summary),
         answers=evaluation and answers.choose(evaluation),
         set_aside=evaluation.set_aside if evaluation else [],
-        charts=list(charts.charts(runs)),
+        charts=list(charts.draw_charts(runs)),
         flows={run.name: list(flow.stage_tallies(run)) for run in runs},
     )
     with atomic_file(path) as file:

@@ -18,7 +18,7 @@ class StageState:
     folder: str
     state: Literal["finished", "unfinished", "out of date", "not started"]
     receipt: Receipt | None
-    """Of an unfinished stage, the one that it is working towards."""
+    """For an unfinished stage, the receipt that it is working towards."""
 
 
 @dataclass(frozen=True)

@@ -1,1 +1,1 @@
-"""Chooses tasks, generates attempts at them and scores those. The result is groups, for training or evaluation."""
+"""Rollouts: samples trajectories for tasks, in their environments, and scores them, for GRPO and evaluation."""

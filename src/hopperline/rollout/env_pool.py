@@ -16,7 +16,7 @@ _MOST_LOSSES = 3
 
 @dataclass(frozen=True)
 class Opening:
-    """An attempt starts here. Whatever it held before is dropped."""
+    """The environment's first message. If the trajectory had already begun, it starts again."""
 
     text: str = ""
 
@@ -25,7 +25,7 @@ Turn = Opening | str | Score
 
 
 class EnvPool:
-    """Attempts are known by their place in `tasks`. A single-turn task is an episode whose first reply is scored."""
+    """Trajectories go by their index in `tasks`. A single-turn task is an episode whose first reply is scored."""
 
     def __init__(self, domain: Domain, tasks: Sequence[Task]) -> None:
         self._domain, self._tasks = domain, tasks
@@ -39,7 +39,7 @@ class EnvPool:
             return list(pool.map(self._open, range(len(self._tasks))))
 
     def answer(self, replies: Mapping[int, str | None]) -> list[Turn]:
-        """None ends an episode as it stands."""
+        """A reply of None ends its episode, which is scored as it stands."""
         if not self._domain.has_episodes:
             return [
                 *self._domain.score_all((self._tasks[n] for n in replies), (text or "" for text in replies.values()))

@@ -16,7 +16,7 @@ Sampling = Callable[[Sequence[Request]], list[Sample]]
 _GRACE_SECONDS = 10
 
 
-def in_background(function: Callable[[], T]) -> Future[T]:
+def run_in_background(function: Callable[[], T]) -> Future[T]:
     future: Future[T] = Future()
 
     def call() -> None:
@@ -38,7 +38,7 @@ class Prefetcher:
         self._closing = threading.Event()
 
     def start(self, play: Callable[[], Batch]) -> None:
-        self._running = in_background(play)
+        self._running = run_in_background(play)
 
     def wait(self) -> Batch | None:
         """Afterwards the sampler is idle, and the rollout's state is that of the batch's end."""
@@ -50,7 +50,7 @@ class Prefetcher:
         batch, self._batch = self.wait(), None
         return batch
 
-    def interruptible(self, sample: Sampling) -> Sampling:
+    def make_interruptible(self, sample: Sampling) -> Sampling:
         """A sampler that gives up at the next token, once this is closed."""
 
         def finished(request: Request, ids: Sequence[int]) -> bool:

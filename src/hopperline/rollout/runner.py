@@ -20,8 +20,8 @@ from hopperline.rollout.stopwatch import Stopwatch
 from hopperline.rollout.trajectory import Trajectory, TrajectoryGroup
 
 
-class _Transcript:
-    """An attempt in play. Its tokens are only ever added to, so those trained on are those seen and written."""
+class _Rollout:
+    """A trajectory in the making. Tokens are only appended, so training sees exactly what the model saw and wrote."""
 
     def __init__(self, task: Task, renderer: Renderer, opening: str) -> None:
         said: list[Message] = [{"role": "user", "content": opening}] if opening else []
@@ -30,18 +30,18 @@ class _Transcript:
         self.ids = list(self.opening.ids)
         self.mask, self.logprobs = [0] * len(self.ids), [0.0] * len(self.ids)
         self.replies: list[str] = []
-        self.heard: list[int] = []
+        self.pending: list[int] = []
         """The environment's last tokens. They join `ids` only if the model replies to them."""
 
     @property
     def prompt(self) -> Prompt:
-        return replace(self.opening, ids=(*self.ids, *self.heard))
+        return replace(self.opening, ids=(*self.ids, *self.pending))
 
     def add(self, sample: Sample, renderer: Renderer) -> None:
         self.replies.append(renderer.completion(self.prompt, sample.ids))
-        self.ids += self.heard + sample.ids
-        self.mask += [0] * len(self.heard) + [1] * len(sample.ids)
-        self.logprobs += [0.0] * len(self.heard) + sample.logprobs
+        self.ids += self.pending + sample.ids
+        self.mask += [0] * len(self.pending) + [1] * len(sample.ids)
+        self.logprobs += [0.0] * len(self.pending) + sample.logprobs
 
 
 @dataclass(frozen=True)
@@ -50,100 +50,103 @@ class RolloutRunner:
     renderer: Renderer
     domain: Domain
     max_tokens: int
-    """Of one reply."""
+    """The limit on one reply."""
     temperature: float = 0.0
     group_size: int = 1
     stopwatch: Stopwatch = field(default_factory=Stopwatch)
     context_tokens: int = sys.maxsize
     """An episode that has no room left for a reply ends there."""
     allowance: Callable[[Task], int] = lambda _: 0
-    """The tokens that a reply to a task gets, if that is more than `max_tokens`."""
+    """Raises that limit for a task, where it returns more than `max_tokens`."""
     once: Callable[[Callable[[], Any]], Any] = call
-    """Where several ranks play together: makes the call on one, and gives its result to all."""
+    """Where several ranks roll out together, this makes a call on one rank and gives its result to all."""
 
     def play(self, tasks: Sequence[Task], seed: int = 0, weights_version: int = 0) -> list[TrajectoryGroup]:
-        domain, seats = self.domain, [task for task in tasks for _ in range(self.group_size)]
-        at_once = domain.recipe.environment.max_sessions if domain.has_episodes else len(seats) or 1
-        waves = (self._play(seats[first : first + at_once], first, seed) for first in range(0, len(seats), at_once))
+        domain, rows = self.domain, [task for task in tasks for _ in range(self.group_size)]
+        at_once = domain.recipe.environment.max_sessions if domain.has_episodes else len(rows) or 1
+        waves = (self._play(rows[first : first + at_once], first, seed) for first in range(0, len(rows), at_once))
         ended = [each for wave in waves for each in wave]
         return [
             self._group(ended[n : n + self.group_size], weights_version) for n in range(0, len(ended), self.group_size)
         ]
 
-    def _play(self, tasks: Sequence[Task], first: int, seed: int) -> list[tuple[_Transcript, Score]]:
-        """All advance together, with one call of the sampler a turn. Every rank takes the same turns."""
-        plays: dict[int, _Transcript] = {}
+    def _play(self, tasks: Sequence[Task], first: int, seed: int) -> list[tuple[_Rollout, Score]]:
+        """The rollouts advance together, with one call of the sampler a turn. Every rank takes the same turns."""
+        rollouts: dict[int, _Rollout] = {}
         scores: dict[int, Score] = {}
         with closing(EnvPool(self.domain, tasks)) as envs:
             turns: dict[int, Turn] = dict(enumerate(self._ask(envs.begin)))
             while True:
                 for number, turn in turns.items():
                     if isinstance(turn, Opening):
-                        plays[number] = _Transcript(tasks[number], self.renderer, turn.text)
+                        rollouts[number] = _Rollout(tasks[number], self.renderer, turn.text)
                     elif isinstance(turn, Score):
                         scores[number] = turn
                     else:
-                        plays[number].heard = self.renderer.next_turn(plays[number].ids, turn)
+                        rollouts[number].pending = self.renderer.next_turn(rollouts[number].ids, turn)
                 replies: dict[int, str | None] = {number: None for number in turns if number not in scores}
                 if not replies:
-                    return [(plays[number], scores[number]) for number in range(len(tasks))]
-                requests = {n: self._request(plays[n], first + n, seed) for n in replies if self._has_room(plays[n])}
+                    return [(rollouts[number], scores[number]) for number in range(len(tasks))]
+                requests = {
+                    n: self._request(rollouts[n], first + n, seed) for n in replies if self._has_room(rollouts[n])
+                }
                 with self.stopwatch.timing("generation"):
                     samples = self.sample(list(requests.values())) if requests else []
                 for (number, request), sample in zip(requests.items(), samples, strict=True):
-                    plays[number].add(_up_to_finish(request, sample), self.renderer)
-                    replies[number] = plays[number].replies[-1]
+                    rollouts[number].add(_up_to_finish(request, sample), self.renderer)
+                    replies[number] = rollouts[number].replies[-1]
                 turns = dict(zip(replies, self._ask(partial(envs.answer, replies)), strict=True))
 
     def _ask(self, question: Callable[[], list[Turn]]) -> list[Turn]:
         with self.stopwatch.timing("reward"):
             return self.once(question)
 
-    def _has_room(self, play: _Transcript) -> bool:
-        fits = len(play.ids) + len(play.heard) + self.max_tokens <= self.context_tokens
-        if not fits and not play.replies:
+    def _has_room(self, rollout: _Rollout) -> bool:
+        fits = len(rollout.ids) + len(rollout.pending) + self.max_tokens <= self.context_tokens
+        if not fits and not rollout.replies:
             raise InputError(
-                f"{play.task.id} opens with {len(play.ids)} tokens, which leaves no room for a reply of "
+                f"{rollout.task.id} opens with {len(rollout.ids)} tokens, which leaves no room for a reply of "
                 f"{self.max_tokens} in {self.context_tokens}. Raise grpo.max_prompt_tokens and eval.context_tokens."
             )
         return fits
 
-    def _request(self, play: _Transcript, number: int, seed: int) -> Request:
-        prompt, turn = play.prompt, [len(play.replies)] if play.replies else []
-        finished = partial(_is_finished, self.renderer, self.domain.task_set(play.task), play.task, prompt)
-        dice = int(seeded_uniform(seed, "attempt", number, *turn) * 2**31)
-        return Request(prompt.ids, max(self.max_tokens, self.allowance(play.task)), self.temperature, dice, finished)
+    def _request(self, rollout: _Rollout, number: int, seed: int) -> Request:
+        prompt, turn = rollout.prompt, [len(rollout.replies)] if rollout.replies else []
+        finished = partial(_is_finished, self.renderer, self.domain.task_set(rollout.task), rollout.task, prompt)
+        own_seed = int(seeded_uniform(seed, "attempt", number, *turn) * 2**31)
+        max_tokens = max(self.max_tokens, self.allowance(rollout.task))
+        return Request(prompt.ids, max_tokens, self.temperature, own_seed, finished)
 
-    def _group(self, ended: Sequence[tuple[_Transcript, Score]], weights_version: int) -> TrajectoryGroup:
+    def _group(self, ended: Sequence[tuple[_Rollout, Score]], weights_version: int) -> TrajectoryGroup:
         """An environment that ignores the seed may open each episode differently. The prompt is what all share."""
-        prompt = tuple(os.path.commonprefix([play.opening.ids for play, _ in ended]))  # noqa: RUF071 (of any sequences)
+        prompt = tuple(os.path.commonprefix([each.opening.ids for each, _ in ended]))  # noqa: RUF071 (of any sequences)
         start, join = len(prompt), join_replies if self.domain.has_episodes else "".join
-        attempts = [
-            Trajectory(play.ids[start:], play.mask[start:], play.logprobs[start:], join(play.replies), score)
-            for play, score in ended
+        trajectories = [
+            Trajectory(each.ids[start:], each.mask[start:], each.logprobs[start:], join(each.replies), score)
+            for each, score in ended
         ]
-        return TrajectoryGroup(ended[0][0].task.id, prompt, attempts, weights_version)
+        return TrajectoryGroup(ended[0][0].task.id, prompt, trajectories, weights_version)
 
 
 def tokenize_reference(task: Task, renderer: Renderer, tasks: TaskSet[Any]) -> tuple[list[int], list[int]]:
-    """The tokens of an attempt that gives the reference, prompt included, and 1 for each that it writes."""
+    """For SFT: the tokens of the trajectory that gives the reference, prompt included, and its loss mask."""
 
-    def say(play: _Transcript, reply: str) -> None:
+    def say(rollout: _Rollout, reply: str) -> None:
         ids = renderer.answer(task.prompt, reply)
-        length = next(n for n in range(1, len(ids) + 1) if _is_finished(renderer, tasks, task, play.prompt, ids[:n]))
-        play.add(Sample(ids[:length], []), renderer)
+        length = next(n for n in range(1, len(ids) + 1) if _is_finished(renderer, tasks, task, rollout.prompt, ids[:n]))
+        rollout.add(Sample(ids[:length], []), renderer)
 
     if not isinstance(tasks, EnvTaskSet):
-        say(play := _Transcript(task, renderer, ""), task.reference or "")
-        return play.ids, play.mask
+        say(rollout := _Rollout(task, renderer, ""), task.reference or "")
+        return rollout.ids, rollout.mask
     with closing(tasks.make_env(task)) as episode:
-        play = _Transcript(task, renderer, episode.begin())
+        rollout = _Rollout(task, renderer, episode.begin())
         for reply in split_replies(task.reference or ""):
-            say(play, reply)
+            say(rollout, reply)
             if (response := episode.step(reply)) is None:
                 break
-            play.heard = renderer.next_turn(play.ids, response)
-    return play.ids, play.mask
+            rollout.pending = renderer.next_turn(rollout.ids, response)
+    return rollout.ids, rollout.mask
 
 
 def _is_finished(renderer: Renderer, tasks: TaskSet[Any], task: Task, prompt: Prompt, ids: Sequence[int]) -> bool:

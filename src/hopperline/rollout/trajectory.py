@@ -38,7 +38,7 @@ class TrajectoryGroup:
 
 
 def pass_rate(groups: Sequence[TrajectoryGroup]) -> float | None:
-    """Among the attempts that were judged by running."""
+    """The share that pass, among the trajectories that were judged by running."""
     passed = [each.score.passed for group in groups for each in group.trajectories if each.score.passed is not None]
     return fmean(passed) if passed else None
 

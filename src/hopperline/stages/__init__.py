@@ -30,7 +30,7 @@ class Stage:
     keys: tuple[str, ...]
     """The recipe's tables and keys that its output depends on."""
     outside: Callable[[Context], dict[str, Any]] = lambda _: {}
-    """Digests of what it reads from beyond the work folder. They join its settings. `READS` has the rest."""
+    """Digests of the files that it reads outside the work folder, which count as settings. `READS` has those inside."""
     check: Callable[[Context], object] = lambda _: None
     """Runs before anything of an earlier result is removed."""
     scores: bool = False

@@ -1,4 +1,4 @@
-"""Stage 03: the validation side to evaluation suites."""
+"""Stage 03: builds the evaluation suites from the validation side, decontaminated against the training side."""
 
 from collections import Counter
 from contextlib import closing
@@ -21,7 +21,7 @@ DROPPED, UNUSED = "dropped/tasks.jsonl", "dropped/paragraphs.jsonl"
 
 
 def run(context: Context) -> Counts:
-    settings, suites = context.recipe.benchmarks, _suites(context)
+    settings, suites = context.recipe.benchmarks, _choose_suites(context)
     sizes: dict[str, int] = {}
     if PERPLEXITY in suites:
         write_rows(context.out / f"{PERPLEXITY}.jsonl", read_documents(context.workdir, "val"))
@@ -40,14 +40,12 @@ def run(context: Context) -> Counts:
             )
             flawed += flaws
     for suite in [suite for suite, tasks in chosen.items() if not tasks]:
-        _without(context, suite, chosen, pool.explain([suite], "benchmarks"))
+        _leave_out_empty(context, suite, chosen, pool.explain([suite], "benchmarks"))
 
     recurring = find_recurring(context.domain, context.workdir, [task for tasks in chosen.values() for task in tasks])
     for suite, tasks in chosen.items():
         if tasks:
-            marked = (
-                task.model_copy(update={"marks": [*task.marks, *[RECURS] * (task.id in recurring)]}) for task in tasks
-            )
+            marked = (t.model_copy(update={"marks": [*t.marks, RECURS]}) if t.id in recurring else t for t in tasks)
             write_rows(context.out / f"{suite}.jsonl", marked)
             sizes[suite] = len(tasks)
     (context.out / DROPPED).parent.mkdir()
@@ -63,7 +61,7 @@ def over_the_cap(workdir: Path) -> int:
     return receipt.counts.get("dropped", {}).get(OVER_MAX_TASKS, 0) if receipt else 0
 
 
-def _suites(context: Context) -> list[str]:
+def _choose_suites(context: Context) -> list[str]:
     domain = context.domain
     if named := context.recipe.benchmarks.suites:
         return [suite for suite in domain.suites if suite in named]
@@ -75,10 +73,10 @@ def _suites(context: Context) -> list[str]:
     return [suite for suite in domain.suites if suite not in left_out]
 
 
-def _without(context: Context, suite: str, chosen: dict[str, list[Task]], cause: str) -> None:
+def _leave_out_empty(context: Context, suite: str, chosen: dict[str, list[Task]], cause: str) -> None:
     """An empty suite is an error, unless the user did not name it and another of its pool has tasks."""
-    fellows = [other for pool in pools_of(context.domain).values() if suite in pool for other in pool]
-    if not context.recipe.benchmarks.suites and any(chosen.get(other) for other in fellows):
+    same_pool = [other for pool in pools_of(context.domain).values() if suite in pool for other in pool]
+    if not context.recipe.benchmarks.suites and any(chosen.get(other) for other in same_pool):
         log.warning("Leaving out the suite %s: on the validation side, %s.", suite, cause)
         return
     others = [PERPLEXITY, *(other for other, tasks in chosen.items() if tasks)]
@@ -88,9 +86,9 @@ def _without(context: Context, suite: str, chosen: dict[str, list[Task]], cause:
     )
 
 
-def _outside(context: Context) -> dict[str, Any]:
+def _benchmark_digests(context: Context) -> dict[str, Any]:
     files = {kind: each.benchmark_file(None) for kind, each in context.domain.task_sets.items()}
     return {f"benchmarks.{kind}": sha256(file) for kind, file in files.items() if file}
 
 
-STAGE = Stage(BENCHMARKS, run, keys=("domain", "seed", "benchmarks", "mining"), outside=_outside, scores=True)
+STAGE = Stage(BENCHMARKS, run, keys=("domain", "seed", "benchmarks", "mining"), outside=_benchmark_digests, scores=True)

@@ -31,7 +31,7 @@ from hopperline.workdir.layout import COLLECT
 DOWNLOADS = ".downloads"
 BATCH_BYTES = 3_000_000
 BYTES_PER_FILE = 2000
-"""What a file weighs in a batch beyond its size, so that a batch of tiny ones has an end."""
+"""Added to each file's size when batches are made, so that a batch of tiny files still has a limit."""
 _UNLICENSED = "licence is not permissive"
 
 
@@ -59,28 +59,30 @@ def run(context: Context) -> Counts:
             except SourceError as error:
                 origin["error"] = str(error)
                 failures += [name] if source.required else []
-                for file, start in starts.items():  # half of a source is not that source
+                for file, start in starts.items():  # a source that failed partway is left out whole
                     file.truncate(file.seek(start))
         archive.write(bytes(2 * tarfile.BLOCKSIZE))
 
     def listing(names: list[str]) -> str:
-        return "".join(f"\n  {origins[n]['location']}: {origins[n].get('error') or _lack(tallies[n])}" for n in names)
+        return "".join(
+            f"\n  {origins[n]['location']}: {origins[n].get('error') or _explain_unusable(tallies[n])}" for n in names
+        )
 
     if failures:
         raise InputError(f"Required sources failed. Mend them, or set `required = false`:{listing(failures)}")
-    barren = [name for name in origins if name not in tallies or not tallies[name].usable]
-    if len(barren) == len(origins):
+    unusable = [name for name in origins if name not in tallies or not tallies[name].usable]
+    if len(unusable) == len(origins):
         raise InputError(
             f"Nothing usable was found for the domain {context.domain.name}. Check --source, or collect.sources:"
-            f"{listing(barren)}"
+            f"{listing(unusable)}"
         )
-    if barren:
-        log.warning("Going on without these sources:%s", listing(barren))
+    if unusable:
+        log.warning("Going on without these sources:%s", listing(unusable))
     write_json(context.out / "sources.json", origins)
-    return _counts(list(tallies.values())) | {"failed_sources": len(origins) - len(tallies)}
+    return _total_tallies(list(tallies.values())) | {"failed_sources": len(origins) - len(tallies)}
 
 
-def _counts(tallies: list[_Tally]) -> Counts:
+def _total_tallies(tallies: list[_Tally]) -> Counts:
     kept = sum((tally.licenses for tally in tallies), Counter[str]())
     skipped = sum((tally.skipped for tally in tallies), Counter[str]())
     if doubtful := [file for tally in tallies for file in tally.doubtful]:
@@ -100,7 +102,7 @@ def _counts(tallies: list[_Tally]) -> Counts:
     }
 
 
-def _lack(tally: _Tally) -> str:
+def _explain_unusable(tally: _Tally) -> str:
     reasons = tally.skipped + Counter({"collected, but not readable as source code": tally.licenses.total()})
     said = "no usable file" + "".join(f"\n    {count} of its files: {reason}" for reason, count in reasons.items())
     if reasons[_UNLICENSED]:
@@ -134,11 +136,11 @@ def _classify_files(context: Context, name: str, source: Source, origin: dict[st
     settings, corpus = context.recipe.collect, context.domain.corpus
     if corpus is None:
         for file, raw in _problem_rows(context, name, source, origin):
-            if not file.skipped and not _is_free(source, settings, file.license):
+            if not file.skipped and not _may_collect(source, settings, file.license):
                 file = file.model_copy(update={"skipped": _UNLICENSED, "detail": file.license})
             yield file, raw, not file.skipped
         return
-    members, by_folder = sources.contents(source, corpus.sample, context.workdir / DOWNLOADS, settings, origin)
+    members, by_folder = sources.open_source(source, corpus.sample, context.workdir / DOWNLOADS, settings, origin)
     files = load(members, settings, lambda text: bool(corpus.members(text)))
     sent, held = tee(batches(files, lambda file: len(file.raw) + BYTES_PER_FILE, BATCH_BYTES))
     for batch, verdicts in zip(
@@ -164,7 +166,7 @@ def _problem_rows(
         raise SourceError("the domain has no problems of its own, so name a file of them with --source")
 
 
-def _is_free(source: Source, settings: Collect, license: str) -> bool:
+def _may_collect(source: Source, settings: Collect, license: str) -> bool:
     return source.own or source.benchmark or settings.licenses == "all" or licenses.is_permissive(license)
 
 
@@ -205,7 +207,7 @@ class _Classifier:
 
     def _row(self, loaded: Loaded, path: str, found: Decoded, problem: str | None) -> RawFile:
         source, settings = self.source, self.corpus.recipe.collect
-        # What a benchmark's files hold must be known, for their copies to be kept out.
+        # A benchmark's own files must not be skipped for their folder's name: they are needed to find their copies.
         skipped = problem or self.corpus.skip_reason(
             PurePosixPath(path).name if source.benchmark else f"{self.name}/{path}", found.text
         )
@@ -213,14 +215,14 @@ class _Classifier:
             skipped = "archive that is not a source of its own"
         stated = source.license or (SAMPLE_LICENSE if source.location == SAMPLE_SOURCE else "")
         header = None if skipped else licenses.identify(found.text)
-        license = header or loaded.license or licenses.of_path(path, self.by_folder, stated)
-        is_free = _is_free(source, settings, license)
+        license = header or loaded.license or licenses.license_of(path, self.by_folder, stated)
+        allowed = _may_collect(source, settings, license)
         return RawFile(
             source=self.name,
             path=path,
             license=license,
-            skipped=skipped or (None if is_free else _UNLICENSED),
-            detail="" if skipped else found.doubt if is_free else license,
+            skipped=skipped or (None if allowed else _UNLICENSED),
+            detail="" if skipped else found.doubt if allowed else license,
             encoding=source.encoding or settings.encoding,
             repository=loaded.repository,
             own=source.own,
@@ -236,7 +238,7 @@ class _Classifier:
 
 
 def _source_digests(context: Context) -> dict[str, Any]:
-    """What is local is known by its content, wherever it is. A URL is fetched once, so it is known by URL and pin."""
+    """A local source is identified by its content, so it may move. A remote one is identified by its URL and pin."""
     described, corpus = [], context.domain.corpus
     for name, source in sources.name_sources(context.recipe.collect.sources).items():
         content = without_credentials(source.location)

@@ -27,7 +27,7 @@ class _Prepared:
     outcome: DocumentSummary | Dropped
     row: bytes = b""
     is_include: bool = False
-    """Even if it is dropped as training text, programs still refer to it by name."""
+    """An include is kept in includes.jsonl even if it is dropped as training text, since programs refer to it."""
     masked: Mapping[str, int] = field(default_factory=dict)
 
 
@@ -86,11 +86,11 @@ def _prepare_corpus(context: Context, corpus: Corpus) -> Counts:
         for candidate in candidates:
             if candidate.id in refused:
                 drop(_drop(candidate, *refused[candidate.id]))
-        candidates = _in_order([candidate for candidate in candidates if candidate.id not in refused])
+        candidates = _sort_by_path([candidate for candidate in candidates if candidate.id not in refused])
         sides = split(candidates, context.recipe.data, context.recipe.seed)
         for number, why in sorted(sides.dropped.items()):
             drop(_drop(candidates[number], *why))
-        train, val = _sides(context, candidates, sides, reasons)
+        train, val = _require_both_sides(context, candidates, sides, reasons)
         for name, side in (("train", train), ("val", val)):
             with (out / f"{name}.jsonl").open("wb") as table:
                 table.writelines(_read_at(waiting, *spans[candidate.id]) for candidate in side)
@@ -163,13 +163,13 @@ def _prepare(corpus: Corpus, file: RawFile, raw: bytes) -> _Prepared:
     return _Prepared(outcome, as_line(document), role is DocumentRole.INCLUDE and not file.benchmark, masked)
 
 
-def _in_order(candidates: list[DocumentSummary]) -> list[DocumentSummary]:
+def _sort_by_path(candidates: list[DocumentSummary]) -> list[DocumentSummary]:
     """By source and path, so that an archive gives what its folder would, whatever the order of its entries."""
     order = {source: place for place, source in enumerate(dict.fromkeys(each.source for each in candidates))}
     return sorted(candidates, key=lambda each: (order[each.source], each.path.split("/")))
 
 
-def _sides(
+def _require_both_sides(
     context: Context, candidates: Sequence[DocumentSummary], sides: Assignment, reasons: Counter[str]
 ) -> tuple[list[DocumentSummary], list[DocumentSummary]]:
     train = [each for n, each in enumerate(candidates) if n not in sides.held_out and n not in sides.dropped]

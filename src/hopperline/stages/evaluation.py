@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 def run(context: Context) -> Counts:
     from hopperline.evaluate.eval_set import MIDDLE, build_eval_set, forgetting_texts
     from hopperline.evaluate.jobs import plan_jobs
-    from hopperline.evaluate.measure import baselines
+    from hopperline.evaluate.measure import score_baselines
     from hopperline.evaluate.summary import summarise
     from hopperline.report.page import write_report
 
@@ -35,7 +35,7 @@ def run(context: Context) -> Counts:
     if set_aside:
         log.warning("%d tasks do not fit the context, and are listed in %s/set_aside.jsonl", len(set_aside), EVAL)
     context.domain.wait_until_ready()
-    results: list[Result] = list(baselines(eval_set, context.domain))
+    results: list[Result] = list(score_baselines(eval_set, context.domain))
     by_model = {
         each.name: run_with_restarts(partial(_run_job, context, each), recipe.cluster.max_restarts, context.out)
         for each in jobs
@@ -70,12 +70,12 @@ def _run_job(context: Context, job: "EvalJob") -> list[Result]:
         return job.run(serve)
 
 
-def _outside(context: Context) -> dict[str, Any]:
+def _model_digests(context: Context) -> dict[str, Any]:
     folders = {other.name: Path(other.model).expanduser() for other in context.recipe.eval.models if not other.url}
     digests = {f"eval.models.{name}.files": folder_digest(path) for name, path in folders.items() if path.is_dir()}
     return base_digest(context.recipe) | digests
 
 
 STAGE = Stage(
-    EVAL, run, keys=("domain", "seed", "rewards", "environment", "model", "eval"), outside=_outside, scores=True
+    EVAL, run, keys=("domain", "seed", "rewards", "environment", "model", "eval"), outside=_model_digests, scores=True
 )

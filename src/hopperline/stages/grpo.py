@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from hopperline.train.job import Job
 
 
-def _job(context: Context, name: str, start: str) -> "Job":
+def _make_job(context: Context, name: str, start: str) -> "Job":
     from hopperline.train.job import Job
 
     recipe = context.recipe
@@ -30,7 +30,7 @@ def _job(context: Context, name: str, start: str) -> "Job":
 
 def _split_tasks(context: Context) -> tuple[ValidationSplit, list[Rejected]]:
     """The tasks that fit, and those set aside. A prompt is never truncated."""
-    job, settings = _job(context, "grpo", "cpt"), context.recipe.grpo
+    job, settings = _make_job(context, "grpo", "cpt"), context.recipe.grpo
     renderer, room = job.renderer(), job.context_tokens - settings.max_new_tokens
     tasks, set_aside = [], []
     for task in context.domain.read_tasks(context.workdir / RL_PROMPTS / PROMPTS):
@@ -43,39 +43,39 @@ def _split_tasks(context: Context) -> tuple[ValidationSplit, list[Rejected]]:
             f"None of the {len(set_aside)} training prompts fits in {room} tokens. Raise grpo.max_prompt_tokens, or "
             "lower rl_prompts.max_prompt_chars or grpo.max_new_tokens."
         )
-    sides = split_off_validation(tasks, settings.val_tasks, context.recipe.seed)
-    if settings.val_tasks and not sides.val:
+    split = split_off_validation(tasks, settings.val_tasks, context.recipe.seed)
+    if settings.val_tasks and not split.val:
         raise InputError(
             f"Of {len(tasks)} training tasks, none can be spared for validation. Add a source, or set "
             "grpo.val_tasks to 0."
         )
-    return sides, set_aside
+    return split, set_aside
 
 
 def run(context: Context) -> Counts:
-    sides, set_aside = _split_tasks(context)
+    split, set_aside = _split_tasks(context)
     withheld = [
-        *(Rejected(id=task.id, reason="for validation") for task in sides.val),
-        *(Rejected(id=task.id, reason="gives a validation answer away") for task in sides.leaking),
+        *(Rejected(id=task.id, reason="for validation") for task in split.val),
+        *(Rejected(id=task.id, reason="gives a validation answer away") for task in split.leaking),
     ]
     write_rows(context.out / SET_ASIDE, set_aside + withheld)
     if set_aside:
         log.warning("%d prompts are too long, and are listed in %s/set_aside.jsonl", len(set_aside), GRPO)
     context.domain.wait_until_ready()
     with save_on_sigterm(context.out):
-        if warm_steps := context.recipe.grpo.warm.steps:
-            _sft(context, sides.train)
-        counts = _grpo(context, sides, "warm" if warm_steps else "cpt")
-    optional = {"val_tasks": len(sides.val), "warm_steps": warm_steps}
+        if sft_steps := context.recipe.grpo.warm.steps:
+            _run_sft(context, split.train)
+        counts = _run_grpo(context, split, "warm" if sft_steps else "cpt")
+    optional = {"val_tasks": len(split.val), "warm_steps": sft_steps}
     used = {name: count for name, count in optional.items() if count}
-    return {"tasks": len(sides.train), "set_aside": len(set_aside), **used, **counts}
+    return {"tasks": len(split.train), "set_aside": len(set_aside), **used, **counts}
 
 
-def _sft(context: Context, tasks: list[Task]) -> None:
-    """It has the stage's checkpoints to itself until its model is saved."""
+def _run_sft(context: Context, tasks: list[Task]) -> None:
+    """SFT uses the stage's checkpoint folder until its model is saved, and then clears it for GRPO."""
     from hopperline.train import grpo, sft
 
-    recipe, job = context.recipe, _job(context, "warm", "cpt")
+    recipe, job = context.recipe, _make_job(context, "warm", "cpt")
     if not job.model_path.is_dir():
         if grpo.has_begun(job):
             raise InputError(
@@ -86,19 +86,19 @@ def _sft(context: Context, tasks: list[Task]) -> None:
         run_with_restarts(attempt, recipe.cluster.max_restarts, context.out)
     if not grpo.has_begun(job):
         job.checkpoints.clear()
-    if (context.out / STOP).exists():  # it came during the last step
+    if (context.out / STOP).exists():  # the request to stop came during the last step
         raise Terminated
 
 
-def _grpo(context: Context, sides: ValidationSplit, start: str) -> Counts:
+def _run_grpo(context: Context, split: ValidationSplit, start: str) -> Counts:
     from hopperline.train import grpo
 
-    recipe, job = context.recipe, _job(context, "grpo", start)
+    recipe, job = context.recipe, _make_job(context, "grpo", start)
 
     def attempt() -> Counts:
         spec = server_spec(recipe, job.start, job.context_tokens, training=True)
         with context.launcher.serve(spec) if recipe.grpo.sampler == "server" else nullcontext() as server:
-            work = partial(grpo.train, job, sides, server.url if server else None)
+            work = partial(grpo.train, job, split, server.url if server else None)
             return context.launcher.run(work, recipe.grpo.workers, server)
 
     return run_with_restarts(attempt, recipe.cluster.max_restarts, context.out)

@@ -1,4 +1,4 @@
-"""Stage 05: the training side to tasks for GRPO."""
+"""Stage 05: builds the tasks for SFT and GRPO from the training side, decontaminated against the benchmarks."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -26,7 +26,7 @@ def run(context: Context) -> Counts:
     if not tasks or (own and not any(task.kind in own for task in tasks)):
         generated = ",".join(dict.fromkeys(task.kind for task in tasks))
         raise InputError(
-            f"{RL_PROMPTS}/{PROMPTS} has no tasks{' from the sources' * bool(tasks)}: on the training side, "
+            f"{RL_PROMPTS}/{PROMPTS} has no tasks{' from the sources' if tasks else ''}: on the training side, "
             f"{pool.explain(own or kinds, 'rl_prompts')}. Add a source, or the files that these documents include."
             + (f" Or go without: --set rl_prompts.kinds={generated}" if tasks else "")
         )

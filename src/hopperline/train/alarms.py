@@ -49,7 +49,7 @@ def grpo_alarms(limits: Alarms) -> list[Alarm]:
         Alarm(
             lambda row: row["zero_variance"] == 1,
             limits.flat_steps,
-            f"no reward variance: for {limits.flat_steps} steps, the attempts in each group all scored the same",
+            f"no reward variance: for {limits.flat_steps} steps, the answers in each group all scored the same",
             "The tasks are too hard or too easy. Start again with a higher grpo.temperature or grpo.group_size, or "
             "another rl_prompts.max_answer_chars",
         ),

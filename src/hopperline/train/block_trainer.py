@@ -71,12 +71,12 @@ class BlockTrainer(Sharded, Trainer):
         logprobs = model(input_ids=ids, use_cache=False).logits[:, :-1].float().log_softmax(-1)
         return logprobs.gather(2, ids[:, 1:, None]).flatten()
 
-    def speed(self, seconds: float) -> dict[str, float | None]:
-        """Of all ranks, since the last call. Every rank must call it."""
+    def measure_speed(self, seconds: float) -> dict[str, float | None]:
+        """Throughput and MFU over all ranks, since the last call. Every rank must call it."""
         real, computed = map(sum, zip(*ranks.gather((self._real, self._computed)), strict=True))
         self._real = self._computed = 0
         return {
             "tokens_per_second": real / seconds,
             "real_tokens": real / computed,
-            "flop_utilisation": self.meter.utilisation(seconds),
+            "flop_utilisation": self.meter.mfu(seconds),
         }

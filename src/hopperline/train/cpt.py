@@ -56,7 +56,7 @@ def train(job: Job, workdir: Path) -> dict[str, Any]:
         )
 
         def measure(_: Metrics) -> Metrics:
-            return {"val_loss": None, **trainer.speed(supervisor.step_seconds())}
+            return {"val_loss": None, **trainer.measure_speed(supervisor.step_seconds())}
 
         supervisor = Supervisor(job, watchdog, [not_finite("cpt")], measure)
         fit(job, trainer, supervisor)

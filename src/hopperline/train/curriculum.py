@@ -1,16 +1,16 @@
-"""Which tasks are worth drawing: those that the model sometimes solves."""
+"""The curriculum (`grpo.focus`): GRPO draws most often the tasks that the model only sometimes solves."""
 
 import json
 
 from hopperline.records import Task
 from hopperline.rollout.trajectory import TrajectoryGroup
 
-_LEAST = 0.05
+_LEAST_SIGNAL = 0.05
 """No task is given up on, since what the model can do changes."""
-_MEMORY = 0.9
-"""What is left of a count after one more group."""
-_PARTIAL = 0.25
-"""For a group whose attempts all fail, or all pass, and still differ in reward."""
+_DECAY = 0.9
+"""Each new group multiplies the older counts by this, so that recent groups matter most."""
+_PARTIAL_SIGNAL = 0.25
+"""The signal of a group whose trajectories all fail, or all pass, and still differ in reward."""
 
 SignalCounts = dict[str, tuple[float, float]]
 
@@ -20,20 +20,20 @@ class Curriculum:
 
     def __init__(self, counts: SignalCounts | None = None) -> None:
         self.counts = dict(counts or {})
-        """For each kind, origin and task: the worth of its recent groups, and their number."""
+        """For each kind, origin and task: the total signal of its recent groups, and their number."""
 
-    def promise(self, task: Task) -> float:
-        """What its next group should be worth, from 1 down. The broader estimate counts as one group."""
+    def expected_signal(self, task: Task) -> float:
+        """From 0 to 1, and so also its chance of being drawn. Each broader estimate is a prior worth one group."""
         estimate = 1.0
         for key in _keys(task):
-            worth, groups = self.counts.get(key, (0.0, 0.0))
-            estimate = (worth + estimate) / (groups + 1)
-        return max(estimate, _LEAST)
+            signal, groups = self.counts.get(key, (0.0, 0.0))
+            estimate = (signal + estimate) / (groups + 1)
+        return max(estimate, _LEAST_SIGNAL)
 
-    def note(self, task: Task, group: TrajectoryGroup) -> None:
+    def update(self, task: Task, group: TrajectoryGroup) -> None:
         for key in _keys(task):
-            worth, groups = self.counts.get(key, (0.0, 0.0))
-            self.counts[key] = _MEMORY * worth + _worth(group), _MEMORY * groups + 1
+            signal, groups = self.counts.get(key, (0.0, 0.0))
+            self.counts[key] = _DECAY * signal + _signal(group), _DECAY * groups + 1
 
 
 def _keys(task: Task) -> list[str]:
@@ -41,7 +41,8 @@ def _keys(task: Task) -> list[str]:
     return [json.dumps(key) for key in (origin[:1], origin, [*origin, task.id])]
 
 
-def _worth(group: TrajectoryGroup) -> float:
+def _signal(group: TrajectoryGroup) -> float:
+    """How much a group teaches: 1 if some trajectories pass and others fail, and 0 at zero variance."""
     if group.zero_variance:
         return 0.0
-    return _PARTIAL if {attempt.score.passed for attempt in group.trajectories} in ({True}, {False}) else 1.0
+    return _PARTIAL_SIGNAL if {each.score.passed for each in group.trajectories} in ({True}, {False}) else 1.0

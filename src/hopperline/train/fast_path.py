@@ -1,4 +1,4 @@
-"""Whether a trainer lays each pass out as one row with attention of our own, or leaves the pass to the model."""
+"""Chooses between the fast path (one packed row, with our own attention) and the model's plain, padded one."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 import torch
 
 from hopperline.console import log
-from hopperline.models.attention import adopt, disagreement, reach
+from hopperline.models.attention import attention_window, find_disagreement, install_attention
 from hopperline.models.prefix_tree import PrefixTree
 from hopperline.models.tree_attention import tree_inputs
 from hopperline.train import ranks
@@ -27,10 +27,10 @@ class FastPath:
         if self._checked:
             return
         self._checked = True
-        if self.kernel != "plain" and (fault := next(filter(None, map(adopt, models)), None)):
+        if self.kernel != "plain" and (fault := next(filter(None, map(install_attention, models)), None)):
             self.give_up(fault)
         while self.kernel != "plain":
-            fault = next(filter(None, ranks.gather(disagreement(models[0], fast, plain))), None)
+            fault = next(filter(None, ranks.gather(find_disagreement(models[0], fast, plain))), None)
             if not fault:
                 return
             if self.kernel == "flex":
@@ -45,11 +45,12 @@ class FastPath:
             _warn(f"{self._slower}: {cause}.")
 
     def takes(self, model: Any, longest: int) -> bool:
-        """`longest` must be the same on every rank, since the two paths gather weights in different orders."""
-        if self.kernel != "plain" and longest > reach(model) and not self._warned:
+        """Whether to take it. All ranks must pass the same `longest`: the paths gather weights in different orders."""
+        window = attention_window(model)
+        if self.kernel != "plain" and longest > window and not self._warned:
             self._warned = True
-            _warn(f"{self._slower}, whenever a sequence is longer than the model's window of {reach(model)} tokens.")
-        return self.kernel != "plain" and longest <= reach(model)
+            _warn(f"{self._slower}, whenever a sequence is longer than the model's window of {window} tokens.")
+        return self.kernel != "plain" and longest <= window
 
 
 def _warn(message: str) -> None:

@@ -1,4 +1,4 @@
-"""Where each step's groups come from: the rollout, played now or during the step before."""
+"""Supplies each GRPO step's groups. They are rolled out then, or with `grpo.overlap` during the step before."""
 
 import json
 from collections.abc import Callable, Sequence
@@ -32,10 +32,10 @@ class BatchFeed:
     def __init__(
         self, job: Job, tasks: Sequence[Task], runner: RolloutRunner, steps: int, stopwatch: Stopwatch
     ) -> None:
-        """`runner` makes one greedy attempt. `stopwatch` gets the seconds that a step spends here."""
+        """`runner` gives one greedy trajectory for each task. `stopwatch` gets the seconds that a step spends here."""
         self._settings = settings = job.recipe.grpo
         self._steps, self._served = steps, settings.sampler == "server"
-        self._stopwatch, self._own = stopwatch, Stopwatch()
+        self._stopwatch, self._rollout_stopwatch = stopwatch, Stopwatch()
         self._greedy = runner if self._served else replace(runner, once=ranks.on_first)
         self.overlapped: dict[str, float] = {}
         """The seconds that the last batch took, if they passed during the step before."""
@@ -44,46 +44,46 @@ class BatchFeed:
         self._prefetcher = Prefetcher(_BATCH.validate_json(saved.read_bytes()) if saved and saved.exists() else None)
         sampling = replace(
             self._greedy,
-            sample=self._prefetcher.interruptible(runner.sample),
+            sample=self._prefetcher.make_interruptible(runner.sample),
             temperature=settings.temperature,
             group_size=settings.group_size,
-            stopwatch=self._own,
+            stopwatch=self._rollout_stopwatch,
         )
         self._task_sampler = TaskSampler(tasks, sampling, job.recipe.seed, settings)
         if checkpoint:
             self._task_sampler.restore(json.loads((checkpoint / ROLLOUT_STATE).read_text()))
 
-    def _everywhere(self, work: Callable[[], T]) -> T:
+    def _on_every_rank(self, work: Callable[[], T]) -> T:
         return ranks.on_first(work) if self._served else work()
 
-    def idle(self) -> None:
+    def wait_until_idle(self) -> None:
         """Call before the sampler is given new weights, so that no answer has tokens of two versions."""
         if self._settings.overlap:
             with self._stopwatch.timing("waiting"):
                 ranks.on_first(lambda: bool(self._prefetcher.wait()))
 
-    def batch(self, step: int) -> Batch:
+    def next_batch(self, step: int) -> Batch:
         """The sampler must be idle, and have the weights of `step`."""
-        batch, lap, was_ahead = self._everywhere(partial(self._batch, step))
-        self.overlapped = lap if was_ahead else {}
-        for part, seconds in {} if was_ahead else lap.items():
+        batch, lap, prefetched = self._on_every_rank(partial(self._take_or_play, step))
+        self.overlapped = lap if prefetched else {}
+        for part, seconds in {} if prefetched else lap.items():
             self._stopwatch.add(part, seconds)
         return batch
 
-    def _batch(self, step: int) -> tuple[Batch, dict[str, float], bool]:
+    def _take_or_play(self, step: int) -> tuple[Batch, dict[str, float], bool]:
         play = partial(self._task_sampler.next_batch, self._settings.groups_per_step, weights_version=step)
         ready = self._prefetcher.take()
-        batch, lap = ready or play(), dict(self._own.lap())
+        batch, lap = ready or play(), dict(self._rollout_stopwatch.lap())
         if self._settings.overlap and step + 1 < self._steps:
             self._prefetcher.start(play)
         return batch, lap, ready is not None
 
-    def greedy(self, tasks: Sequence[Task]) -> list[TrajectoryGroup]:
-        """One attempt at each, as stage 07 makes it. The sampler must be idle."""
-        return self._everywhere(lambda: self._greedy.play(tasks))
+    def play_greedily(self, tasks: Sequence[Task]) -> list[TrajectoryGroup]:
+        """One greedy trajectory for each task, as in stage 07. The sampler must be idle."""
+        return self._on_every_rank(lambda: self._greedy.play(tasks))
 
     def save(self, checkpoint: Path) -> None:
-        """On the first rank. The batch ahead is saved too, so a resumed run trains on what an unbroken one would."""
+        """Call on the first rank. A prefetched batch is saved too, so that a resumed run matches an unbroken one."""
         if batch := self._prefetcher.wait():
             with atomic_file(checkpoint / _BATCH_AHEAD) as file:
                 file.write(_BATCH.dump_json(batch, by_alias=True))

@@ -14,7 +14,7 @@ import transformers
 from safetensors import SafetensorError
 
 from hopperline.console import log
-from hopperline.data.parallel import environment
+from hopperline.data.parallel import set_environment
 from hopperline.errors import HopperlineError
 from hopperline.models.sizing import CHECKPOINT_BYTES
 from hopperline.train import ranks
@@ -27,14 +27,14 @@ from hopperline.workdir.receipts import STALLS, checkpoints_in
 
 
 def fit(job: Job, trainer: Any, supervisor: Supervisor, save: Callable[[Any], None] | None = None) -> None:
-    """`save` writes the job's model, where that may not be the last step's."""
+    """Trains under the supervisor, and saves the last step's model. `save`, if given, chooses what is saved."""
     check_trainer(trainer, job.settings)
     trainer.remove_callback(transformers.PrinterCallback)
     # Before the trackers of `report_to`, so that they get what it adds to the log.
     trainer.callback_handler.callbacks.insert(1, supervisor)
     steps = trainer.args.max_steps
     checkpoint_bytes = CHECKPOINT_BYTES * sum(size_of(p) for p in trainer.model.parameters() if p.requires_grad)
-    with supervisor.watching(steps, checkpoint_bytes):
+    with supervisor.watch(steps, checkpoint_bytes):
         ranks.on_first(lambda: _require_room(job, trainer.model, steps, checkpoint_bytes))
         if checkpoint := ranks.on_first(job.checkpoints.latest):
             log.info("%s continues from %s", job.name, checkpoint.name)
@@ -54,7 +54,7 @@ def training_process(job: Job) -> Iterator[Watchdog]:
     logs = os.environ.get("TENSORBOARD_LOGGING_DIR", str(job.out / "tensorboard"))
     try:
         with (
-            environment({"TENSORBOARD_LOGGING_DIR": logs}),
+            set_environment({"TENSORBOARD_LOGGING_DIR": logs}),
             closing(Watchdog(stacks, cluster.stall_minutes * 60, ranks.count() == 1)) as watchdog,
         ):
             if ranks.count() > 1:

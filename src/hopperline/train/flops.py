@@ -1,4 +1,4 @@
-"""How much of a GPU's peak a trainer uses."""
+"""MFU (model FLOPs utilisation): the share of the GPUs' peak that a trainer uses, logged as `flop_utilisation`."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -9,7 +9,7 @@ from hopperline.models import sizing
 from hopperline.recipe.architecture import Architecture, from_config
 from hopperline.train import ranks
 
-# Dense bfloat16, from NVIDIA's data sheets. The first name that a card's holds decides.
+# Dense bfloat16, from NVIDIA's data sheets. The first of these that is part of a card's name is used.
 _PEAK_FLOPS = {
     "H100 PCIe": 756e12,
     "H100 NVL": 835e12,
@@ -23,7 +23,7 @@ _EXPERTS = ("num_experts", "num_local_experts", "n_routed_experts")
 
 
 def peak_flops() -> float | None:
-    """Of this process's GPU in bfloat16, if it has one that is known."""
+    """The peak of this process's GPU in bfloat16, if it has a GPU that is listed above."""
     name = torch.cuda.get_device_name() if torch.cuda.is_available() else ""
     return next((peak for card, peak in _PEAK_FLOPS.items() if card in name), None)
 
@@ -41,7 +41,7 @@ def pass_flops(model: Architecture, tokens: int, pairs: int, scored: int, trains
 
 
 class FlopMeter:
-    """Counts one rank's passes."""
+    """Counts the FLOPs of one rank's passes, for MFU."""
 
     def __init__(self, model: Any, bf16: bool) -> None:
         config = model.config.get_text_config().to_dict()
@@ -57,7 +57,7 @@ class FlopMeter:
             pairs = sum(places) + len(places)
             self._flops += pass_flops(self._model, len(places), pairs, scored, self._trains if backward else "none")
 
-    def utilisation(self, seconds: float) -> float | None:
+    def mfu(self, seconds: float) -> float | None:
         """The share of all ranks' peak, since the last call. Every rank must call it.
 
         None on a CPU, in float32, on a card that is not known, and for a model that `plan` cannot size.

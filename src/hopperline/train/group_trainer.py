@@ -1,8 +1,9 @@
 """TRL's GRPO trainer, fed with whole scored groups in place of its own generation.
 
-It keeps TRL's loss, optimizer and checkpoints. The methods that it overrides are private, so TRL is pinned, and a test
-compares its gradient with the stock trainer's. The rows of a pass are computed as a prefix tree, so a group's prompt is
-computed once, and so is whatever its answers start with in common.
+The GRPO loss is TRL's `GRPOTrainer._compute_loss`, and the optimizer and checkpoints are TRL's too. This module gives
+that loss its advantages, in `_rows`, and its log-probabilities. The methods that it overrides are private, so TRL is
+pinned, and a test compares its gradient with the stock trainer's. The rows of a pass are computed as a prefix tree, so
+a group's prompt is computed once, and so is whatever its answers start with in common.
 """
 
 import math
@@ -46,6 +47,7 @@ def micro_batches(groups: int, group_size: int, micro_batch: int, ranks: int) ->
 
 
 def _rows(group: TrajectoryGroup) -> list[_Row]:
+    """A trajectory's advantage is its reward less the group's mean, over the group's standard deviation."""
     mean, spread = fmean(group.rewards), stdev(group.rewards) + _STD_FLOOR
     return [
         _Row(group.prompt_ids, each.ids, each.loss_mask, each.logprobs, (each.score.reward - mean) / spread)
@@ -79,14 +81,14 @@ class GroupTrainer(Sharded, GRPOTrainer):
         self._waiting: list[dict[str, Any]] = []
         self._current: dict[str, Any] = {}
         self.gap_sum, self.gap_tokens = 0.0, 0
-        self.fast_path = FastPath(attention, "GRPO computes a prompt again for each attempt, which is slower")
+        self.fast_path = FastPath(attention, "GRPO computes a prompt again for each trajectory, which is slower")
         if self.aux_loss_enabled:
             self.fast_path.give_up("the experts' balancing loss counts every copy of it")
         self._shares = False
         self.meter = FlopMeter(self.model, self.args.bf16)
 
     def get_train_dataloader(self) -> Any:
-        """Only a clock. The trainer reads ahead in it, and a step's groups must wait for the step before."""
+        """Yields only empty batches: the trainer reads ahead, and a step's groups must wait for the step before."""
         ticks = range(self.args.max_steps * self.args.gradient_accumulation_steps)
         return DataLoader(ticks, collate_fn=lambda _: {})
 
@@ -94,7 +96,7 @@ class GroupTrainer(Sharded, GRPOTrainer):
         if not self._waiting:
             groups = self._next_groups(self.state.global_step)
             self._choose_path(groups)
-            self._waiting = self._deal(groups)
+            self._waiting = self._split_into_passes(groups)
             self.gap_sum, self.gap_tokens = 0.0, 0
         self._current = batch = self._waiting.pop(0)
         if not self._shares:
@@ -112,7 +114,7 @@ class GroupTrainer(Sharded, GRPOTrainer):
                 lambda: self._shared_logprobs(self.model, probe)[0],
                 lambda: self._plain_logprobs(self.model, probe),
             )
-        longest = max(len(group.prompt_ids) + len(attempt.ids) for group in groups for attempt in group.trajectories)
+        longest = max(len(group.prompt_ids) + len(each.ids) for group in groups for each in group.trajectories)
         self._shares = self.fast_path.takes(model, longest)
 
     def _count_plain_passes(self, rows: list[_Row]) -> None:
@@ -120,11 +122,11 @@ class GroupTrainer(Sharded, GRPOTrainer):
         for backward in (True, False) if self.beta else (True,):
             self.meter.count(positions, sum(sum(row.loss_mask) for row in rows), backward)
 
-    def _deal(self, groups: list[TrajectoryGroup]) -> list[dict[str, Any]]:
+    def _split_into_passes(self, groups: list[TrajectoryGroup]) -> list[dict[str, Any]]:
         mine = groups[self.accelerator.process_index :: self.accelerator.num_processes]
         rows = [row for group in mine for row in _rows(group)]
         size, passes = self.args.per_device_train_batch_size, self.args.gradient_accumulation_steps
-        tokens = sum(sum(attempt.loss_mask) for group in groups for attempt in group.trajectories)
+        tokens = sum(sum(each.loss_mask) for group in groups for each in group.trajectories)
         rows += [_PADDING] * (size * passes - len(rows))  # TRL's loss gathers a value for each row from every rank
         return [self._batch(rows[n * size : (n + 1) * size], tokens) for n in range(passes)]
 

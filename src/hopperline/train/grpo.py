@@ -18,7 +18,7 @@ from hopperline.train.feed import ROLLOUT_STATE, BatchFeed
 from hopperline.train.fit import fit, training_process
 from hopperline.train.group_trainer import GroupTrainer, micro_batches
 from hopperline.train.job import Job
-from hopperline.train.metrics import Metrics, speed, summarise
+from hopperline.train.metrics import Metrics, measure_speed, summarise
 from hopperline.train.policy import OwnPolicy, VllmPolicy
 from hopperline.train.supervisor import Supervisor
 from hopperline.train.validation import Validation
@@ -39,7 +39,7 @@ def grpo_arguments(job: Job, steps: int) -> dict[str, Any]:
         "max_completion_length": settings.max_new_tokens,
         "temperature": settings.temperature,
         "beta": settings.kl,
-        "loss_type": "dapo",  # the mean over the step's tokens, which neither padding nor the number of ranks changes
+        "loss_type": "dapo",  # the GRPO loss is a mean over the step's tokens, whatever the padding or the ranks
         "disable_dropout": True,
         # For vLLM's rounding, and for a batch that is a step old. TRL's default weighs a whole sequence, which
         # silences long answers in bfloat16.
@@ -49,15 +49,15 @@ def grpo_arguments(job: Job, steps: int) -> dict[str, Any]:
     }
 
 
-def train(job: Job, sides: ValidationSplit, server_url: str | None) -> dict[str, Any]:
+def train(job: Job, split: ValidationSplit, server_url: str | None) -> dict[str, Any]:
     """Runs on every worker."""
-    settings, tasks = job.recipe.grpo, len(sides.train)
+    settings, tasks = job.recipe.grpo, len(split.train)
     steps = settings.steps(tasks, settings.groups_per_step)
     log.info("grpo: %d tasks; %d steps of %d groups of %d", tasks, steps, settings.groups_per_step, settings.group_size)
     if settings.shuffle_rewards:
         log.warning("grpo.shuffle_rewards is on: this run is a control, and should learn nothing")
     with training_process(job) as watchdog:
-        loop = _Loop(job, watchdog, sides, steps, server_url)
+        loop = _Loop(job, watchdog, split, steps, server_url)
         with closing(loop.feed):
             fit(job, loop.trainer, loop.supervisor, loop.validation.save_chosen)
     return ranks.on_first(lambda: _counts(read_growing(job.metrics_path), loop.validation.chosen_step))
@@ -72,7 +72,7 @@ class _Loop:
     """What happens around each of the trainer's steps."""
 
     def __init__(
-        self, job: Job, watchdog: Watchdog, sides: ValidationSplit, steps: int, server_url: str | None
+        self, job: Job, watchdog: Watchdog, split: ValidationSplit, steps: int, server_url: str | None
     ) -> None:
         recipe = job.recipe
         self._settings = settings = recipe.grpo
@@ -88,7 +88,7 @@ class _Loop:
         )
         self._policy: OwnPolicy | VllmPolicy = OwnPolicy(self.trainer, settings.batch_size)
         if settings.sampler != "transformers":
-            probe = (*renderer.prompt(sides.train[0].prompt).ids, renderer.end)[:_PROBE_TOKENS]
+            probe = (*renderer.prompt(split.train[0].prompt).ids, renderer.end)[:_PROBE_TOKENS]
             self._policy = VllmPolicy(job, self.trainer, probe, server_url)
         self._synced, self._stopwatch = -1, Stopwatch()
         runner = RolloutRunner(
@@ -98,8 +98,8 @@ class _Loop:
             settings.max_new_tokens,
             context_tokens=job.context_tokens,
         )
-        self.feed = BatchFeed(job, sides.train, runner, steps, self._stopwatch)
-        self.validation = Validation(job, sides.val, self.feed.greedy, steps)
+        self.feed = BatchFeed(job, split.train, runner, steps, self._stopwatch)
+        self.validation = Validation(job, split.val, self.feed.play_greedily, steps)
         self.supervisor = Supervisor(job, watchdog, grpo_alarms(recipe.alarms), self._measure, self.feed.save)
         self._batch = Batch([], [])
         self._at_start: Metrics = {}
@@ -112,7 +112,7 @@ class _Loop:
                 self._at_start = {f"start_{key}": value for key, value in self.validation.measure().items()}
             log.info("grpo before training  val_reward %.3f", self._at_start["start_val_reward"])
             self.supervisor.allow_time()
-        self._batch = self.feed.batch(step)
+        self._batch = self.feed.next_batch(step)
         self.trainer.model.train()
         if step % self._settings.sample_every_steps == 0:
             _show_sample(self._batch.played[0])
@@ -120,7 +120,7 @@ class _Loop:
 
     def _sync(self, step: int) -> None:
         if self._synced != step:
-            self.feed.idle()
+            self.feed.wait_until_idle()
             with self._stopwatch.timing("sync"):
                 if isinstance(self._policy, VllmPolicy) and (fault := self._policy.sync(step)):
                     raise self.supervisor.alarm(step + 1, fault)
@@ -138,12 +138,12 @@ class _Loop:
             "logprob_gap": self._policy.probe_gap if staleness else gap,
             **({"staleness": staleness, "stale_gap": gap} if self._settings.overlap else {}),
             **({"overlapped": self.feed.overlapped} if self.feed.overlapped else {}),
-            **speed(self._batch, self._stopwatch.lap(), self.supervisor.step_seconds()),
+            **measure_speed(self._batch, self._stopwatch.lap(), self.supervisor.step_seconds()),
             "val_reward": None,
             "val_pass_rate": None,
             **(self._at_start if step == 1 else {}),
         }
-        row["flop_utilisation"] = trainer.meter.utilisation(row["seconds"])
+        row["flop_utilisation"] = trainer.meter.mfu(row["seconds"])
         return row | self._validate(step) if self.validation.is_due(step) else row
 
     def _validate(self, step: int) -> Metrics:

@@ -23,6 +23,7 @@ from hopperline.workdir.layout import METRICS, SFT_METRICS
 @dataclass(frozen=True)
 class Job:
     name: str
+    """That of the model that it trains: `cpt`, `warm` (SFT) or `grpo`."""
     recipe: Recipe
     settings: Training
     start: ModelSource

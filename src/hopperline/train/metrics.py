@@ -24,12 +24,12 @@ _SHOWN = {
     "val_pass_rate": ".3f",
     "grad_norm": ".3g",
     "tokens_per_second": ".0f",
-    "flop_utilisation": ".2f",
+    "flop_utilisation": ".2f",  # MFU
 }
 
 
 def encode_row(row: Metrics) -> bytes:
-    """JSON has no NaN."""
+    """A line of metrics.jsonl. JSON has no NaN or infinity, so those become null."""
     finite = {
         key: None if isinstance(value, float) and not math.isfinite(value) else value for key, value in row.items()
     }
@@ -48,27 +48,27 @@ def log_line(name: str, row: Metrics, steps: int) -> str:
 
 
 def summarise(batch: Batch) -> Metrics:
-    """Over all that was played, so that replacing flat groups hides nothing from the alarms."""
+    """Covers every group that was played, so that replacing those of zero variance hides nothing from the alarms."""
     groups = batch.played
-    attempts = [attempt for group in groups for attempt in group.trajectories]
-    parts = [attempt.score.parts for attempt in attempts]
+    trajectories = [each for group in groups for each in group.trajectories]
+    parts = [each.score.parts for each in trajectories]
     names = dict.fromkeys(name for each in parts for name in each)
-    idle = fmean(attempt.score.idle for attempt in attempts)
+    idle = fmean(each.score.idle for each in trajectories)
     # One answer for one task is confidence. One answer for every task is collapse.
-    alike = max(Counter(attempt.score.answer for attempt in attempts).values()) / len(attempts)
+    alike = max(Counter(each.score.answer for each in trajectories).values()) / len(trajectories)
     return {
-        "reward": fmean(attempt.score.reward for attempt in attempts),
+        "reward": fmean(each.score.reward for each in trajectories),
         "rewards": {name: fmean(each[name] for each in parts if name in each) for name in names},
         "pass_rate": pass_rate(groups),
         "zero_variance": fmean(group.zero_variance for group in groups),
         "collapsed": max(idle, alike) if len({group.task_id for group in groups}) > 1 else idle,
-        "length": fmean(sum(attempt.loss_mask) for attempt in attempts),
+        "length": fmean(sum(each.loss_mask) for each in trajectories),
         "tasks": [group.task_id for group in groups],
         "groups_trained": len(batch.kept),
     }
 
 
-def speed(batch: Batch, lap: Mapping[str, float], step_seconds: float) -> Metrics:
+def measure_speed(batch: Batch, lap: Mapping[str, float], step_seconds: float) -> Metrics:
     """`lap` has the seconds of each part but the update, which is the rest. Validation is no part of a step."""
     seconds = step_seconds - lap["validation"]
     generation, reward, sync, waiting = (lap[part] for part in ("generation", "reward", "sync", "waiting"))

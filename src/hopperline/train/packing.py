@@ -16,7 +16,9 @@ IGNORED = -100
 _FIM_SLACK = 16
 
 
-def pieces(document: Document, renderer: Renderer, block_tokens: int, fim: bool, seed: int) -> Iterator[list[int]]:
+def cut_into_pieces(
+    document: Document, renderer: Renderer, block_tokens: int, fim: bool, seed: int
+) -> Iterator[list[int]]:
     """A long document is cut into pieces that each fit a block."""
     ids = renderer.encode(document.text)
     room = block_tokens - len(renderer.start)
@@ -49,7 +51,7 @@ def pack(documents: Iterable[Document], renderer: Renderer, block_tokens: int, f
     for document in documents:
         fim = renderer.fim is not None and seeded_uniform(seed, "fim", document.id) < fim_share
         fim_documents += fim
-        sequences += (piece for piece in pieces(document, renderer, block_tokens, fim, seed) if len(piece) > 1)
+        sequences += (piece for piece in cut_into_pieces(document, renderer, block_tokens, fim, seed) if len(piece) > 1)
     datasets.disable_progress_bars()
     blocks = pack_dataset(datasets.Dataset.from_dict({"input_ids": sequences}), block_tokens, strategy="bfd")
     return Packed(blocks, sum(map(len, sequences)), fim_documents)

@@ -16,7 +16,7 @@ from hopperline.train.job import Job
 
 
 def _sample_across_ranks(sampler: Sampler, requests: Sequence[Request], team_size: int) -> list[Sample]:
-    """Each team of ranks takes a run of the requests, so that a group's attempts stay together and share a prompt."""
+    """Each team of ranks takes a run of the requests, so that a group's samples stay together and share a prompt."""
     teams, team = ranks.count() // team_size, ranks.rank() // team_size
     mine = requests[len(requests) * team // teams : len(requests) * (team + 1) // teams]
     shares = ranks.gather(sampler.sample(mine) if mine else [])

@@ -26,8 +26,8 @@ from hopperline.train.supervisor import Supervisor
 @dataclass(frozen=True)
 class SftExample:
     ids: Sequence[int]
-    written: Sequence[int]
-    """1 for each token that is to be learnt."""
+    loss_mask: Sequence[int]
+    """1 for each token of the reference, and 0 for the rest."""
 
 
 class _Trainer(Sharded, Trainer):
@@ -51,11 +51,11 @@ def draw_examples(
             f"SFT has nothing to show: none of the {len(tasks)} training tasks has a reference that fits in "
             f"{context} tokens with its prompt. Raise grpo.max_new_tokens, or set grpo.warm.steps to 0."
         )
-    order = (task for epoch in count() for task in _in_turns(shown, seed, epoch) if fits(task))
+    order = (task for epoch in count() for task in _interleave_origins(shown, seed, epoch) if fits(task))
     return [known[task.id] for task in islice(order, wanted)]
 
 
-def _in_turns(tasks: Sequence[Task], seed: int, epoch: int) -> list[Task]:
+def _interleave_origins(tasks: Sequence[Task], seed: int, epoch: int) -> list[Task]:
     turns: dict[tuple[str, ...], int] = {}
     places = {}
     for task in sorted(tasks, key=lambda task: seeded_uniform(seed, "warm", epoch, task.id)):
@@ -72,7 +72,7 @@ def collate(batch: Sequence[SftExample]) -> dict[str, Any]:
     for row, each in enumerate(batch):
         tokens, length = torch.tensor(each.ids), len(each.ids) - 1
         ids[row, :length] = tokens[:-1]
-        targets[row, :length] = tokens[1:].masked_fill(torch.tensor(each.written[1:]) == 0, IGNORED)
+        targets[row, :length] = tokens[1:].masked_fill(torch.tensor(each.loss_mask[1:]) == 0, IGNORED)
     columns = (targets != IGNORED).any(0).nonzero()[:, 0]
     targets = targets[:, columns].contiguous()
     return {"input_ids": ids, "logits_to_keep": columns, "labels": targets, "shift_labels": targets, "use_cache": False}

@@ -102,8 +102,8 @@ def whole_weights(model: Any) -> Iterator[tuple[str, Any]]:
         path, adapted, _ = name.partition(".base_layer.weight")
         layer = model.get_submodule(path) if adapted else None
         factors = [layer.lora_B["default"].weight, layer.lora_A["default"].weight] if layer else []
-        with _gathered([parameter, *factors]):
-            weight, *pair = (_whole(tensor) for tensor in (parameter, *factors))
+        with _gather_zero3([parameter, *factors]):
+            weight, *pair = (_unshard(tensor) for tensor in (parameter, *factors))
             if layer:
                 delta = layer.scaling["default"] * pair[0].float() @ pair[1].float()
                 weight = (weight.float() + (delta.T if layer.fan_in_fan_out else delta)).to(weight.dtype)
@@ -111,7 +111,7 @@ def whole_weights(model: Any) -> Iterator[tuple[str, Any]]:
         yield name.replace(".base_layer", ""), weight
 
 
-def _gathered(parameters: list[Any]) -> AbstractContextManager[Any]:
+def _gather_zero3(parameters: list[Any]) -> AbstractContextManager[Any]:
     if not hasattr(parameters[0], "ds_id"):
         return nullcontext()
     import deepspeed
@@ -119,7 +119,7 @@ def _gathered(parameters: list[Any]) -> AbstractContextManager[Any]:
     return deepspeed.zero.GatheredParameters(parameters)
 
 
-def _whole(tensor: Any) -> Any:
+def _unshard(tensor: Any) -> Any:
     return tensor.to(device()).full_tensor() if isinstance(tensor, DTensor) else tensor.data
 
 

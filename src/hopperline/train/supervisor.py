@@ -28,7 +28,7 @@ from hopperline.workdir.receipts import STOP, checkpoints_in
 
 
 @dataclass(frozen=True)
-class _View:
+class _RankView:
     alarm: str | None
     healthy: bool
     stop_requested: bool
@@ -55,7 +55,7 @@ class Supervisor(TrainerCallback):
         """What to raise once the trainer has returned, if it was stopped early."""
 
     @contextmanager
-    def watching(self, steps: int, checkpoint_bytes: int) -> Iterator[None]:
+    def watch(self, steps: int, checkpoint_bytes: int) -> Iterator[None]:
         job, self._checkpoint_bytes = self._job, checkpoint_bytes
         self._history = ranks.on_first(self._rewind)
         with progress(job.name, steps, len(self._history), lines=False) as self._advance:
@@ -71,7 +71,7 @@ class Supervisor(TrainerCallback):
         return rows
 
     def allow_time(self) -> None:
-        """For work between steps, which gets as long as a step before it counts as a stall."""
+        """Call before work between steps. It may then take as long as a step, before it counts as a stall."""
         self._watchdog.reset()
 
     def step_seconds(self) -> float:
@@ -136,10 +136,10 @@ class Supervisor(TrainerCallback):
             self._watchdog.reset()  # a save gets as long as a step
             ranks.on_first(lambda: self._job.checkpoints.require_room(self._checkpoint_bytes, "the next checkpoint"))
 
-    def _view(self, step: int) -> _View:
+    def _view(self, step: int) -> _RankView:
         settings = self._job.settings
         streaks = [(alarm, streak) for alarm in self._alarms if (streak := alarm.streak(self._history))]
-        return _View(
+        return _RankView(
             alarm=next((f"{alarm.what}. {alarm.advice}" for alarm, streak in streaks if streak >= alarm.steps), None),
             healthy=not streaks,
             stop_requested=(self._job.out / STOP).exists(),

@@ -1,4 +1,4 @@
-"""Decides which tasks a training step sees."""
+"""Decides which tasks a GRPO step sees, by the curriculum if that is on."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -37,7 +37,7 @@ class TaskSampler:
         groups = self._runner.play(tasks, seed, weights_version)
         if self._settings.focus:  # the key that turns the curriculum on
             for task, group in zip(tasks, groups, strict=True):
-                self._curriculum.note(task, group)
+                self._curriculum.update(task, group)
         return groups
 
     def _draw(self) -> Task:
@@ -50,18 +50,16 @@ class TaskSampler:
                 )
             self._drawn += 1
             task = self._order[1][position]
-            if seeded_uniform(self._seed, "turn", self._drawn) < self._curriculum.promise(task):
+            if seeded_uniform(self._seed, "turn", self._drawn) < self._curriculum.expected_signal(task):
                 return task
 
     def _shuffle_scores(self, group: TrajectoryGroup, number: int) -> TrajectoryGroup:
-        """Deals the group's scores out again by chance, so that they say nothing about the attempts."""
+        """For a control run: shuffles the group's scores, so that they say nothing about its trajectories."""
         order = sorted(
             range(len(group.trajectories)), key=lambda n: seeded_uniform(self._seed, "deal", self._drawn, number, n)
         )
         dealt = zip(group.trajectories, order, strict=True)
-        return replace(
-            group, trajectories=[replace(attempt, score=group.trajectories[n].score) for attempt, n in dealt]
-        )
+        return replace(group, trajectories=[replace(each, score=group.trajectories[n].score) for each, n in dealt])
 
     def state(self) -> dict[str, Any]:
         return {"drawn": self._drawn, "focus": dict(self._curriculum.counts)}

@@ -51,7 +51,7 @@ class Validation:
         return {"val_reward": fmean(group.rewards[0] for group in groups), "val_pass_rate": pass_rate(groups)}
 
     def offer(self, step: int, reward: float, trainer: Any) -> None:
-        """Of two that score the same, the later has had more training."""
+        """Keeps this step's model if it is the best so far. A tie goes to the later, which has had more training."""
         if reward < self._best_reward:
             return
         self._best_step, self._best_reward = step, reward

@@ -27,8 +27,8 @@ def split_off_validation(tasks: Sequence[Task], wanted: int, seed: int) -> Valid
     for task in sorted(tasks, key=lambda task: seeded_uniform(seed, "val", task.id)):
         if len(val) == wanted:
             break
-        kin = by_origin[task.origin.key]
-        more = {task.id, *(other.id for other in kin if _tells(other, task))} - withheld
+        siblings = by_origin[task.origin.key]
+        more = {task.id, *(other.id for other in siblings if _reveals_answer(other, task))} - withheld
         if task.id not in withheld and len(withheld) + len(more) <= _LARGEST_SHARE * len(tasks):
             val[task.id] = task
             withheld |= more
@@ -39,6 +39,6 @@ def split_off_validation(tasks: Sequence[Task], wanted: int, seed: int) -> Valid
     )
 
 
-def _tells(other: Task, task: Task) -> bool:
+def _reveals_answer(other: Task, task: Task) -> bool:
     answer = (task.reference or "").strip()
     return bool(answer) and (answer == (other.reference or "").strip() or answer in other.prompt_text)

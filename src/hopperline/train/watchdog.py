@@ -14,7 +14,7 @@ _GRACE_SECONDS = 3
 
 class Watchdog:
     def __init__(self, file: Path, seconds: float, alone: bool) -> None:
-        """A process that is `alone` has no launcher to speak for it."""
+        """A process that is `alone` prints its own stack and error, since it has no launcher to do that."""
         file.parent.mkdir(parents=True, exist_ok=True)
         self._file, self._seconds, self._alone = file, seconds, alone
         self._stream = file.open("w")

@@ -1,1 +1,1 @@
-"""Atomic output, receipts and locks."""
+"""The work folder: its layout, atomic writes, receipts, locks, and whether a stage is out of date."""

@@ -13,7 +13,7 @@ Checksums = dict[str, str]
 """Relative path to SHA-256."""
 
 
-def checksums_of(files: Mapping[str, Path]) -> Checksums:
+def compute_checksums(files: Mapping[str, Path]) -> Checksums:
     sums = {}
     with progress("checksums", len(files)) as advance:
         for name, file in files.items():

@@ -81,7 +81,7 @@ def describe(error: ValidationError) -> str:
     return ": ".join(filter(None, [".".join(map(str, first["loc"])), first["msg"]]))
 
 
-def lines_of(file: IO[bytes]) -> Iterator[tuple[int, bytes]]:
+def read_lines(file: IO[bytes]) -> Iterator[tuple[int, bytes]]:
     """Each line that is not blank, in UTF-8, and its number. Windows adds a BOM and CRs, or saves UTF-16."""
     buffered = cast(io.BufferedReader, file)
     is_utf16 = buffered.peek(2).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
@@ -98,7 +98,7 @@ def read_rows(path: Path, row_type: type[R]) -> Iterator[R]:
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
     with file:
-        for number, line in lines_of(file):
+        for number, line in read_lines(file):
             try:
                 yield row_type.model_validate_json(line)
             except ValidationError as error:

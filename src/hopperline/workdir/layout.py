@@ -14,7 +14,7 @@ RL_PROMPTS = "05-rl-prompts"
 GRPO = "06-grpo"
 EVAL = "07-eval"
 CACHE = ".cache"
-"""What saves time, and is no stage's output. It may be deleted at any time between runs."""
+"""Holds what only saves time, and is no stage's output. It may be deleted between runs."""
 
 PROMPTS, SUMMARY, RESULTS, REPORT = "prompts.jsonl", "summary.json", "results.jsonl", "report.html"
 SET_ASIDE = "set_aside.jsonl"
@@ -32,7 +32,7 @@ READS: Mapping[str, Mapping[str, tuple[str, ...]]] = {
 """For each stage in order: the earlier stages, and how the names of the files that it reads from them start."""
 
 MODELS = {"base": f"{CPT}/base", "cpt": f"{CPT}/model", "warm": f"{GRPO}/warm", "grpo": f"{GRPO}/model"}
-"""Each is trained from the one before. `warm` is the model after SFT. `base` is here only if it is the random one."""
+"""Each is trained from the one before. `warm` is the model after SFT. `base` is stored only if it is random."""
 
 
 def partial_folder(workdir: Path, folder: str) -> Path:

@@ -43,7 +43,7 @@ def read_receipt(path: Path) -> Receipt | None:
 
 
 def release_of(*workdirs: Path | None) -> str:
-    """That of the first of these work folders in which a stage has begun, or else this one."""
+    """The release that began the first of these work folders that has a receipt. If none has, the current release."""
     patterns = (f"0?-*/{RECEIPT}", f"0?-*/{STARTED}")
     paths = (path for each in workdirs if each for pattern in patterns for path in sorted(each.glob(pattern)))
     return next((receipt.release for path in paths if (receipt := read_receipt(path))), RELEASE)
@@ -55,7 +55,7 @@ def _stamp(path: Path) -> tuple[int, int]:
 
 
 def write_receipt(receipt: Receipt, written_in: Path, folder: str) -> None:
-    """Lists the files in `written_in`, under the name `folder` that it has or is about to get."""
+    """Adds the files in `written_in` as outputs. They are listed under `folder`, the name that it is published as."""
     files = {
         f"{folder}/{relative.as_posix()}": path
         for path in sorted(written_in.rglob("*"))
@@ -71,7 +71,7 @@ def write_receipt(receipt: Receipt, written_in: Path, folder: str) -> None:
 
 
 def find_damage(workdir: Path, receipt: Receipt) -> str | None:
-    """The first output that is no longer what the stage wrote."""
+    """Names the first output that is missing, or has changed since the stage wrote it."""
     for name, digest in receipt.outputs.items():
         path = workdir / name
         if not path.is_file():

@@ -11,7 +11,7 @@ from hopperline.workdir.layout import CPT, MODELS, READS
 from hopperline.workdir.receipts import RECEIPT, STARTED, read_receipt
 
 PASSED_ON = "passed_on"
-"""In the counts of stage 04, where its model is the base model."""
+"""Set in stage 04's counts if it did not train, and passed the base model on as it was."""
 
 # Release 0.1 recorded `eval.method`, which is no key of a recipe.
 _DEFAULTS = Recipe().settings() | {"eval.method": 2}
@@ -20,10 +20,10 @@ _DEFAULTS = Recipe().settings() | {"eval.method": 2}
 def why_out_of_date(
     workdir: Path, folder: str, receipt: Receipt, settings: Mapping[str, Any] | None = None
 ) -> str | None:
-    """Why the receipt no longer stands for the stage in `folder`, if it does not.
+    """Why the stage in `folder`, which has this receipt, is out of date. None if it is up to date.
 
-    It stands while its `settings` are the same, if any are given, and the files that it read are the current outputs of
-    stages that stand. An earlier stage that was deleted to save space changes nothing.
+    It is up to date while it matches `settings`, if those are given, and the files that it read are the current outputs
+    of stages that are up to date. Deleting an earlier stage to save space does not put it out of date.
     """
     if settings is not None and (changes := changed_settings(receipt.settings, settings)):
         return ", ".join(
@@ -61,6 +61,6 @@ def passed_on(folder: Path) -> bool:
 
 
 def model_names(workdir: Path) -> list[str]:
-    """A run's models, in order. A step of training that the run did not take has none."""
+    """A run's models, in order. `cpt` and `warm` are left out if the run had no CPT or no SFT."""
     taken = {"cpt": not passed_on(workdir / CPT), "warm": (workdir / MODELS["warm"]).is_dir()}
     return [name for name in MODELS if taken.get(name, True)]

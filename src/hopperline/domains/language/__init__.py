@@ -79,5 +79,5 @@ def _from_multilingual_thinking(row: Fields) -> Fields:
     return {
         "question": question,
         "language": language,
-        "reference": f"<think>{reasoning}</think>{answer}" * fits or None,
+        "reference": f"<think>{reasoning}</think>{answer}" if fits else None,
     }

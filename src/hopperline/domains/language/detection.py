@@ -38,7 +38,7 @@ def detect(text: str) -> str:
 
 
 def share_in(text: str, language: str) -> float | None:
-    """Of its words, judged a sentence at a time so that mixed text shows. None if it has no words."""
+    """The share of its words in that language, judged a sentence at a time. None if it has no words."""
     counts = {True: 0, False: 0}
     for said in filter(None, map(words, sentences(text))):
         likelihood = dict(_identifier().rank(" ".join(said)))

@@ -45,8 +45,8 @@ def is_right(answer: str, expected: str) -> bool:
     return f" {wanted} " in f" {given} "
 
 
-def evasion(text: str, question: str) -> str | None:
-    """How a text is in the right language without being an attempt, if it is."""
+def find_evasion(text: str, question: str) -> str | None:
+    """How the text dodges the question, if it does. Such a text must earn nothing for being in the right language."""
     said, asked = (re.findall(r"\w+", each.casefold()) for each in (text, question))
     # An answer may well use the question's words. It also adds something, and leaves most of them out.
     copied = LCSseq.similarity(said, asked)
@@ -67,15 +67,15 @@ def evasion(text: str, question: str) -> str | None:
 def judge(reply: str, question: str, language: str, expected: str | None) -> tuple[dict[str, float], str]:
     """The parts, and a reason. `correct` is left out where the data has no answer."""
     reasoning, answer = (part.strip() for part in split_reasoning(reply))
-    names = ["answer_language", "reasoning_language", "brevity", *["correct"] * (expected is not None)]
+    names = ["answer_language", "reasoning_language", "brevity"] + ([] if expected is None else ["correct"])
     right = expected is not None and is_right(answer, expected)
-    fault = evasion(answer, question) if re.search(r"\w", answer) else "is missing"
+    fault = find_evasion(answer, question) if re.search(r"\w", answer) else "is missing"
     if fault and not (right and fault == "refuses"):
         return dict.fromkeys(names, 0.0), f"the answer {fault}"
     in_answer = share_in(answer, language)
     values = [
         1.0 if in_answer is None else in_answer,  # "150 km." is in every language
-        0.0 if evasion(reasoning, question) else share_in(reasoning, language) or 0.0,
+        0.0 if find_evasion(reasoning, question) else share_in(reasoning, language) or 0.0,
         float(len(sentences(answer)) <= _BRIEF_SENTENCES and len(words(answer)) <= _BRIEF_WORDS),
         float(right),
     ]

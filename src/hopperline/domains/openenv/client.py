@@ -37,7 +37,7 @@ class _Full(Exception):
 @dataclass(frozen=True)
 class StepResult:
     shown: Any
-    """What the game's reader makes of the observation. A replay must give the same."""
+    """The part of the observation that the model is shown. A replay must give the same."""
     reward: float
     done: bool
     observation: Mapping[str, Any] = field(compare=False)

@@ -26,7 +26,7 @@ _OWN_SESSIONS = 100_000
 
 
 def serve(host: str, port: int, max_sessions: int, words: Path | None = None) -> str:
-    """In a thread. Returns the URL."""
+    """Serves the game from a thread, and returns its URL."""
     schemas = {"action": game.Action.model_json_schema(), "observation": game.Seen.model_json_schema()}
     pages = {
         "/metadata": {"name": "wordle", "description": game.RULES},

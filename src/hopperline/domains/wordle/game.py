@@ -43,7 +43,7 @@ def read_words(path: Path) -> list[str]:
 
 @lru_cache(maxsize=2**20)
 def marks(guess: str, secret: str) -> str:
-    """Each letter of the secret answers for one of the guess: a green first, and then the leftmost."""
+    """Each letter of the secret marks at most one letter of the guess: a green first, and then the leftmost."""
     spare = Counter(theirs for ours, theirs in zip(guess, secret, strict=True) if ours != theirs)
     found = ""
     for ours, theirs in zip(guess, secret, strict=True):
@@ -89,8 +89,8 @@ class WordleGame:
 
     def reset(self, options: Mapping[str, Any]) -> Seen:
         asked = Reset.model_validate(options)
-        lot = seeded_uniform(secrets.randbits(64) if asked.seed is None else asked.seed, "wordle")
-        self._secret = asked.secret or self._words[int(lot * len(self._words))]
+        draw = seeded_uniform(secrets.randbits(64) if asked.seed is None else asked.seed, "wordle")
+        self._secret = asked.secret or self._words[int(draw * len(self._words))]
         self._id, self._turns, self._over = asked.episode_id or uuid.uuid4().hex, 0, False
         return Seen(prompt=RULES)
 

@@ -1,4 +1,4 @@
-"""The players that a model is set between."""
+"""The baselines that a model is compared with: a solver, and random guesses."""
 
 import random
 from collections.abc import Sequence
