@@ -81,12 +81,13 @@ def test_the_whole_tutorial_ends_with_a_served_model_that_answers_our_paragraph(
     assert served["completion"]
 
 
-def test_the_contributors_example_adds_a_kind_of_task_with_one_file_and_its_registration(tmp_path):
+def test_the_contributors_example_adds_a_kind_of_task_with_one_file_and_one_line(tmp_path):
     package = shutil.copytree(ROOT / "src/hopperline", tmp_path / "src/hopperline")
     path, code = re.search(r"```python\n# (\S+)\n(.*?)```", CONTRIBUTING, re.DOTALL).groups()
     registry = package / "domains/cobol/__init__.py"
-    registered = "from hopperline.domains.cobol.tasks import review\nKINDS = (review.Review,"
-    write_files(tmp_path, {path: code, registry: registry.read_text().replace("KINDS = (", registered)})
+    (line,) = re.findall(r"Add the line `(.*?)` at the end of `KINDS`", CONTRIBUTING)
+    registered = re.sub(r"(?ms)^(KINDS = \(.*?)^\)", rf"\1    {line}\n)", registry.read_text())
+    write_files(tmp_path, {path: code, registry: registered})
     (build,) = re.findall(r"```sh\n(hopperline run .*?)```", CONTRIBUTING, re.DOTALL)
     shell(build, tmp_path, PYTHONPATH=str(tmp_path / "src"))
     assert {task["kind"] for task in rows(tmp_path / "runs/review/05-rl-prompts/prompts.jsonl")} == {"review"}

@@ -1,25 +1,28 @@
 """COBOL, judged by GnuCOBOL."""
 
+from pkgutil import resolve_name
+
 from hopperline.domains.cobol.corpus import CobolCorpus
 from hopperline.domains.cobol.execution.host import GNUCOBOL
-from hopperline.domains.cobol.tasks import coboleval, complete, exercise, predict, repair, text
 from hopperline.domains.interface import Domain
 from hopperline.recipe import Recipe
 
 KINDS = (
-    complete.Complete,
-    repair.Repair,
-    predict.Predict,
-    exercise.Exercises,
-    coboleval.CobolEval,
-    text.ParagraphCompletion,
-    text.ProgramCompletion,
-    text.StructuralValidation,
-    text.CopybookUsage,
+    "complete:Complete",
+    "repair:Repair",
+    "predict:Predict",
+    "exercise:Exercises",
+    "coboleval:CobolEval",
+    "text:ParagraphCompletion",
+    "text:ProgramCompletion",
+    "text:StructuralValidation",
+    "text:CopybookUsage",
 )
+"""Each kind of task, as `module:Class` within `tasks/`. Suites are built and reported in this order."""
 _WEIGHTS = {"tests": 0.9, "compile": 0.05, "structure": 0.02, "similarity": 0.03, "syntax": 0.0}
 _HEADLINE = ("compile_rate", "structure", "copybook_fields")
 
 
 def cobol_domain(recipe: Recipe) -> Domain:
-    return Domain("cobol", recipe, KINDS, _WEIGHTS, CobolCorpus(recipe), GNUCOBOL, _HEADLINE)
+    kinds = [resolve_name(f"{__name__}.tasks.{name}") for name in KINDS]
+    return Domain("cobol", recipe, kinds, _WEIGHTS, CobolCorpus(recipe), GNUCOBOL, _HEADLINE)
