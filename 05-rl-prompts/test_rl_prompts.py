@@ -67,3 +67,8 @@ def test_the_stage_fails_if_an_overlap_gets_past_its_filter(tmp_path, sharing_bo
     failed = run(tmp_path / "w", *CPU_STAGES, "--source", sharing_boilerplate, settings=TEXT_ONLY, expect=1)
     assert "overlap the validation side" in failed.err
     assert not (tmp_path / "w/05-rl-prompts").exists()
+
+
+def test_a_recipe_that_names_no_kinds_trains_on_the_four_that_were_released():
+    kinds = [kind for kind, each in COBOL.task_sets.items() if each.trains_by_default]
+    assert kinds == ["complete", "repair", "predict", "exercise"]

@@ -81,7 +81,7 @@ def test_the_whole_tutorial_ends_with_a_served_model_that_answers_our_paragraph(
     assert served["completion"]
 
 
-def test_the_contributors_example_adds_a_kind_of_task_with_one_file_and_one_line(tmp_path):
+def test_the_contributors_example_adds_an_opt_in_kind_of_task_with_one_file_and_one_line(tmp_path):
     package = shutil.copytree(ROOT / "src/hopperline", tmp_path / "src/hopperline")
     path, code = re.search(r"```python\n# (\S+)\n(.*?)```", CONTRIBUTING, re.DOTALL).groups()
     registry = package / "domains/cobol/__init__.py"
@@ -102,3 +102,8 @@ def test_the_contributors_example_adds_a_kind_of_task_with_one_file_and_one_line
     scores = shell(score, tmp_path, PYTHONPATH=str(tmp_path / "src")).splitlines()
     assert tasks
     assert [json.loads(line)["reward"] for line in scores] == [1, 0, 0] * len(tasks)
+
+    unnamed = "hopperline run collect data-prep benchmarks rl-prompts --recipe smoke --set 'rl_prompts.kinds=[]'"
+    shell(unnamed, tmp_path, PYTHONPATH=str(tmp_path / "src"))
+    assert not (tmp_path / "runs/smoke/03-benchmarks/review.jsonl").exists()
+    assert "review" not in {task["kind"] for task in rows(tmp_path / "runs/smoke/05-rl-prompts/prompts.jsonl")}

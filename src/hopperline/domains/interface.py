@@ -115,14 +115,15 @@ class TaskSet(ABC, Generic[T]):
     row: type[T]
     pool: str | None = None
     """The suites of one pool are also compared as one. A domain's first pool gets the headline verdict."""
-    trains_by_default = True
+    trains_by_default = False
+    """Whether it is trained on when the recipe names no kinds."""
     from_sources = True
     """False if it is generated or downloaded, so that the recipe's limits on the number of tasks do not apply."""
     is_public = False
     """True for another project's benchmark, which is never trained on."""
     needs_includes = False
-    is_default_suite = True
-    """Whether it is built when the recipe names no suites."""
+    is_default_suite = False
+    """Whether it is built when the recipe names no suites. This and `trains_by_default` bind released recipes too."""
 
     def __init__(self, domain: Domain) -> None:
         self.domain, self.recipe = domain, domain.recipe

@@ -52,6 +52,7 @@ class ProblemTask(Task):
 class ProblemTaskSet(TaskSet[ProblemTask]):
     row = ProblemTask
     sample_license = SAMPLE_LICENSE
+    is_default_suite = trains_by_default = True  # it is its domain's only kind
 
     def sample_rows(self) -> Iterable[Mapping[str, Any]]:
         """The rows that serve where the recipe names no source."""

@@ -32,6 +32,7 @@ class PredictTask(CobolTask):
 class Predict(MinedTaskSet[PredictTask]):
     kind = "predict"
     row = PredictTask
+    is_default_suite = trains_by_default = True
 
     def from_paragraph(self, builder: MinedTaskBuilder) -> Iterator[PredictTask]:
         mined, observed = builder.mined, builder.mined.observed

@@ -13,6 +13,7 @@ from hopperline.domains.cobol.tasks.mined import MinedParagraphTaskSet
 
 class Repair(MinedParagraphTaskSet):
     kind = "repair"
+    is_default_suite = trains_by_default = True
 
     def from_paragraph(self, builder: MinedTaskBuilder) -> Iterator[ParagraphTask]:
         mined, used = builder.mined, set()

@@ -25,7 +25,7 @@ _SHA256 = "b018d90bdc53b32c3c76b9a67462e3f572f894dd98f0f084fc779992c7d21264"
 class CobolEval(TaskSet[rows.CobolEvalTask]):
     kind = rows.KIND
     row = rows.CobolEvalTask
-    is_public, from_sources, trains_by_default = True, False, False
+    is_public, from_sources = True, False
 
     def __init__(self, domain: Domain) -> None:
         super().__init__(domain)

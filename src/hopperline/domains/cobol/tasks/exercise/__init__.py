@@ -55,6 +55,7 @@ def draws(side: str, level: int, seed: int) -> Iterator[Draw]:
 class Exercises(ParagraphTaskSet):
     kind = KIND
     from_sources = False
+    trains_by_default = True
 
     def __init__(self, domain: Domain) -> None:
         super().__init__(domain)

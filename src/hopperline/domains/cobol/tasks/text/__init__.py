@@ -20,7 +20,6 @@ from hopperline.records import Document, Origin, Score
 
 class GapTaskSet(CobolTaskSet[GapTask]):
     row = GapTask
-    trains_by_default = False
 
     @abstractmethod
     def places(self, gaps: Gaps) -> Iterable[Place]: ...
@@ -63,6 +62,7 @@ class GapTaskSet(CobolTaskSet[GapTask]):
 
 class ParagraphCompletion(GapTaskSet):
     kind = "paragraph_completion"
+    is_default_suite = True
 
     def places(self, gaps: Gaps) -> Iterable[Place]:
         return gaps.paragraphs()
@@ -70,6 +70,7 @@ class ParagraphCompletion(GapTaskSet):
 
 class ProgramCompletion(GapTaskSet):
     kind = "program_completion"
+    is_default_suite = True
 
     def places(self, gaps: Gaps) -> Iterable[Place]:
         return gaps.endings()
@@ -77,6 +78,7 @@ class ProgramCompletion(GapTaskSet):
 
 class StructuralValidation(GapTaskSet):
     kind = "structural_validation"
+    is_default_suite = True
 
     def places(self, gaps: Gaps) -> Iterable[Place]:
         return [*gaps.paragraphs(targets), *gaps.records()]
@@ -84,6 +86,7 @@ class StructuralValidation(GapTaskSet):
 
 class CopybookUsage(GapTaskSet):
     kind = "copybook_usage"
+    is_default_suite = True
     needs_includes = True
 
     def places(self, gaps: Gaps) -> Iterator[Place]:
