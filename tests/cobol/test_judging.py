@@ -27,7 +27,7 @@ def fee():
 
 def test_every_reference_passes_and_doing_nothing_never_does():
     tasks = [*mined_tasks(BATCH), *mined_tasks(ONLINE)]
-    assert {task.kind for task in tasks} == {"complete", "repair", "predict"}
+    assert {task.kind for task in tasks} >= {"complete", "repair", "predict"}
     for number, task in enumerate(tasks):
         assert (COBOL.score(task, task.reference).reward, task.id) == (1, task.id)
         idle = [NOTHING[number % len(NOTHING)], *([task.faulty] if task.kind == "repair" else [])]

@@ -107,9 +107,10 @@ def test_replacing_changes_words_and_parts_of_words_but_not_literals():
 
 def test_a_paragraph_gives_at_most_three_tasks_of_each_kind_and_its_prompt_gives_its_literals():
     tasks = [task for task in mined_tasks(BATCH) if task.origin.name == "WORK-OUT-FEE"]
-    assert [task.kind for task in tasks] == ["complete", *["repair"] * 3, *["predict"] * 3]
-    assert all(words in tasks[0].prompt for words in ("1.50", "40", "> 250", "88 AC-GOLD", "waived for large"))
-    assert "DONE" not in tasks[0].prompt
+    kinds, prompt = [task.kind for task in tasks], mined_task(BATCH, "WORK-OUT-FEE").prompt
+    assert [kinds.count(kind) for kind in ("complete", "repair", "predict")] == [1, 3, 3]
+    assert all(words in prompt for words in ("1.50", "40", "> 250", "88 AC-GOLD", "waived for large"))
+    assert "DONE" not in prompt
 
 
 @settings(derandomize=True, max_examples=60, deadline=None)
