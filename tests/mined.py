@@ -1,8 +1,11 @@
 """Small programs with the world outside in them, and the tasks mined from them."""
 
+from decimal import Decimal
 from functools import cache
 from itertools import islice
 
+from hopperline.domains.cobol.execution.harness import Input
+from hopperline.domains.cobol.execution.host import Detail, build_host
 from hopperline.domains.cobol.mining.builder import MinedTaskBuilder
 from hopperline.domains.cobol.mining.cache import MOST_PER_PARAGRAPH
 from hopperline.domains.cobol.mining.miner import MinedParagraph, Miner, SourceFile
@@ -128,14 +131,16 @@ ONLINE = """\
 @cache
 def mine(text, format="fixed", dialects=("ibm", "gnucobol"), **books):
     """Each paragraph's result, by name."""
-    return dict(Miner(dialects, 4000, COBOL.sandbox).mine(SourceFile(text, format, {"ACCOUNT": ACCOUNT, **books})))
+    return dict(Miner(dialects, COBOL.sandbox).mine(SourceFile(text, format, {"ACCOUNT": ACCOUNT, **books})))
 
 
 @cache
-def mined_tasks(text, format="fixed"):
-    found = ((name, result) for name, result in mine(text, format).items() if isinstance(result, MinedParagraph))
+def mined_tasks(text, format="fixed", **books):
+    results = mine(text, format, **books)
+    found = ((name, result) for name, result in results.items() if isinstance(result, MinedParagraph))
     builders = (
-        MinedTaskBuilder(result, "test", Origin(source="test", path="p", name=name), 9000) for name, result in found
+        MinedTaskBuilder(result, "test", Origin(source="test", path="p", name=name), 9000, 4000)
+        for name, result in found
     )
     kinds = [each for each in COBOL.task_sets.values() if isinstance(each, MinedTaskSet)]
     return [
@@ -146,10 +151,31 @@ def mined_tasks(text, format="fixed"):
     ]
 
 
-def mined_task(text, name, kind="complete"):
-    return next(task for task in mined_tasks(text) if (task.origin.name, task.kind) == (name, kind))
+def mined_task(text, name, kind="complete", format="fixed", **books):
+    return next(task for task in mined_tasks(text, format, **books) if (task.origin.name, task.kind) == (name, kind))
 
 
-def free_program(data, code):
-    head = "IDENTIFICATION DIVISION.\nPROGRAM-ID. P.\nDATA DIVISION.\nWORKING-STORAGE SECTION.\n"
+def after(mined, given, supplied=None):
+    """What each watched field shows once the paragraph has run on these values. A stub is given one value."""
+    harness = mined.harness
+
+    def contents(values):
+        typed = {name: value if isinstance(value, str) else Decimal(str(value)) for name, value in values.items()}
+        return {name: harness.slots[name].encode(value).decode("latin-1") for name, value in typed.items()}
+
+    turns = {name: [{name: content}] for name, content in contents(supplied or {}).items()}
+    source = harness.source([mined.program.rewritten[mined.paragraph.number].code])
+    with build_host(source, harness, COBOL.sandbox) as host:
+        packed = harness.packer()(Input(given=contents(given), supplied=turns))
+        (run,) = harness.run(host, [packed], detail=Detail.WITH_FIELDS)[0]
+    assert not run.fault
+    return {name: harness.slots[name].show(content) for name, content in harness.snapshots(run)[-1].items()}
+
+
+def indented(code):
+    return "".join(f"{' ' * 11}{line}\n" for line in code.split("\n"))
+
+
+def free_program(data, code, environment=""):
+    head = f"IDENTIFICATION DIVISION.\nPROGRAM-ID. P.\n{environment}DATA DIVISION.\nWORKING-STORAGE SECTION.\n"
     return f"{head}{data}\nPROCEDURE DIVISION.\n{code}\n"

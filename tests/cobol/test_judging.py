@@ -10,15 +10,11 @@ from hopperline.errors import HopperlineError
 from hopperline.recipe import Recipe
 
 from driving import hopperline, write_files
-from mined import BATCH, ONLINE, mined_task, mined_tasks
+from mined import BATCH, ONLINE, indented, mined_task, mined_tasks
 from programs import COBOL, FIXED, is_complete, task_for
 
 B = " " * 11
 NOTHING = ["", "      * MOVE 0 TO FEE.\n", f"{B}CONTINUE.\n", f"{B}STOP RUN.\n", f"{B}GOBACK.\n"]
-
-
-def indented(code):
-    return "".join(f"{B}{line}\n" for line in code.split("\n"))
 
 
 def fee():
@@ -167,3 +163,58 @@ def test_a_task_file_can_be_scored_by_itself(tmp_path):
     )
     assert [row["passed"] for row in printed] == [True, False] * 3
     assert fmean(row["reward"] for row in printed) == 0.5
+
+
+HELPED = """\
+           IF AC-GOLD MOVE 0 TO FEE ELSE PERFORM ORDINARY-FEE.
+       ORDINARY-FEE.
+           COMPUTE WS-SHARE ROUNDED = AC-BALANCE / 40
+           IF AC-BALANCE > 250 MOVE 1.5 TO FEE
+           ELSE MOVE WS-SHARE TO FEE.
+"""
+SHARE = "       01  WS-SHARE PIC 9(5)V99.\n"
+
+
+def fenced(code):
+    return f"```cobol\n{code}```\n"
+
+
+def test_an_answer_may_bring_a_paragraph_and_a_field_of_its_own():
+    body, helper = HELPED.split("\n", 1)
+    forms = [
+        SHARE + HELPED,
+        f"Add this field:\n{fenced(SHARE)}and then write:\n{fenced(HELPED)}",
+        f"{fenced(SHARE + '       WORK-OUT-FEE.' + chr(10) + body + chr(10))}It needs a helper:\n{fenced(helper)}",
+    ]
+    assert [COBOL.score(fee(), form).reason for form in forms] == [f"passes all {len(fee().tests)} tests"] * 3
+    assert "'WS-SHARE' is not defined" in COBOL.score(fee(), HELPED).reason
+
+
+def test_generation_goes_on_until_the_helper_is_written():
+    assert not is_complete(fee(), HELPED)
+    assert is_complete(fee(), f"{HELPED}       WARN.\n")
+
+
+def test_an_answers_own_field_keeps_its_value_between_tests_as_working_storage_would():
+    answer = "       01  SUM-UP PIC 9(7)V99 VALUE 0.\n" + HELPED.replace(
+        "COMPUTE WS-SHARE ROUNDED =", "COMPUTE SUM-UP ROUNDED = SUM-UP +"
+    )
+    score = COBOL.score(fee(), answer.replace("WS-SHARE", "SUM-UP"))
+    assert (score.passed, score.metrics["compile_rate"]) == (False, 1)
+
+
+def test_of_several_blocks_the_last_is_the_answer_and_a_quoted_line_is_not():
+    right, wrong = fenced(fee().reference), fenced(fee().reference.replace("250", "25"))
+    assert COBOL.score(fee(), f"A first try:\n{wrong}That limit is wrong. So:\n{right}").passed
+    assert not COBOL.score(fee(), f"A first try:\n{right}Or rather:\n{wrong}").passed
+    assert COBOL.score(fee(), f"{right}Note this line:\n{fenced(indented('MOVE 1.50 TO FEE'))}").passed
+    assert COBOL.score(fee(), f"Here is the paragraph:\n\n{fee().reference}\nThis waives the fee for gold.\n").passed
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong"),
+    [("> 250", ">= 250"), ("> 250", "> 250.01"), (" ROUNDED", ""), ("IF AC-GOLD", "IF AC-GOLD AND AC-BALANCE > 0")],
+)
+def test_a_subtly_wrong_answer_fails(right, wrong):
+    score = COBOL.score(fee(), fee().reference.replace(right, wrong))
+    assert (score.passed, score.metrics["compile_rate"]) == (False, 1)

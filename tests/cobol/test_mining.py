@@ -33,7 +33,8 @@ def test_inputs_reach_every_branch_and_sit_on_the_boundary():
     mined = mine(BATCH)["WORK-OUT-FEE"]
     assert len({case.path for case in mined.suite.cases}) == 3
     assert {"0025000", "0025001"} & {case.input.given["AC-BALANCE"] for case in mined.suite.cases}
-    assert len(mined.suite.caught) >= 0.8 * len(mined.suite.mutants) >= 6
+    caught, mutants = mined.suite.mutation_score
+    assert caught == mutants >= 6
 
 
 def test_a_read_loop_gets_records_through_its_into_and_then_end_of_file():

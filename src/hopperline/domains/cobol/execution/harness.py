@@ -1,22 +1,22 @@
 """A program that runs one paragraph alone, with a hole where the paragraph's body goes, and the tests that it takes."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from functools import partial
+import re
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache, partial
 from itertools import zip_longest
 
 from pydantic import BaseModel
 
 from hopperline.console import shorten
-from hopperline.domains.cobol.execution.host import Behaviour, Detail, Dialect, Host, Run, pack_patches, patch
-from hopperline.domains.cobol.execution.layout import TITLE, Layout, anchor
-from hopperline.domains.cobol.execution.program import Program, Reach
-from hopperline.domains.cobol.execution.rewriting import TICK, Surroundings
-from hopperline.domains.cobol.execution.stubs import key_of
+from hopperline.domains.cobol.execution.host import Behaviour, Build, Detail, Host, Run, Storage, pack_patches, patch
+from hopperline.domains.cobol.execution.stubs.stub import Surroundings, key_of
 from hopperline.domains.cobol.execution.values import Slot
-from hopperline.domains.cobol.syntax.outline import Paragraph
-from hopperline.domains.cobol.syntax.tokens import Token, Unminable
+from hopperline.domains.cobol.syntax.copybooks import Reader
+from hopperline.domains.cobol.syntax.data import NOW, OUTCOME, UNNAMED
 
+ALIAS = " READ AS "
+"""In the name of a field that is laid over the record from which it is moved."""
+_PROCEDURE = "\nPROCEDURE DIVISION.\n"
 _brief = partial(shorten, most=120)
 _SIGNS = {("display", "trailing"): 1, ("packed", "trailing"): 2}
 
@@ -31,49 +31,61 @@ class Input(BaseModel):
     """For each field that a stub fills, what it gets each time."""
 
 
-class Harness(BaseModel):
-    dialect: Dialect
+class Harness(Build):
     head: str
     tail: str
     number: int
     surroundings: Surroundings
+    reader: Reader = Reader()
     records: list[int]
-    """Their sizes."""
+    """How many bytes of each count as the result."""
     slots: dict[str, Slot]
     receivers: dict[str, int]
     """Where each field that a stub fills starts in its record."""
 
-    def source(self, bodies: Sequence[str]) -> str:
-        """Each rewritten body is a variant, which the host chooses by its position."""
+    def source(self, bodies: Sequence[str], fields: str = "", start: str = "") -> str:
+        """Each rewritten body is a variant, which the host chooses by its position. Any other number gets the first.
+
+        `fields` are more data entries, and `start` is code to run before each test.
+        """
         names = [f"HL-V{number}" for number in range(len(bodies))]
         choice = "".join(f" {name}\n" for name in names[1:])
-        parts = [self.head, f" GO TO\n{choice} DEPENDING ON HL-VARIANT.\n" if choice else " .\n"]
+        head = self.head.replace(_PROCEDURE, f"\n{fields}{_PROCEDURE}{start}", 1)
+        parts = [head, f" GO TO\n{choice} DEPENDING ON HL-VARIANT.\n" if choice else " .\n"]
         for name, body in zip(names, bodies, strict=True):
             parts.append(f"{name}.\n{body}{name}-END. GO TO HL-E{self.number}.\n")
         return "".join([*parts, self.tail])
 
-    def pack(self, case: Input) -> bytes:
-        patches = [
-            patch(0, 0, (slot := self.slots[name]).record, slot.offset, content.encode("latin-1"))
-            for name, content in case.given.items()
-        ]
-        for receiver, turns in case.supplied.items():
-            key, start = key_of(receiver), self.receivers[receiver]
-            patches += [
-                patch(key, turn, 0, self.slots[name].offset - start, content.encode("latin-1"))
-                for turn, contents in enumerate(turns)
-                for name, content in contents.items()
-            ]
-        return pack_patches(patches)
+    def packer(self) -> Callable[[Input], bytes]:
+        """What makes an input into the host's patches. A search packs the same contents many times."""
+
+        @cache
+        def patches(receiver: str, turn: int, name: str, content: str) -> bytes:
+            slot, key = self.slots[name], key_of(receiver) if receiver else 0
+            offsets = (slot.offset - self.receivers.get(receiver, 0) + n * slot.stride for n in range(slot.repeats))
+            return b"".join(patch(key, turn, slot.record, offset, content.encode("latin-1")) for offset in offsets)
+
+        def pack(case: Input) -> bytes:
+            parts = [patches("", 0, name, content) for name, content in case.given.items()]
+            for receiver, turns in case.supplied.items():
+                for turn, contents in enumerate(turns):
+                    for name, content in contents.items():
+                        parts.append(patches(receiver, turn, name, content))
+            return pack_patches(parts)
+
+        return pack
+
+    @property
+    def storage(self) -> Storage:
+        slots = self.slots.values()
+        return Storage(
+            self.records, [(it.record, it.offset, it.size, _SIGNS.get((it.usage, it.sign), 0)) for it in slots]
+        )
 
     def run(
         self, host: Host, inputs: Sequence[bytes], variants: Sequence[int] = (0,), detail: Detail = Detail.DIGEST_ONLY
     ) -> Mapping[int, list[Run]]:
-        watched = [
-            (each.record, each.offset, each.size, _SIGNS.get((each.usage, each.sign), 0))
-            for each in self.slots.values()
-        ]
-        return host.run(inputs, variants, self.records, watched, detail)
+        return host.run(inputs, variants, self.storage, detail)
 
     def snapshots(self, run: Run) -> list[dict[str, bytes]]:
         found, at = [], 0
@@ -103,72 +115,6 @@ def changes(harness: Harness, run: Run) -> Contents:
     return {name: content.decode("latin-1") for name, content in snapshots[-1].items() if content != snapshots[0][name]}
 
 
-def code_of(program: Program, numbers: Sequence[int]) -> list[Token]:
-    """What these paragraphs name, once their stubs are in place."""
-    steps = (step for number in numbers for step in program.rewritten[number].steps)
-    return [token for step in steps for token in (step.stub.code if step.stub else step.tokens)]
-
-
-def frame(
-    program: Program,
-    paragraph: Paragraph,
-    reach: Reach,
-    layout: Layout,
-    slots: Mapping[str, Slot],
-    receivers: dict[str, int],
-) -> Harness:
-    data = program.data
-    records = sorted(data.records_for(code_of(program, reach.included)))
-    if faults := [layout.faults[record] for record in records if record in layout.faults]:
-        raise Unminable("data does not compile", faults[0])
-    bound = {record: number for number, record in enumerate(each for each in records if each in layout.sizes)}
-    parts = [
-        TITLE,
-        data.declarations(records),
-        '01 HL-VARIANT PIC 9(4).\n01 HL-WELL PIC X VALUE "0".\nPROCEDURE DIVISION.\n',
-        *(
-            f'CALL "hl_bind" USING "{n}" BY VALUE ADDRESS OF {anchor(data, record)} RETURNING OMITTED\n'
-            for record, n in bound.items()
-        ),
-        'CALL "hl_begin" USING HL-VARIANT RETURNING OMITTED\n',
-        f"PERFORM HL-P{paragraph.number} THRU HL-E{reach.last}\n{_ending('the end')}",
-    ]
-    hole = 0
-    for number in reach.included:
-        parts.append(f"HL-P{number}.\n{TICK}")
-        if number == paragraph.number:
-            hole = len(parts)
-        else:
-            parts.append(program.rewritten[number].code)
-        parts.append(f"HL-E{number}. CONTINUE.\n")
-        if number + 1 not in reach.included:
-            following = program.paragraphs[number + 1 : number + 2]
-            parts.append(f"HL-F{number}.\n{_ending(f'GO TO {following[0].name}' if following else 'GOBACK')}")
-    parts += [f"HL-P{n}.\nHL-E{n}.\n{_ending(f'GO TO {program.paragraphs[n].name}')}" for n in reach.left_for]
-
-    around, known = program.surroundings(paragraph), {*reach.included, *reach.left_for}
-    labels = {name: span for name, span in around.labels.items() if span[0] in known and " OF None" not in name}
-    declared = {each.name for each in data.fields(records)}
-    return Harness(
-        dialect=layout.dialect,
-        head="".join(parts[:hole]),
-        tail="".join(parts[hole:]),
-        number=paragraph.number,
-        surroundings=Surroundings(
-            labels=labels,
-            files={name: file for name, file in around.files.items() if file.status in declared},
-            blocks=[name for name in around.blocks if name in declared],
-        ),
-        records=[layout.sizes[record] for record in bound],
-        slots={name: replace(slot, record=bound[slot.record]) for name, slot in slots.items()},
-        receivers=receivers,
-    )
-
-
-def _ending(how: str) -> str:
-    return f'CALL "hl_end" USING "{how}" RETURN-CODE RETURNING OMITTED.\n'
-
-
 def difference(harness: Harness, test: Test, run: Run) -> str:
     """The first thing in which a run, made with its fields, fails the test."""
     if run.fault:
@@ -176,12 +122,18 @@ def difference(harness: Harness, test: Test, run: Run) -> str:
     snapshots = harness.snapshots(run)
     for name, slot in sorted(harness.slots.items(), key=lambda pair: pair[1].usage == "group"):
         right = test.changed[name].encode("latin-1") if name in test.changed else snapshots[0][name]
-        if (got := snapshots[-1][name]) != right and " READ AS " not in name:
+        if (
+            (got := snapshots[-1][name]) != right
+            and ALIAS not in name
+            and slot.repeats == 1
+            and harness.records[slot.record]
+        ):
             if (shown := slot.show(got)) == slot.show(right):
                 return f"{name} holds {shown} in other bytes than it should"
             return f"{name} ends as {_brief(shown)}, not {_brief(slot.show(right))}"
     got_it = run.behaviour
     for verb, ours, theirs in (("does", got_it.calls, test.calls), ("displays", got_it.output, test.output)):
+        ours, theirs = (each.encode("latin-1").decode(harness.encoding, "replace") for each in (ours, theirs))
         for line, wanted in zip_longest(ours.split("\n")[:-1] or [], theirs.split("\n")[:-1]):
             if line != wanted:
                 line, wanted = (each if each is None or verb == "does" else repr(each) for each in (line, wanted))
@@ -194,4 +146,4 @@ def difference(harness: Harness, test: Test, run: Run) -> str:
 
 
 def label(name: str) -> str:
-    return name.replace("HL-NOW", "CURRENT-DATE")
+    return re.sub(rf"{UNNAMED}\d+", "FILLER", name).replace(NOW, "CURRENT-DATE").replace(OUTCOME, "EXCEPTION")

@@ -1,6 +1,6 @@
 /* Runs a harness on many inputs in one process. host.py writes the file `jobs` and reads the file `results`.
  *
- * Both are 32-bit numbers, and byte strings that follow their length. Nothing here knows what a result should be.
+ * An answer's jobs hold no expected result. Only the miner gives digests, so that a mutant stops where it first fails.
  */
 #define _GNU_SOURCE
 #include <dlfcn.h>
@@ -13,7 +13,8 @@
 
 #include <libcob.h>
 
-enum { MAX_TICKS = 20000, MAX_TEXT = 1 << 16, MAX_PROBES = 4096, MAX_SNAPSHOTS = 64, MAX_KEYS = 1024, SHOWN = 48 };
+enum { MAX_TEXT = 1 << 16, MAX_PROBES = 8192, MAX_SNAPSHOTS = 64, MAX_KEYS = 1024, SHOWN = 48 };
+enum { MAX_NOTED = 80, NOTED_VISITS = 3, MAX_KEPT = 64 };
 enum { DIGEST_ONLY, WITH_FIELDS, WITH_TRACE };
 enum { NO_SIGN, ZONED, PACKED };
 enum { BROKEN = 99 };
@@ -24,17 +25,18 @@ typedef struct { uint32_t record, offset, size, sign; } watch;
 typedef struct { char *bytes; size_t size; FILE *stream; } buffer;
 
 static unsigned char *cursor, *patches, **records;
-static uint32_t record_count, *record_sizes, watch_count, detail, variant, ticks, snapshots, key_count;
+static uint32_t record_count, *record_sizes, watch_count, detail, variant, ticks, max_ticks, snapshots, key_count;
 static watch *watched;
 static struct { uint32_t key, turn; } keys[MAX_KEYS];
-static unsigned char visited[MAX_PROBES];
+static unsigned char visited[MAX_PROBES], noted[MAX_PROBES], *kept[MAX_KEPT];
 static char ending[512], output[MAX_TEXT];
-static buffer calls, path, fields;
+static buffer calls, path, fields, notes;
+static cob_field kept_fields[MAX_KEPT];
+static uint32_t kept_count;
 static jmp_buf finish;
 
 static uint32_t number(unsigned char **at) { uint32_t value; memcpy(&value, *at, 4); *at += 4; return value; }
 static void put_number(FILE *to, uint32_t value) { fwrite(&value, 4, 1, to); }
-static void put_bytes(FILE *to, const void *bytes, size_t size) { put_number(to, size); fwrite(bytes, 1, size, to); }
 static cob_field *argument(int n) { return cob_get_global_ptr()->cob_current_module->cob_procedure_params[n]; }
 static int argument_count(void) { return cob_get_global_ptr()->cob_call_params; }
 
@@ -84,7 +86,8 @@ static void drop_minus_from_zeros(void) {
 /* Key 0 is the storage at the start. Any other is what `target` is given on its `turn`. */
 static void apply(uint32_t key, uint32_t turn, cob_field *target) {
     unsigned char *at = patches;
-    for (uint32_t left = number(&at); left; left--) {
+    uint32_t size = number(&at);
+    for (unsigned char *end = at + size; at < end;) {
         patch_head head;
         memcpy(&head, at, sizeof head);
         at += sizeof head;
@@ -104,6 +107,15 @@ void hl_begin(void) {
     if (detail) snapshot();
 }
 
+/* A field of an answer's own holds what the last test left in it, as it would if the paragraph were performed again. */
+void hl_keep(void) {
+    cob_field *field = argument(0);
+    if (kept_count == MAX_KEPT) return;
+    if (kept[kept_count]) memcpy(field->data, kept[kept_count], field->size);
+    else if (!(kept[kept_count] = malloc(field->size))) exit(BROKEN);
+    kept_fields[kept_count++] = *field;
+}
+
 void hl_place(void) {
     cob_field *field = argument(1);
     fprintf(calls.stream, "%ld %zu %d %d %d %d ", (long)(field->data - argument(0)->data), field->size,
@@ -113,7 +125,7 @@ void hl_place(void) {
 }
 
 void hl_tick(void) {
-    if (++ticks > MAX_TICKS) fault("it loops without end");
+    if (++ticks > max_ticks) fault("it loops without end");
     if (ftell(stdout) >= MAX_TEXT - 1 || ferror(stdout) || ftell(calls.stream) > MAX_TEXT) fault("it floods its output");
 }
 
@@ -124,6 +136,28 @@ void hl_at(void) {
         if (detail == WITH_TRACE) { put_number(path.stream, ftell(stdout)); snapshot(); }
     }
     visited[probe] = 1;
+}
+
+/* A line of a decision's number and what it compares: N and a number, X for a field that holds none, or T and a text. */
+void hl_note(void) {
+    static const cob_field_attr plain = { COB_TYPE_NUMERIC_DISPLAY, 27, 9, COB_FLAG_HAVE_SIGN | COB_FLAG_SIGN_SEPARATE | COB_FLAG_SIGN_LEADING };
+    uint32_t decision = numeral(argument(0));
+    if (noted[decision % MAX_PROBES] == NOTED_VISITS) return;
+    noted[decision % MAX_PROBES]++;
+    fprintf(notes.stream, "%u", decision);
+    for (int n = 1, count = argument_count(); n < count; n++) {
+        cob_field *value = argument(n);
+        unsigned char digits[28];
+        if (!(value->attr->type & COB_TYPE_NUMERIC) || value->attr->type > COB_TYPE_ALPHANUMERIC) {
+            fputs(" T", notes.stream);
+            for (size_t at = 0; at < value->size && at < MAX_NOTED; at++)
+                fputc("0123456789abcdef"[value->data[at] >> 4], notes.stream), fputc("0123456789abcdef"[value->data[at] & 15], notes.stream);
+        } else if (cob_is_numeric(value)) {
+            cob_move(value, &(cob_field){ sizeof digits, digits, &plain });
+            fprintf(notes.stream, " N%.28sE-9", digits);
+        } else fputs(" X", notes.stream);
+    }
+    fputc('\n', notes.stream);
 }
 
 void hl_in(void) {
@@ -166,29 +200,38 @@ void hl_end(void) {
 }
 
 static void open_buffer(buffer *it) { if (!(it->stream = open_memstream(&it->bytes, &it->size))) exit(BROKEN); }
-static void put_buffer(FILE *to, buffer *it) { fclose(it->stream); put_bytes(to, it->bytes, it->size); free(it->bytes); }
+static uint32_t length(buffer *it) { fflush(it->stream); return it->size; }
 
-static void run(int (*harness)(void), FILE *results) {
-    ticks = snapshots = key_count = 0;
-    memset(visited, 0, sizeof visited);
-    open_buffer(&calls), open_buffer(&path), open_buffer(&fields);
-    if (!(stdout = fmemopen(output, sizeof output, "w"))) exit(BROKEN);
+static void put_result(FILE *to, uint32_t number, uint64_t behaviour, uint64_t storage, uint32_t printed) {
+    uint32_t sizes[] = { strlen(ending), printed, length(&calls), length(&path), length(&fields), length(&notes) };
+    const char *parts[] = { ending, output, calls.bytes, path.bytes, fields.bytes, notes.bytes };
+    put_number(to, number);
+    fwrite(&behaviour, 8, 1, to), fwrite(&storage, 8, 1, to), fwrite(sizes, sizeof sizes, 1, to);
+    for (int n = 0; n < 6; n++) fwrite(parts[n], 1, sizes[n], to);
+    if (fflush(to)) exit(BROKEN);
+}
+
+/* Writes the result, and returns 1, if this is the job's last input or its behaviour is not the one expected. */
+static int run(int (*harness)(void), FILE *results, uint32_t number, int is_last, const unsigned char *expected) {
+    ticks = snapshots = key_count = kept_count = 0;
+    memset(visited, 0, sizeof visited), memset(noted, 0, sizeof noted);
+    rewind(calls.stream), rewind(path.stream), rewind(fields.stream), rewind(notes.stream), rewind(stdout);
     if (!setjmp(finish)) { harness(); fault("it left the harness"); }
+    fflush(stdout);
     long printed = ftell(stdout);
     if (ferror(stdout) || printed >= MAX_TEXT - 1) strcpy(ending, "!it floods its output");
-    fclose(stdout);
-    stdout = stderr;
+    printed = printed < MAX_TEXT ? printed : MAX_TEXT;
 
     drop_minus_from_zeros();
     uint64_t storage = 0;
     for (uint32_t n = 0; n < record_count; n++) storage = digest(storage, records[n], record_sizes[n]);
     if (detail) snapshot();
-    put_bytes(results, ending, strlen(ending));
-    put_bytes(results, &storage, sizeof storage);
-    put_bytes(results, output, printed < MAX_TEXT ? printed : MAX_TEXT);
-    put_buffer(results, &calls), put_buffer(results, &path), put_buffer(results, &fields);
-    put_bytes(results, &ticks, sizeof ticks);
-    if (fflush(results)) exit(BROKEN);
+    uint32_t called = length(&calls);
+    uint64_t behaviour = digest(storage + printed + 1, (unsigned char *)ending, strlen(ending));
+    behaviour = digest(digest(behaviour, (unsigned char *)output, printed) + called, (unsigned char *)calls.bytes, called);
+    int ends_job = is_last || memcmp(&behaviour, expected, 8);
+    if (ends_job) put_result(results, number, behaviour, storage, printed);
+    for (uint32_t n = 0; n < kept_count; n++) memcpy(kept[n], kept_fields[n].data, kept_fields[n].size);
 
     /* What leaving the program and CANCEL would have done, so that the next test finds it new. */
     cob_module *module = cob_get_global_ptr()->cob_current_module;
@@ -197,6 +240,7 @@ static void run(int (*harness)(void), FILE *results) {
         cob_module_leave(module);
         ((int (*)(int))module->module_cancel.funcptr)(-1);
     }
+    return ends_job;
 }
 
 int main(void) {
@@ -212,14 +256,24 @@ int main(void) {
     int (*harness)(void) = library ? (int (*)(void))dlsym(library, "HARNESS") : NULL;
     if (!harness) { fputs(dlerror(), stderr); return BROKEN; }
 
+    open_buffer(&calls), open_buffer(&path), open_buffer(&fields), open_buffer(&notes);
+    if (!(stdout = fmemopen(output, sizeof output, "w"))) return BROKEN;
+
+    uint32_t input_bytes = number(&cursor);
+    cursor += input_bytes;
     record_count = number(&cursor), record_sizes = (uint32_t *)cursor, cursor += 4 * record_count;
     watch_count = number(&cursor), watched = (watch *)cursor, cursor += sizeof(watch) * watch_count;
     records = calloc(record_count + 1, sizeof *records);
-    detail = number(&cursor);
+    detail = number(&cursor), max_ticks = number(&cursor);
     for (uint32_t left = number(&cursor); left; left--) {
         variant = number(&cursor);
-        patches = start + number(&cursor);
-        run(harness, results);
+        uint32_t count = number(&cursor);
+        unsigned char *test = cursor;
+        cursor += 12 * count;
+        for (uint32_t n = 0; n < count; n++, test += 8) {
+            patches = start + number(&test);
+            if (run(harness, results, n, n + 1 == count, test)) break;
+        }
     }
     _Exit(0);
 }

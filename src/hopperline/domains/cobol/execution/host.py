@@ -3,21 +3,28 @@
 import re
 import struct
 import tempfile
+import zlib
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cache
+from itertools import accumulate, islice, pairwise
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from pydantic import BaseModel
+
+from hopperline.domains.cobol.syntax.source import WORD
 from hopperline.domains.cobol.toolchain import compiler
 from hopperline.errors import HopperlineError, InputError
 from hopperline.sandbox import Sandbox, native
 from hopperline.sandbox.toolchain import Toolchain
 
 Dialect = Literal["ibm", "gnucobol", "mf"]
+MAX_TICKS = 20_000
+"""A test that enters more paragraphs and turns of loops than this is taken never to end."""
 TURNS = 6
 """A stub supplies this many different inputs, and then repeats the last."""
 
@@ -30,13 +37,39 @@ _FLAGS = (
     "-fec=EC-DATA-INCOMPATIBLE",
     *compiler.RELAXED,
 )
+Job = tuple[int, Sequence[tuple[bytes, bytes]]]
+"""A variant, and packed inputs, each with the digest that is expected. It stops at the first that gives another."""
 _STANDARDS = {"ibm": "-std=ibm", "gnucobol": "-std=default", "mf": "-std=mf"}
 _SECONDS = 10
 _MAX_DEATHS = 32
+_FAIR_PROGRESS = 20  # jobs in one launch. With as many, running out of time is no fault of the next one's
 _BROKEN = 99
-_PARTS = 7
+_RESULT = struct.Struct("=I8s8s6I")
 _NUMBER = struct.Struct("=I")
 _PATCH = struct.Struct("=5I")
+
+
+_TEXT_OR_WORD = re.compile(
+    rf"""\b[GNZgnz](?=["'])(?:"(?:[^"\n]|"")*"|'(?:[^'\n]|'')*')|"(?:[^"\n]|"")*"|'(?:[^'\n]|'')*'|{WORD.pattern}"""
+)
+_MANGLED = re.compile("HLU-[0-9A-F]{8}")
+
+
+class Build(BaseModel):
+    """How a program is compiled."""
+
+    dialect: Dialect
+    encoding: str = "latin-1"
+    """Of its literals, once they are in storage."""
+    truncates: bool | None = None
+    """Whether a binary field is cut to its picture. By default, the dialect decides."""
+    osvs_arithmetic: bool = True
+    """What -std=ibm brings, and release 0.1's tasks have. In GnuCOBOL 3.1 it makes 10 + (4 - 2) * 3 * 30 come to 10."""
+
+    @property
+    def flags(self) -> list[str]:
+        truncation = {None: [], True: ["-fbinary-truncate"], False: ["-fno-binary-truncate"]}[self.truncates]
+        return [_STANDARDS[self.dialect], *_FLAGS, *truncation, *["-fno-arithmetic-osvs"] * (not self.osvs_arithmetic)]
 
 
 class Detail(IntEnum):
@@ -60,7 +93,10 @@ class Run:
     path: bytes = b""
     fields: bytes = b""
     """The watched fields at the start, at each step of a trace, and at the end."""
-    ticks: int = 0
+    digest: bytes = bytes(8)
+    """Of its behaviour."""
+    notes: bytes = b""
+    """The lines that `hl_note` wrote."""
 
     @property
     def fault(self) -> str | None:
@@ -82,11 +118,7 @@ def patch(key: int, turn: int, record: int, offset: int, content: bytes) -> byte
 
 
 def pack_patches(patches: Sequence[bytes]) -> bytes:
-    return _NUMBER.pack(len(patches)) + b"".join(patches)
-
-
-def flags(dialect: Dialect) -> list[str]:
-    return [_STANDARDS[dialect], *_FLAGS]
+    return _NUMBER.pack(sum(map(len, patches))) + b"".join(patches)
 
 
 def _host() -> Path:
@@ -95,14 +127,37 @@ def _host() -> Path:
 
 
 @contextmanager
-def build_host(source: str, dialect: Dialect, sandbox: Sandbox) -> Iterator["Host"]:
+def build_host(source: str, build: Build, sandbox: Sandbox) -> Iterator["Host"]:
     """Raises DoesNotCompile."""
     with tempfile.TemporaryDirectory(prefix="hopperline-") as name:
         file = Path(name) / "harness.cob"
-        file.write_bytes(source.encode("latin-1", errors="replace"))
-        if (diagnosis := compiler.shared_object(file, flags(dialect), sandbox)).errors:
-            raise DoesNotCompile(diagnosis)
+        file.write_text(_in_ascii(source, build.encoding), "ascii")
+        if (diagnosis := compiler.shared_object(file, build.flags, sandbox)).errors:
+            errors = tuple(_MANGLED.sub(lambda found: _unmangle(source, found[0]), each) for each in diagnosis.errors)
+            raise DoesNotCompile(replace(diagnosis, errors=errors))
         yield Host(file.parent, sandbox)
+
+
+def _in_ascii(source: str, encoding: str) -> str:
+    """Line for line. A literal in another script becomes its bytes in hexadecimal, and a name gets another."""
+
+    def spell_out(found: re.Match[str]) -> str:
+        if (text := found[0]).isascii():
+            return text
+        if (quote := text[-1]) not in "\"'":
+            return _mangle(text)
+        content = text[text.index(quote) + 1 : -1].replace(quote * 2, quote) + "\0" * (text[0] in "Zz")
+        return f'X"{content.encode(encoding, errors="backslashreplace").hex()}"'
+
+    return source if source.isascii() else _TEXT_OR_WORD.sub(spell_out, source).encode("ascii", "replace").decode()
+
+
+def _mangle(name: str) -> str:
+    return f"HLU-{zlib.crc32(name.encode(errors='replace')):08X}"
+
+
+def _unmangle(source: str, mangled: str) -> str:
+    return next((name for name in WORD.findall(source) if not name.isascii() and _mangle(name) == mangled), mangled)
 
 
 @cache
@@ -110,7 +165,7 @@ def check_host(sandbox: Sandbox) -> None:
     """Builds and runs the least of harnesses, so that a broken toolchain is never taken for a wrong answer."""
     source = 'PROGRAM-ID. HARNESS. PROCEDURE DIVISION. DISPLAY 6. CALL "hl_end" USING "well" RETURN-CODE.\n'
     try:
-        with build_host(f"IDENTIFICATION DIVISION. {source}", "ibm", sandbox) as host:
+        with build_host(f"IDENTIFICATION DIVISION. {source}", Build(dialect="ibm"), sandbox) as host:
             (run,) = host.run([pack_patches([])])[0]
     except DoesNotCompile as error:
         raise InputError(
@@ -123,45 +178,70 @@ def check_host(sandbox: Sandbox) -> None:
 
 
 @dataclass(frozen=True)
+class Storage:
+    """What the host looks at."""
+
+    records: Sequence[int] = ()
+    """How many bytes of each count as the result."""
+    watched: Sequence[tuple[int, int, int, int]] = ()
+    """Each is a record, an offset, a size and one of host.c's kinds of sign."""
+
+
+@dataclass(frozen=True)
 class Host:
     folder: Path
     sandbox: Sandbox
+    max_ticks: int = MAX_TICKS
 
     def run(
         self,
         inputs: Sequence[bytes],
         variants: Sequence[int] = (0,),
-        records: Sequence[int] = (),
-        watched: Sequence[tuple[int, int, int, int]] = (),
+        storage: Storage | None = None,
         detail: Detail = Detail.DIGEST_ONLY,
     ) -> Mapping[int, list[Run]]:
-        """Each variant on each packed input.
+        """Each variant on each packed input."""
+        jobs = [(variant, [(each, bytes(8))]) for variant in variants for each in inputs]
+        runs = iter(run for _, run in self._finish(jobs, storage or Storage(), detail))
+        return {variant: list(islice(runs, len(inputs))) for variant in variants}
 
-        `records` are sizes. Each of `watched` is a record, an offset, a size and one of host.c's kinds of sign.
-        """
-        head = [len(records), *records, len(watched), *(number for span in watched for number in span), detail]
-        runs: dict[int, list[Run]] = {variant: [] for variant in variants}
-        jobs = [(variant, number) for variant in variants for number in range(len(inputs))]
+    def first_failures(self, jobs: Sequence[Job], storage: Storage) -> list[int | None]:
+        """For each variant, the first of its inputs on which its behaviour does not have the digest given."""
+        found = self._finish(jobs, storage, Detail.DIGEST_ONLY)
+        return [None if run.digest == tests[at][1] else at for (_, tests), (at, run) in zip(jobs, found, strict=True)]
+
+    def _finish(self, jobs: Sequence[Job], storage: Storage, detail: Detail) -> list[tuple[int, Run]]:
+        """Starts the host again whenever a run has ended it."""
+        done: list[tuple[int, Run]] = []
         deaths: Counter[int] = Counter()
-        while jobs:
-            finished, cause = self._launch(head, jobs, inputs)
-            for (variant, _), run in zip(jobs, finished, strict=False):
-                runs[variant].append(run)
-            jobs = jobs[len(finished) :]
-            if jobs:
+        while len(done) < len(jobs):
+            finished, cause = self._launch(jobs[len(done) :], storage, detail)
+            done += finished
+            if (rest := jobs[len(done) :]) and not (cause.startswith("it ran") and len(finished) >= _FAIR_PROGRESS):
                 # A variant that keeps dying, or has used up the time, would most likely do so on its other inputs too.
-                deaths[jobs[0][0]] += _MAX_DEATHS if cause.startswith("it ran") else 1
-                lost = sum(job[0] == jobs[0][0] for job in jobs) if deaths[jobs[0][0]] >= _MAX_DEATHS else 1
-                runs[jobs[0][0]] += [Run(Behaviour(f"!{cause}", "", "", ""))] * lost
-                jobs = jobs[lost:]
-        return runs
+                deaths[rest[0][0]] += _MAX_DEATHS if cause.startswith("it ran") else 1
+                lost = sum(job[0] == rest[0][0] for job in rest) if deaths[rest[0][0]] >= _MAX_DEATHS else 1
+                done += [(0, Run(Behaviour(f"!{cause}", "", "", "")))] * lost
+        return done
 
-    def _launch(self, head: list[int], jobs: list[tuple[int, int]], inputs: Sequence[bytes]) -> tuple[list[Run], str]:
-        starts = [4 * (len(head) + 1 + 2 * len(jobs))]
-        for each in inputs:
-            starts.append(starts[-1] + len(each))
-        numbers = [*head, len(jobs), *(part for variant, number in jobs for part in (variant, starts[number]))]
-        (self.folder / "jobs").write_bytes(b"".join([struct.pack(f"={len(numbers)}I", *numbers), *inputs]))
+    def _launch(self, jobs: Sequence[Job], storage: Storage, detail: Detail) -> tuple[list[tuple[int, Run]], str]:
+        inputs = dict.fromkeys(each for _, tests in jobs for each, _ in tests)
+        starts = dict(zip(inputs, map(_NUMBER.pack, accumulate(map(len, inputs), initial=4)), strict=False))
+        watched = [number for span in storage.watched for number in span]
+        head = [
+            len(storage.records),
+            *storage.records,
+            len(storage.watched),
+            *watched,
+            detail,
+            self.max_ticks,
+            len(jobs),
+        ]
+        size = sum(map(len, inputs))
+        parts = [_NUMBER.pack(size + -size % 4), *inputs, bytes(-size % 4), struct.pack(f"={len(head)}I", *head)]
+        for variant, tests in jobs:
+            parts += [struct.pack("=2I", variant, len(tests)), *(starts[each] + digest for each, digest in tests)]
+        (self.folder / "jobs").write_bytes(b"".join(parts))
         (self.folder / "results").unlink(missing_ok=True)
         outcome = self.sandbox.run([str(_host())], self.folder, _SECONDS)
         if outcome.status == _BROKEN or not (self.folder / "results").exists():
@@ -173,17 +253,18 @@ class Host:
         return list(_runs((self.folder / "results").read_bytes())), cause
 
 
-def _runs(results: bytes) -> Iterator[Run]:
-    at, parts = 0, []
-    while at + 4 <= len(results):
-        end = at + 4 + _NUMBER.unpack_from(results, at)[0]
-        parts.append(results[at + 4 : end])
-        at = end
-        if len(parts) == _PARTS and at <= len(results):
-            ending, storage, output, calls, path, fields, ticks = parts
-            texts = (ending.decode("latin-1"), storage.hex(), output.decode("latin-1"), calls.decode("latin-1"))
-            yield Run(Behaviour(*texts), path, fields, _NUMBER.unpack(ticks)[0])
-            parts = []
+def _runs(results: bytes) -> Iterator[tuple[int, Run]]:
+    """Each job's last run, and which of its inputs that was on."""
+    at = 0
+    while at + _RESULT.size <= len(results):
+        number, digest, storage, *sizes = _RESULT.unpack_from(results, at)
+        at += _RESULT.size
+        ending, output, calls, path, fields, notes = (results[a:b] for a, b in pairwise(accumulate(sizes, initial=at)))
+        if (at := at + sum(sizes)) <= len(results):
+            behaviour = Behaviour(
+                ending.decode("latin-1"), storage.hex(), output.decode("latin-1"), calls.decode("latin-1")
+            )
+            yield number, Run(behaviour, path, fields, digest, notes)
 
 
 def _check_tools(sandbox: Sandbox) -> dict[str, str]:

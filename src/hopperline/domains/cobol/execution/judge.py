@@ -1,11 +1,12 @@
 """The row of a task that is judged by running a paragraph, and running an answer on its tests."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
 
 from hopperline.domains.cobol.execution.harness import Harness, Test, difference, label
 from hopperline.domains.cobol.execution.host import Detail, DoesNotCompile, build_host
-from hopperline.domains.cobol.execution.rewriting import rewrite
+from hopperline.domains.cobol.execution.submission import Submission
 from hopperline.domains.cobol.syntax.source import Format
 from hopperline.domains.cobol.syntax.tokens import Token, texts
 from hopperline.records import Task
@@ -54,13 +55,15 @@ def compile_failure(*errors: str) -> Verdict:
     return Verdict(f"does not compile: {errors[0]}", errors)
 
 
-def judge(task: ParagraphTask, answer: list[Token], sandbox: Sandbox) -> Verdict:
-    if objection := _objection(texts(answer)):
-        return compile_failure(objection)
+def judge(task: ParagraphTask, answer: list[Token], sandbox: Sandbox, beside: Sequence[list[Token]] = ()) -> Verdict:
+    """`beside` is the rest of the reply's code, which may hold paragraphs and fields that the answer uses."""
     harness = task.harness
+    submission = Submission(harness, answer, beside)
+    if objection := _objection(texts(submission.tokens)):
+        return compile_failure(objection)
     try:
-        with build_host(harness.source([rewrite(answer, harness.surroundings).code]), harness.dialect, sandbox) as host:
-            runs = harness.run(host, [harness.pack(test) for test in task.tests], detail=Detail.WITH_FIELDS)[0]
+        with build_host(submission.source(), harness, sandbox) as host:
+            runs = harness.run(host, list(map(harness.packer(), task.tests)), detail=Detail.WITH_FIELDS)[0]
     except DoesNotCompile as error:
         return compile_failure(*error.diagnosis.errors)
     results = [(run.behaviour == test.behaviour, test.counts) for run, test in zip(runs, task.tests, strict=True)]

@@ -2,14 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import islice, takewhile
 
-from pydantic import BaseModel
-
-from hopperline.domains.cobol.execution.stubs import Stub, stub_for
-from hopperline.domains.cobol.syntax.data import NOW, File
+from hopperline.domains.cobol.execution.stubs import stub_for
+from hopperline.domains.cobol.execution.stubs.embedded import with_whenever
+from hopperline.domains.cobol.execution.stubs.files import first_of_status
+from hopperline.domains.cobol.execution.stubs.stub import Stub, Surroundings
+from hopperline.domains.cobol.syntax.data import NOW, OUTCOME
 from hopperline.domains.cobol.syntax.stand_ins import response_code
-from hopperline.domains.cobol.syntax.statements import PHRASE, VERBS, Piece, pieces
-from hopperline.domains.cobol.syntax.tokens import Token, as_source, texts, words
+from hopperline.domains.cobol.syntax.statements import PHRASE, VERBS, Piece, operand_after, operand_end, pieces
+from hopperline.domains.cobol.syntax.tokens import Token, after_parenthesis, as_source, texts, unglue, words
 
 SECTION_END = "EXIT SECTION"
 TICK = 'CALL "hl_tick" RETURNING OMITTED END-CALL\n'
@@ -21,16 +23,6 @@ _TAKES = {
     "EXCEPTION": {"CALL", "ACCEPT", "DISPLAY", "STRING", "UNSTRING", "XML", "JSON"},
     "SIZE": {"ADD", "SUBTRACT", "MULTIPLY", "DIVIDE", "COMPUTE"},
 }
-_FIRST_OF_STATUS = {"END": "1", "INVALID": "2"}
-
-
-class Surroundings(BaseModel):
-    """What rewriting must know of the rest of the program."""
-
-    labels: dict[str, tuple[int, int]]
-    """The numbers of the first and last paragraphs that a name stands for."""
-    files: dict[str, File]
-    blocks: list[str]
 
 
 @dataclass(frozen=True)
@@ -39,48 +31,85 @@ class Step:
     stub: Stub | None
     tokens: list[Token]
     """The piece's own, with the translator's names and the clock replaced."""
+    owner: int | None = None
+    """For the likes of WHEN and END-IF, the step that opened their scope."""
+    has_scope: bool = False
+    """Whether other pieces belong to this statement."""
 
 
 @dataclass
 class Rewritten:
-    code: str = ""
     steps: list[Step] = field(default_factory=list)
+    parts: list[str] = field(default_factory=list)
+    """The code of each step."""
     performed: dict[str, tuple[int, int]] = field(default_factory=dict)
     left_for: dict[str, tuple[int, int]] = field(default_factory=dict)
+
+    @property
+    def ending(self) -> str:
+        return " CONTINUE.\n" if not self.steps else "" if self.steps[-1].piece.kind == "." else " .\n"
+
+    @property
+    def code(self) -> str:
+        return "".join(self.parts) + self.ending
 
 
 @dataclass
 class _Scope:
     verb: str
+    step: int
     stub: Stub | None = None
     has_else: bool = False
 
 
-def rewrite(body: Sequence[Token], surroundings: Surroundings, probes: bool = False) -> Rewritten:
-    """With `probes`, each statement tells the host its number among the steps."""
-    return _Rewriter(surroundings, probes).run(pieces(body))
+def rewrite(body: Sequence[Token], surroundings: Surroundings) -> Rewritten:
+    return _Rewriter(surroundings).run(pieces(body))
+
+
+def end_test(how: str) -> str:
+    return f'CALL "hl_end" USING "{how}" RETURN-CODE RETURNING OMITTED END-CALL\n'
+
+
+def _handling_phrase(found: Sequence[Piece], at: int) -> str:
+    """The phrase by which the statement here handles a failure. Its opposite may come first."""
+    verb, following = found[at].kind, found[at + 1 : at + 2]
+    if not following or following[0].kind != PHRASE or verb not in _TAKES[phrase := following[0].phrase]:
+        return ""
+    within = takewhile(lambda piece: piece.kind not in (".", verb, f"END-{verb}"), islice(found, at + 1, None))
+    return phrase * any(each.kind == PHRASE and each.phrase == phrase and each.names[0] != "NOT" for each in within)
+
+
+def _divisors(piece: Piece) -> Iterator[Sequence[Token]]:
+    if piece.kind == "DIVIDE":
+        yield operand_after(piece.tokens, "BY" if "BY" in piece.names else "DIVIDE")
+    for at in range(1, len(piece.names) if piece.kind == "COMPUTE" else 0):
+        if piece.names[at - 1] == "/" and piece.names[at] not in "+-":
+            yield piece.tokens[at : (after_parenthesis if piece.names[at] == "(" else operand_end)(piece.tokens, at)]
 
 
 class _Rewriter:
-    def __init__(self, surroundings: Surroundings, probes: bool) -> None:
-        self._around, self._probes = surroundings, probes
+    def __init__(self, surroundings: Surroundings) -> None:
+        self._around = surroundings
         self._result = Rewritten()
         self._out: list[str] = []
         self._open: list[_Scope] = []
 
     def run(self, found: list[Piece]) -> Rewritten:
         for number, (piece, following) in enumerate(zip(found, [*found[1:], Piece("", [])], strict=False)):
-            plain = Piece(piece.kind, list(self._plain(piece.tokens)))
-            stub = stub_for(plain, self._around.files, self._around.blocks) if piece.kind in VERBS else None
-            self._result.steps.append(Step(piece, stub, plain.tokens))
+            plain, depth = Piece(piece.kind, list(self._plain(piece.tokens))), len(self._open)
             if piece.kind in VERBS:
-                self._out += [f'CALL "hl_at" USING "{number}" RETURNING OMITTED END-CALL\n'] * self._probes
-                self._statement(plain, stub, following)
+                stub = stub_for(plain, self._around, _handling_phrase(found, number))
+                self._statement(number, plain, stub, following)
+                self._result.steps.append(Step(piece, stub, plain.tokens, has_scope=len(self._open) > depth))
             else:
-                self._joint(plain)
-        if not found or found[-1].kind != ".":
-            self._out.append(" CONTINUE.\n" if not found else " .\n")
-        self._result.code = "".join(self._out)
+                self._result.steps.append(Step(piece, None, plain.tokens, self._joint(plain)))
+            self._result.parts.append("".join(self._out))
+            self._out.clear()
+            if (
+                self._around.exact
+                and (whenever := with_whenever(piece, self._around.whenever)) != self._around.whenever
+            ):
+                self._around = self._around.model_copy(update={"whenever": whenever})
         return self._result
 
     def _plain(self, tokens: list[Token]) -> Iterator[Token]:
@@ -96,16 +125,27 @@ class _Rewriter:
                 case ["OF" | "IN", name, *_] if name in self._around.files:
                     at += 2
                 case [name, *_]:
-                    yield tokens[at]._replace(text=NOW) if name == "CURRENT-DATE" and at == 1 else tokens[at]
+                    is_register = name == "CURRENT-DATE" and at == 1 and name not in self._around.blocks
+                    yield tokens[at]._replace(text=NOW) if is_register else tokens[at]
                     at += 1
 
-    def _statement(self, piece: Piece, stub: Stub | None, following: Piece) -> None:
+    def _statement(self, number: int, piece: Piece, stub: Stub | None, following: Piece) -> None:
         tokens = stub.code if stub else piece.tokens
         if piece.kind == "PERFORM" and not piece.is_loop:
             tokens = self._rewrite_perform(tokens[1:])
         elif piece.kind == "GO" or piece.names[:2] == ["EXIT", "SECTION"]:
             tokens = self._rewrite_go_to(piece)
+        has_phrase = following.kind == PHRASE and piece.kind in _TAKES[following.phrase]
+        # GnuCOBOL would leave the result as it was, and so pass an answer that forgets to test for zero.
+        for divisor in _divisors(piece) if self._around.exact and not has_phrase else ():
+            if divisor and not divisor[0].is_number:
+                self._out.append(f"IF {as_source(unglue(divisor))} = 0 {end_test('!it divides by zero')} END-IF\n")
         self._out.append(as_source(tokens))
+        for condition, target in stub.jumps if stub else ():
+            self._out.append(
+                f"IF {condition} {as_source(self._rewrite_go_to(Piece('GO', words(f'GO {target}'))))} END-IF\n"
+            )
+        self._result.performed |= {f"USE {span}": span for span in stub.performed} if stub else {}
         if stub and piece.kind in ("SORT", "MERGE"):
             for at in (at for at, name in enumerate(piece.names) if name == "PROCEDURE"):
                 rest = [token for token in piece.tokens[at + 1 :] if token.text != "IS"]
@@ -113,16 +153,20 @@ class _Rewriter:
                     as_source(self._rewrite_perform(rest[: 3 if texts(rest[1:2]) in (["THRU"], ["THROUGH"]) else 1]))
                 )
         self._out += [TICK] * piece.is_loop
-        has_phrase = following.kind == PHRASE and piece.kind in _TAKES[following.phrase]
         if has_phrase or piece.is_loop or piece.kind in ("IF", "EVALUATE", "SEARCH"):
-            self._open.append(_Scope(piece.kind, stub))
+            self._open.append(_Scope(piece.kind, number, stub))
             if stub:
-                self._out.append(f" EVALUATE {stub.status}(1:1)\n" if stub.status else " EVALUATE HL-WELL\n")
+                by_status = stub.status and not (self._around.exact and following.phrase == "EOP")
+                outcome = OUTCOME if self._around.exact else "HL-WELL"
+                self._out.append(f" EVALUATE {stub.status}(1:1)\n" if by_status else f" EVALUATE {outcome}\n")
         elif following.kind == f"END-{piece.kind}" and piece.kind != "PERFORM":
-            self._open.append(_Scope(piece.kind, Stub() if stub else None, has_else=True))
+            self._open.append(_Scope(piece.kind, number, Stub() if stub else None, has_else=True))
 
-    def _joint(self, piece: Piece) -> None:
-        """A stub's phrases become an EVALUATE, which must be closed wherever the statement's own scope ended."""
+    def _joint(self, piece: Piece) -> int | None:
+        """A stub's phrases become an EVALUATE, which must be closed wherever the statement's own scope ended.
+
+        Returns the step that the piece belongs to.
+        """
 
         def owns(scope: _Scope) -> bool:
             if piece.kind == PHRASE:
@@ -135,7 +179,7 @@ class _Rewriter:
         while self._open and self._open[-1] is not owner and (owner or piece.kind == "."):
             self._close()
         if owner and owner.stub and piece.kind == PHRASE:
-            first = "0" if piece.names[0] == "NOT" else _FIRST_OF_STATUS.get(piece.phrase, "?")
+            first = "0" if piece.names[0] == "NOT" else first_of_status(piece.phrase)
             self._out.append(f' WHEN "{first}"\n')
         elif owner and owner.stub:
             self._close()
@@ -145,6 +189,7 @@ class _Rewriter:
                 self._open.pop()
             elif owner and piece.kind == "ELSE":
                 owner.has_else = True
+        return owner.step if owner else None
 
     def _close(self) -> None:
         if (scope := self._open.pop()).stub and not scope.has_else:

@@ -26,7 +26,9 @@ class Fill:
     byte: bytes
 
 
-Value = Decimal | bytes | Fill
+Value = Decimal | bytes | str | Fill
+# Those in which a letter has one byte, as on a mainframe, or two in Japanese, Chinese and Korean.
+_ENCODINGS = ("latin-1", "cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp932", "gbk", "cp949")
 
 
 @dataclass(frozen=True)
@@ -40,10 +42,19 @@ class Slot:
     digits: int = 0
     scale: int = 0
     sign: Sign = "none"
+    encoding: str = "latin-1"
+    repeats: int = 1
+    """How many elements of a table an input fills alike from here, `stride` bytes apart."""
+    stride: int = 0
 
     @property
     def numeric(self) -> bool:
         return self.usage in ("display", "packed", "binary", "native", "float")
+
+    @property
+    def step(self) -> Decimal:
+        """The smallest difference that a number here can have."""
+        return Decimal(1).scaleb(-self.scale)
 
     def overlaps(self, other: "Slot") -> bool:
         return (
@@ -54,7 +65,9 @@ class Slot:
 
     def encode(self, value: Value) -> bytes | None:
         """None if the field cannot hold it."""
-        if value == Fill(b"0") and self.numeric:
+        if isinstance(value, str):
+            value = value.encode(self.encoding, errors="replace")
+        elif value == Fill(b"0") and self.numeric:
             value = Decimal(0)
         if isinstance(value, Decimal):
             return (
@@ -112,27 +125,33 @@ class Slot:
 
     def show(self, content: bytes) -> str:
         value = self.decode(content)
-        return f"{value:f}" if isinstance(value, Decimal) else quote(value)
+        return f"{value:f}" if isinstance(value, Decimal) else quote(value, self.encoding)
 
 
-def quote(content: bytes) -> str:
+def quote(content: bytes, encoding: str = "latin-1") -> str:
     """Without the spaces that pad it."""
     for name in ("SPACES", "LOW-VALUES", "HIGH-VALUES"):
         if not content.strip(_FILLS[name]):
             return name
     text = content.rstrip(b" ")
-    if re.fullmatch(rb"[ -~\xa0-\xfe]*", text):
-        return "'" + text.decode("latin-1").replace("'", "''") + "'"
+    shown = text.decode(encoding, errors="replace")
+    if shown.replace("\u3000", " ").isprintable() and b"\xff" not in text and shown.encode(encoding, "replace") == text:
+        return "'" + shown.replace("'", "''") + "'"
     return f"X'{text.hex().upper()}'"
+
+
+def encoding_for(literals: str) -> str:
+    """The first that can hold a program's literals."""
+    return next((each for each in _ENCODINGS if literals.encode(each, "ignore").decode(each) == literals), "utf-8")
 
 
 def literal(token: Token) -> Value | None:
     if token.is_number:
-        return Decimal(token.text)
+        return token.number
     if token.text in FIGURATIVES:
         return Fill(_FILLS[FIGURATIVES[token.text]])
     if not (match := re.fullmatch(r"""(\w*)(["'])(.*)\2""", token.text)):
         return None
     if match[1].upper() == "X":
         return bytes.fromhex(match[3]) if re.fullmatch(r"(?:[0-9A-Fa-f]{2})+", match[3]) else None
-    return match[3].replace(match[2] * 2, match[2]).encode("latin-1", errors="replace")
+    return match[3].replace(match[2] * 2, match[2])

@@ -5,15 +5,16 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
-from hopperline.domains.cobol.execution.harness import Test, changes
+from hopperline.domains.cobol.execution.harness import Test, changes, label
 from hopperline.domains.cobol.execution.host import TURNS
 from hopperline.domains.cobol.execution.judge import ParagraphTask
+from hopperline.domains.cobol.mining.excerpts import excerpt
 from hopperline.domains.cobol.mining.miner import MinedParagraph
 from hopperline.domains.cobol.mining.search import Case
 from hopperline.domains.cobol.mining.trace import Example, TraceFormatter
 from hopperline.domains.cobol.syntax.data import Field
-from hopperline.domains.cobol.syntax.source import RIGHT_MARGIN, Format, line_end, line_start
-from hopperline.domains.cobol.syntax.tokens import Token, spell, texts
+from hopperline.domains.cobol.syntax.source import RIGHT_MARGIN, Format
+from hopperline.domains.cobol.syntax.tokens import Token, Unminable, spell, texts
 from hopperline.records import Origin
 
 
@@ -22,18 +23,22 @@ def comment_mark(format: Format) -> str:
 
 
 class MinedTaskBuilder:
-    def __init__(self, mined: MinedParagraph, document: str, origin: Origin, budget: int) -> None:
-        """`document` is an id. `budget` is the most characters that a prompt may have."""
-        self.mined, self.format, self._origin, self.budget = mined, mined.source.format, origin, budget
-        self.formatter, text = TraceFormatter(mined), mined.source.text
-        self.header_start = line_start(text, mined.paragraph.header[0].start)
-        self.header = text[self.header_start : mined.span[0]]
-        self._place = f"{document}:{text.count(chr(10), 0, mined.span[0]) + 1}"
+    def __init__(self, mined: MinedParagraph, document: str, origin: Origin, budget: int, answer_budget: int) -> None:
+        """`document` is an id. The budgets are the most characters that a prompt and an answer may have."""
+        self.answer_budget = answer_budget
+        self.mined, self.format, self._origin, self.budget = mined, mined.excerpt.format, origin, budget
+        self.formatter, self.header = TraceFormatter(mined), mined.excerpt.header
+        self._place = f"{document}:{mined.excerpt.place}"
 
     def row(self, kind: str, suffix: str, prompt: str, reference: str) -> dict[str, Any]:
         """The fields of every CobolTask. `suffix` tells apart the ids of one kind's tasks from this paragraph."""
         names = {"id": f"{kind}:{self._place}{suffix}", "domain": "cobol", "kind": kind, "origin": self._origin}
         return {**names, "prompt": prompt, "reference": reference, "format": self.format}
+
+    @property
+    def body_fits(self) -> bool:
+        """Whether the whole paragraph may be an answer."""
+        return len(self.mined.body) <= self.answer_budget
 
     def paragraph_task(
         self, kind: str, suffix: str, prompt: str, tests: list[Test], faulty: str | None = None
@@ -79,32 +84,37 @@ class MinedTaskBuilder:
         data, observed = self.mined.program.data, self.mined.observed
         references = list(data.references(code))
         named = {each.field for each in references} | set(also)
+        named |= {data.indexes.get(field, field) for field in named}
         watched = set(observed.fields.values())
         named |= {each for field in named for each in field.family() if each in watched}
         named |= {
             base for field in named for each in (field, *field.ancestors()) if (base := _redefined(each, self.mined))
         }
+        named |= {counter for field in named for table in field.tables if (counter := data.counter_of(table))}
         shown = named | {each for field in named for each in field.ancestors()}
         words = set(texts(code))
         entries = [(0, entry) for entry in data.constants if entry[1].text in words]
         for field in data.fields(sorted({each.record for each in shown})):
-            if field in shown and not field.name.startswith("HL-"):
+            if field in shown and field.entry and not field.name.startswith("HL-"):
                 depth = sum(1 for _ in field.ancestors())
                 entries.append((depth, field.entry))
                 entries += [(depth + 1, entry) for name, entry in field.conditions.items() if name in words]
         margin = " " * 7 * (self.format == "fixed")
-        return "".join(f"{margin}{'  ' * depth}{spell(entry)}\n" for depth, entry in entries)
+        special = self.mined.program.configuration.text.partition("\n")[2].replace(".\n ", ". ").replace("\n.", ".")
+        lines = [*special.splitlines(), *(f"{'  ' * depth}{label(spell(entry))}" for depth, entry in entries)]
+        return "".join(f"{margin}{line}\n" for line in lines)
 
     def text_of(self, numbers: Iterable[int]) -> str | None:
-        """None if one of the paragraphs stands in a copybook."""
-        text, parts = self.mined.source.text, []
-        for number in numbers:
-            paragraph = self.mined.program.paragraphs[number]
-            tokens = [*paragraph.header, *paragraph.body]
-            if any(token.book for token in tokens):
-                return None
-            parts.append(text[line_start(text, tokens[0].start) : line_end(text, tokens[-1].end)])
-        return "".join(parts)
+        """None if one of the paragraphs cannot be shown whole, in this one's format."""
+        program = self.mined.program
+        try:
+            found = [excerpt(program, program.paragraphs[number]) for number in numbers]
+        except Unminable:
+            return None
+        whole = all(
+            each.format == self.format and not each.reader.books and not each.reader.replacing for each in found
+        )
+        return "".join(each.header + each.body for each in found) if whole else None
 
     def externals(self) -> str:
         numbered = enumerate(self.formatter.externals, 1)

@@ -14,9 +14,9 @@ from pydantic import BaseModel, Field
 
 from hopperline.domains.cobol.corpus.library import Library
 from hopperline.domains.cobol.mining.builder import MinedTaskBuilder
-from hopperline.domains.cobol.mining.miner import MISSING_COPYBOOK, Miner, SourceFile
+from hopperline.domains.cobol.mining.miner import Miner, SourceFile
 from hopperline.domains.cobol.syntax.source import Format
-from hopperline.domains.cobol.syntax.tokens import Unminable
+from hopperline.domains.cobol.syntax.tokens import MISSING_COPYBOOK, Unminable
 from hopperline.records import Document, Origin, Rejected, Task
 from hopperline.workdir.files import write_rows
 
@@ -52,13 +52,14 @@ class CachedMiner:
     library: Library
     kinds: Mapping[str, Callable[[MinedTaskBuilder], Iterable[Task]]]
     max_prompt_chars: int
+    max_answer_chars: int
     compiler: str
     folder: Path
 
     def __call__(self, document: Document) -> MinedProgram:
         format = cast(Format, document.format)
         source = SourceFile(document.text, format, self.library.used_by(document, format))
-        settings = (self.miner.dialects, self.miner.max_chars, self.max_prompt_chars, self.compiler, *self.kinds)
+        settings = (self.miner.dialects, self.max_answer_chars, self.max_prompt_chars, self.compiler, *self.kinds)
         program = MinedProgram(file=cache_file(self.folder, document.id, source, settings))
         if all(file.exists() for file in (program.file, *map(program.tasks_file, self.kinds))):
             return MinedProgram(file=program.file, **json.loads(program.file.read_bytes()))
@@ -68,7 +69,7 @@ class CachedMiner:
                 program.rejected.append(Rejected(id=f"{document.id}:{name}", reason=mined.reason, detail=mined.detail))
                 continue
             origin = Origin(source=document.source, path=document.path, name=name)
-            builder = MinedTaskBuilder(mined, document.id, origin, self.max_prompt_chars)
+            builder = MinedTaskBuilder(mined, document.id, origin, self.max_prompt_chars, self.max_answer_chars)
             for kind, make in self.kinds.items():
                 tasks[kind] += islice(make(builder), MOST_PER_PARAGRAPH)
             program.kept.append((mined.digest, mined.has_io, mined.harness.dialect))

@@ -1,25 +1,28 @@
 """Turns one file's paragraphs into tested harnesses, and says why each of the others is not one."""
 
 import hashlib
-import random
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
+from typing import TypeVar
 
-from hopperline.domains.cobol.execution.harness import Harness, code_of, frame
-from hopperline.domains.cobol.execution.host import Dialect, DoesNotCompile
-from hopperline.domains.cobol.execution.layout import probe
+from hopperline.domains.cobol.execution.harness import Harness
+from hopperline.domains.cobol.execution.host import Build, Dialect, DoesNotCompile
 from hopperline.domains.cobol.execution.program import Program, Reach, read_programs
-from hopperline.domains.cobol.mining.mutants import mutants
-from hopperline.domains.cobol.mining.observed import ObservedFields, ProgramAnalysis
-from hopperline.domains.cobol.mining.search import TestSuite, find_tests
-from hopperline.domains.cobol.syntax.outline import Paragraph, gap_end, programs
-from hopperline.domains.cobol.syntax.source import Format, line_end
-from hopperline.domains.cobol.syntax.statements import has_statement, pieces
-from hopperline.domains.cobol.syntax.tokens import Unminable, spell, texts, tokenise
+from hopperline.domains.cobol.mining.analysis import ProgramAnalysis
+from hopperline.domains.cobol.mining.excerpts import Excerpt, excerpt
+from hopperline.domains.cobol.mining.framing import frame
+from hopperline.domains.cobol.mining.observed import ObservedFields
+from hopperline.domains.cobol.mining.obstacles import Obstacles
+from hopperline.domains.cobol.mining.suite import TestSuite, find_tests
+from hopperline.domains.cobol.syntax.outline import Paragraph, programs
+from hopperline.domains.cobol.syntax.source import Format
+from hopperline.domains.cobol.syntax.statements import has_statement
+from hopperline.domains.cobol.syntax.tokens import MISSING_COPYBOOK, Unminable, spell, tokenise
 from hopperline.sandbox import Sandbox
 
-MISSING_COPYBOOK = "missing copybook"
-_LEAST_CAUGHT = 0.8
+_MAX_STEPS = 2000
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -31,11 +34,8 @@ class SourceFile:
 
 @dataclass(frozen=True)
 class MinedParagraph:
-    source: SourceFile
     paragraph: Paragraph
-    span: tuple[int, int]
-    """Its body, in the source's text."""
-    reach: Reach
+    excerpt: Excerpt
     observed: ObservedFields
     harness: Harness
     suite: TestSuite
@@ -45,8 +45,12 @@ class MinedParagraph:
         return self.observed.analysis.program
 
     @property
+    def reach(self) -> Reach:
+        return self.observed.reach
+
+    @property
     def body(self) -> str:
-        return self.source.text[slice(*self.span)]
+        return self.excerpt.body
 
     @property
     def digest(self) -> str:
@@ -64,7 +68,6 @@ class MinedParagraph:
 class Miner:
     dialects: tuple[Dialect, ...]
     """The first under which a program compiles is used."""
-    max_chars: int
     sandbox: Sandbox
 
     def mine(self, source: SourceFile) -> Iterator[tuple[str, MinedParagraph | Unminable]]:
@@ -76,74 +79,59 @@ class Miner:
             yield from ((each.name, error) for it in unexpanded for each in it.paragraphs() if has_statement(each.body))
             return
         for program in found:
-            analyses: dict[Dialect, ProgramAnalysis | Unminable] = {}
+            bench = Bench(program, self.dialects, self.sandbox)
             for paragraph in program.paragraphs:
                 if has_statement(paragraph.body):
                     try:
-                        yield paragraph.name, self._paragraph(source, program, paragraph, analyses)
+                        yield paragraph.name, self._paragraph(bench, paragraph)
                     except Unminable as error:
                         yield paragraph.name, error
 
-    def _paragraph(
-        self,
-        source: SourceFile,
-        program: Program,
-        paragraph: Paragraph,
-        analyses: dict[Dialect, ProgramAnalysis | Unminable],
-    ) -> MinedParagraph:
-        span = _span(source, paragraph)
-        if span[1] - span[0] > self.max_chars:
-            raise Unminable("longer than max_answer_chars")
-        reach = program.reach(paragraph)
-        if any(step.piece.kind == "ALTER" for number in reach.included for step in program.rewritten[number].steps):
-            raise Unminable("ALTER statement")
-        for dialect in self.dialects:
-            if dialect not in analyses:
-                analyses[dialect] = self._analyse(program, dialect)
-            try:
-                if isinstance(analysis := analyses[dialect], Unminable):
-                    raise analysis
-                return self._find_tests(source, paragraph, span, reach, analysis)
-            except DoesNotCompile as error:
-                failure = Unminable("does not compile", str(error))
-            except Unminable as error:
-                if "compile" not in error.reason:
-                    raise
-                failure = error
-        if program.missing and any(words in failure.detail for words in ("not defined", "has no fields", "PICTURE")):
-            raise Unminable(MISSING_COPYBOOK, " ".join(program.missing))
-        raise failure
+    def _paragraph(self, bench: "Bench", paragraph: Paragraph) -> MinedParagraph:
+        def mined(observed: ObservedFields) -> MinedParagraph:
+            harness = frame(observed, text.reader)
+            return MinedParagraph(paragraph, text, observed, harness, find_tests(observed, harness, text, self.sandbox))
 
-    def _analyse(self, program: Program, dialect: Dialect) -> ProgramAnalysis | Unminable:
-        records = program.data.records_for(code_of(program, range(len(program.paragraphs))))
+        reach, text = bench.reach(paragraph), excerpt(bench.program, paragraph)
+        return bench.in_first_dialect(paragraph, reach, mined)
+
+
+class Bench:
+    """One program, with what its paragraphs' harnesses share."""
+
+    def __init__(self, program: Program, dialects: Sequence[Dialect], sandbox: Sandbox) -> None:
+        self.program, self._dialects, self._sandbox = program, dialects, sandbox
+        self._obstacles, self._analysis = Obstacles(program), cache(self._analyse)
+
+    def reach(self, paragraph: Paragraph) -> Reach:
+        if len(self.program.rewritten[paragraph.number].steps) > _MAX_STEPS:
+            raise Unminable("too long", f"over {_MAX_STEPS:,} statements")
+        self._obstacles.check(reach := self.program.reach(paragraph))
+        return reach
+
+    def _analyse(self, dialect: Dialect) -> ProgramAnalysis | Unminable:
+        encoding, truncates = self.program.encoding, self.program.reading.options.truncates
+        build = Build(dialect=dialect, encoding=encoding, truncates=truncates, osvs_arithmetic=False)
         try:
-            return ProgramAnalysis(program, probe(program.data, records, dialect, self.sandbox))
+            return ProgramAnalysis(self.program, build, self._sandbox)
         except Unminable as error:
             return error
 
-    def _find_tests(
-        self, source: SourceFile, paragraph: Paragraph, span: tuple[int, int], reach: Reach, analysis: ProgramAnalysis
-    ) -> MinedParagraph:
-        observed = ObservedFields(analysis, paragraph.number, reach)
-        harness = frame(analysis.program, paragraph, reach, analysis.layout, observed.slots, observed.receivers)
-        rng = random.Random(spell(paragraph.body))
-        candidates = mutants(source.text, span, source.format, pieces(paragraph.body), analysis, rng)
-        suite = find_tests(harness, observed, paragraph.body, candidates, source.format, rng, self.sandbox)
-        if not suite.mutants:
-            raise Unminable("has no mutant")
-        if len(suite.caught) < _LEAST_CAUGHT * len(suite.mutants):
-            raise Unminable("tests catch too few mutants", f"{len(suite.caught)} of {len(suite.mutants)}")
-        return MinedParagraph(source, paragraph, span, reach, observed, harness, suite)
-
-
-def _span(source: SourceFile, paragraph: Paragraph) -> tuple[int, int]:
-    """Where an answer goes. Cut by the rule that cuts answers, it must be the whole body and no more."""
-    if any(token.book for token in paragraph.header):
-        raise Unminable("stands in a copybook")
-    if any(token.book for token in paragraph.body):
-        raise Unminable("copies statements from a copybook")
-    start, end = line_end(source.text, paragraph.header[-1].end), line_end(source.text, paragraph.body[-1].end)
-    body = tokenise(source.text[start:end], source.format)
-    if gap_end(body, "paragraph") < len(body) or texts(body) != texts(paragraph.body):
-        raise Unminable("shares a line with a header, or has a missing copybook among its statements")
-    return start, end
+    def in_first_dialect(self, paragraph: Paragraph, reach: Reach, work: Callable[[ObservedFields], T]) -> T:
+        """Does the work under the first dialect in which it compiles."""
+        failures = []
+        for dialect in self._dialects:
+            try:
+                if isinstance(analysis := self._analysis(dialect), Unminable):
+                    raise Unminable(analysis.reason, analysis.detail)
+                return work(ObservedFields(analysis, paragraph.number, reach))
+            except DoesNotCompile as error:
+                failures.append(Unminable("does not compile", str(error)))
+            except Unminable as error:
+                if "compile" not in error.reason:
+                    raise
+                failures.append(error)
+        missing = self.program.reading.expander.missing
+        if missing and any(words in failures[-1].detail for words in ("not defined", "has no fields", "PICTURE")):
+            raise Unminable(MISSING_COPYBOOK, " ".join(missing))
+        raise failures[-1]

@@ -1,32 +1,29 @@
-"""Finds tests for one paragraph, and measures them against its mutants."""
+"""Searches for inputs that reach each statement of a paragraph, sit on each boundary, and tell it from each mutant."""
 
 import random
-import re
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
-from itertools import chain, zip_longest
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import cache
+from itertools import chain, islice, zip_longest
+from typing import NamedTuple
 
 from hopperline.domains.cobol.execution.harness import Harness, Input
-from hopperline.domains.cobol.execution.host import Detail, DoesNotCompile, Host, Run, build_host
-from hopperline.domains.cobol.execution.rewriting import rewrite
-from hopperline.domains.cobol.mining.inputs import Inputs
+from hopperline.domains.cobol.execution.host import Host, Run
+from hopperline.domains.cobol.mining.decisions import Decision, Goal, Seen, comparisons, read_note
+from hopperline.domains.cobol.mining.inputs import Inputs, copy_of
+from hopperline.domains.cobol.mining.instrumenting import TRACED, UNNOTED, Instrumented
 from hopperline.domains.cobol.mining.mutants import Mutant
 from hopperline.domains.cobol.mining.observed import ObservedFields
-from hopperline.domains.cobol.syntax.source import Format
+from hopperline.domains.cobol.mining.steering import Steering
+from hopperline.domains.cobol.syntax.data import Field
 from hopperline.domains.cobol.syntax.statements import VERBS
-from hopperline.domains.cobol.syntax.tokens import Token, Unminable, tokenise
-from hopperline.sandbox import Sandbox
 
-MUTANTS = 10
-_SPARE_MUTANTS = 3
 _ROUND = 48
-_COVERING_ROUNDS = 6
-_KILLING_ROUNDS = 3
-_TESTS = 20
-_MAX_TICKS = 2000  # a tenth of what an answer is allowed
-_TRACED, _PLAIN, _EMPTY, _FIRST_MUTANT = range(4)
+_MOST_STEERED = 96
+_STEERING_ROUNDS, _IDLE_ROUNDS, _KILLING_ROUNDS = 24, 3, 4
+_MAX_EXPLORED_BYTES = 8_000_000  # of inputs. It is what bounds the time for a paragraph that performs a whole program
+_TRIES = 10  # for one goal
 
 
 @dataclass(eq=False)
@@ -34,201 +31,202 @@ class Case:
     input: Input
     packed: bytes
     run: Run
-    """Of the original. In a finding, with its trace."""
+    """Of the original. In a suite, with its trace."""
     path: frozenset[int]
+    goals: frozenset[Goal] = frozenset()
     kills: dict[Mutant, Run] = field(default_factory=dict)
     empty_fails: bool = False
 
 
-@dataclass(frozen=True)
-class TestSuite:
-    cases: list[Case]
-    mutants: list[Mutant]
-    caught: list[Mutant]
+class Visit(NamedTuple):
+    case: Case
+    values: list[Seen]
 
 
-@contextmanager
-def _building(
-    harness: Harness, body: Sequence[Token], mutants: list[Mutant], format: Format, sandbox: Sandbox
-) -> Iterator[Host]:
-    """One build holds every variant. A mutant that does not compile is taken out of `mutants`."""
-    around = harness.surroundings
-    fixed = [rewrite(body, around, probes=True).code, rewrite(body, around).code, rewrite([], around).code]
-    codes = {mutant: rewrite(tokenise(mutant.text, format), around).code for mutant in mutants}
-    spare = mutants[MUTANTS:]
-    del mutants[MUTANTS:]
-    with ExitStack() as stack:
-        while True:
-            try:
-                source = harness.source([*fixed, *(codes[mutant] for mutant in mutants)])
-                host = stack.enter_context(build_host(source, harness.dialect, sandbox))
-                break
-            except DoesNotCompile as error:
-                blamed = {_variant_at(source, line) - _FIRST_MUTANT for line in error.diagnosis.lines}
-                if not blamed or min(blamed) < 0:
-                    raise
-                mutants[:] = [mutant for number, mutant in enumerate(mutants) if number not in blamed]
-                while spare and len(mutants) < MUTANTS:
-                    mutants.append(spare.pop())
-        yield host
-
-
-def _variant_at(source: str, line: int) -> int:
-    labels = re.findall(r"(?m)^HL-([A-Z])(\d+)", "\n".join(source.split("\n")[:line]))
-    return int(labels[-1][1]) if labels and labels[-1][0] == "V" else -1
-
-
-def find_tests(
-    harness: Harness,
-    observed: ObservedFields,
-    body: Sequence[Token],
-    candidates: Iterator[Mutant],
-    format: Format,
-    rng: random.Random,
-    sandbox: Sandbox,
-) -> TestSuite:
-    mutants = [mutant for _, mutant in zip(range(MUTANTS + _SPARE_MUTANTS), candidates, strict=False)]
-    steps = rewrite(body, harness.surroundings).steps
-    statements = {number for number, step in enumerate(steps) if step.piece.kind in VERBS}
-    with _building(harness, body, mutants, format, sandbox) as host:
-        inputs = Inputs(observed, rng)
-        try:
-            return _Search(harness, host, inputs, mutants, rng).finish(statements)
-        except Unminable as error:
-            if error.reason != _CONSTANT or not inputs.has_constants:
-                raise
-        # Its fields start with values that nothing changes, as in a textbook. They can still be inputs.
-        return _Search(harness, host, Inputs(observed, rng, vary_constants=True), mutants, rng).finish(statements)
-
-
-_CONSTANT = "result does not depend on the input"
-
-
-class _Search:
-    def __init__(self, harness: Harness, host: Host, inputs: Inputs, mutants: list[Mutant], rng: random.Random) -> None:
-        self._harness, self._host, self._inputs, self._mutants, self._rng = harness, host, inputs, mutants, rng
-        self._by_path: dict[frozenset[int], list[Case]] = defaultdict(list)
+class Search:
+    def __init__(
+        self, observed: ObservedFields, harness: Harness, built: Instrumented, inputs: Inputs, rng: random.Random
+    ) -> None:
+        self._observed, self._harness, self._built, self._inputs, self._rng = observed, harness, built, inputs, rng
+        self._steering = Steering(observed, inputs, rng)
+        self._steps = observed.analysis.program.rewritten[observed.number].steps
+        self._own_decisions = set(built.decisions)
+        self._pack = harness.packer()
         self._seen: set[bytes] = set()
-        self._fault = ""
+        self._notes: dict[bytes, tuple[Decision, list[Seen], list[Goal]]] = {}
+        self._visits: dict[Decision, list[Visit]] = defaultdict(list)
+        self._met: Counter[Goal] = Counter()
+        self._tries: Counter[Goal] = Counter()
+        self._by_path: dict[frozenset[int], list[Case]] = defaultdict(list)
+        self._focus = cache(self._find_focus)
+        self.cases: list[Case] = []
+        self.killers: dict[Mutant, Case] = {}
+        self.unreached = {number for number, step in enumerate(self._steps) if step.piece.kind in VERBS}
+        self.fault = ""
 
-    def finish(self, statements: set[int]) -> TestSuite:
-        self._cover(statements)
-        ranked = [case for case in chain(*zip_longest(*self._by_path.values())) if case]
-        chosen = self._covering(ranked)
-        chosen += [case for case in ranked if case not in chosen][: max(_TESTS // 2, _TESTS - len(chosen))]
-        self._trace(chosen)
-        if not varies(self._harness, chosen):
-            more = [case for case in ranked if case not in chosen][:_ROUND]
-            self._trace(more)
-            if not (witness := next((case for case in more if varies(self._harness, [*chosen, case])), None)):
-                raise Unminable(_CONSTANT)
-            chosen.append(witness)
-        self._confront(chosen, self._mutants)
-        chosen += self._killers(chosen, [case for case in ranked if case not in chosen])
-
-        again = self._harness.run(self._host, [case.packed for case in reversed(chosen)], [_PLAIN, _EMPTY])
-        for case, plain, empty in zip(reversed(chosen), again[_PLAIN], again[_EMPTY], strict=True):
-            if plain.behaviour != case.run.behaviour:
-                raise Unminable("result does not repeat")
-            case.empty_fails = empty.behaviour != case.run.behaviour
-        if not any(case.empty_fails for case in chosen):
-            raise Unminable("an empty body does the same")
-        return TestSuite(
-            chosen, self._mutants, [each for each in self._mutants if any(each in case.kills for case in chosen)]
-        )
-
-    def _try(self, inputs: list[Input]) -> list[Case]:
-        """Those on which the original runs well. A mainframe would end the others abnormally, or never."""
-        new = {packed: each for each in inputs if (packed := self._harness.pack(each)) not in self._seen}
+    def try_inputs(self, host: Host, inputs: Iterable[Input]) -> list[Case]:
+        """Keeps those on which the original runs well. A mainframe would end the others abnormally, or never."""
+        new = {
+            packed: each
+            for each in filter(self._inputs.is_fair, inputs)
+            if (packed := self._pack(each)) not in self._seen
+        }
         self._seen |= new.keys()
-        cases = []
-        for (packed, each), run in zip(new.items(), self._harness.run(self._host, list(new))[_TRACED], strict=True):
-            if run.fault or run.ticks > _MAX_TICKS:
-                self._fault = run.fault or "it loops without end"
+        runs = dict(zip(new, self._harness.run(host, list(new))[TRACED], strict=True))
+        again = (
+            [packed for packed, run in runs.items() if run.fault and not run.fault.startswith("it ")]
+            if self._built.decisions
+            else []
+        )
+        for packed, run in zip(again, self._harness.run(host, again, [UNNOTED])[UNNOTED], strict=True):
+            runs[packed] = replace(run, notes=runs[packed].notes)
+        before = len(self.cases)
+        for packed, run in runs.items():
+            if run.fault:
+                self.fault = run.fault
             else:
-                cases.append(Case(each, packed, run, frozenset(run.probes)))
-                self._by_path[cases[-1].path].append(cases[-1])
-        return cases
+                self._keep(Case(new[packed], packed, run, frozenset(run.probes)))
+        return self.cases[before:]
 
-    def _cover(self, statements: set[int]) -> None:
-        self._try([self._inputs.fresh() for _ in range(_ROUND)])
-        for _ in range(_COVERING_ROUNDS):
-            if statements <= set(chain(*self._by_path)) and sum(map(len, self._by_path.values())) >= _TESTS // 2:
-                return
-            rare = [self._rng.choice(cases) for cases in self._by_path.values()]
-            rare = sorted(rare, key=lambda case: len(self._by_path[case.path]))[:8]
-            before = len(self._seen)
-            self._try(
-                [
-                    self._inputs.vary(self._rng.choice(rare).input) if rare and n % 4 else self._inputs.fresh()
-                    for n in range(_ROUND)
+    @property
+    def is_spent(self) -> bool:
+        return sum(map(len, self._seen)) > _MAX_EXPLORED_BYTES
+
+    def _keep(self, case: Case) -> None:
+        own: set[Goal] = set()
+        for note in dict.fromkeys(case.run.notes.splitlines()):
+            if note not in self._notes:
+                number, values = read_note(note)
+                decision = self._built.decisions[number]
+                self._notes[note] = decision, values, list(decision.goals(values))
+            decision, values, goals = self._notes[note]
+            self._visits[decision].append(Visit(case, values))
+            self._met.update(goals)
+            own.update(goals if decision in self._own_decisions else ())
+        case.goals = frozenset(own)
+        self.cases.append(case)
+        self._by_path[case.path].append(case)
+        self.unreached -= case.path
+
+    def explore(self, host: Host) -> None:
+        """Until a few rounds in a row meet no new statement and no new goal."""
+        self.try_inputs(host, [self._inputs.fresh() for _ in range(_ROUND)])
+        idle = 0
+        for _ in range(_STEERING_ROUNDS):
+            before = len(self._met), len(self.unreached)
+            children = list(islice(self._steered(), _MOST_STEERED))
+            if self.unreached or len(self.cases) < _ROUND // 2:
+                children += [
+                    self._near_rare() if self.cases and turn % 4 else self._inputs.fresh() for turn in range(_ROUND)
                 ]
-            )
-            if len(self._seen) == before:
+            self.try_inputs(host, children)
+            idle = idle + 1 if before == (len(self._met), len(self.unreached)) else 0
+            if not children or idle == _IDLE_ROUNDS + (not self.cases) or self.is_spent:
                 break
-        if not self._by_path:
-            raise Unminable("fails on every input", self._fault)
 
-    @staticmethod
-    def _covering(ranked: list[Case]) -> list[Case]:
-        chosen: list[Case] = []
-        reached: set[int] = set()
-        while (best := max(ranked, key=lambda case: len(case.path - reached))).path - reached:
-            chosen.append(best)
-            reached |= best.path
+    def _steered(self) -> Iterator[Input]:
+        """For each goal that is not yet met, the least tried first."""
+        wanted = [
+            (decision, (comparison, state))
+            for decision, visits in self._visits.items()
+            for comparison in chain(*map(comparisons, decision.alternatives))
+            for state in (comparison.states(visits[0].values) if decision in self._own_decisions else ("true", "false"))
+            if (comparison, state) not in self._met
+            and self._tries[comparison, state] < _TRIES * (1 + (state in ("true", "false")))
+            if self._steering.can_move(comparison)
+        ]
+        for decision, goal in sorted(wanted, key=lambda pair: self._tries[pair[1]]):
+            for _ in range(1 + 2 * bool(self._tries[goal])):
+                self._tries[goal] += 1
+                yield self._towards(decision, goal)
+
+    def _towards(self, decision: Decision, goal: Goal) -> Input:
+        """From whichever of a few visits is nearest to it. The latest have most often been steered already."""
+        visits, comparison = self._visits[decision], goal[0]
+        some = [*self._rng.choices(visits, k=2), *self._rng.choices(visits[-12:], k=3)]
+        plans = [(self._steering.needs(decision, comparison, each.values), each) for each in some]
+        needs, visit = min(plans, key=lambda plan: (len(plan[0]), abs(comparison.gap(plan[1].values)[0])))
+        child = copy_of(visit.case.input)
+        for each in (*needs, goal):
+            self._steering.steer(child, each, visit.values)
+        return child
+
+    def _near_rare(self) -> Input:
+        """Where other paragraphs' decisions are noted, it turns several at once to the side that is seldom taken."""
+        rng = self._rng
+        rare = sorted(self._by_path.values(), key=len)[:8]
+        if len(self._own_decisions) == len(self._built.decisions) or rng.random() < 0.3:
+            return self._inputs.vary(rng.choice(rng.choice(rare)).input, self._focus(None))
+        parent = max((*rng.choices(self.cases[-2 * _ROUND :], k=4), rng.choice(rng.choice(rare))), key=self._rarity)
+        child = copy_of(parent.input)
+        for note in parent.run.notes.splitlines():
+            _, values, goals = self._notes[note]
+            for comparison, state in goals:
+                other: Goal = comparison, "false" if state == "true" else "true"
+                if (
+                    state in ("true", "false")
+                    and self._met[other] < self._met[comparison, state]
+                    and rng.random() < 0.4
+                ):
+                    self._steering.steer(child, other, values)
+        return child
+
+    def _rarity(self, case: Case) -> float:
+        return sum(1 / self._met[goal] for note in case.run.notes.splitlines() for goal in self._notes[note][2])
+
+    def _find_focus(self, step: int | None) -> set[Field]:
+        """The fields that a step's effect depends on or, by default, the paragraph's conditions."""
+        own = self._observed.own
+        fields = own.deciding if step is None else {use.field for use in (*own.steps[step].read, *own.steps[step].set)}
+        return self._steering.sources(fields)
+
+    def ranked(self) -> list[Case]:
+        """One of each path in turn."""
+        return [case for case in chain(*zip_longest(*self._by_path.values())) if case]
+
+    def covering(self) -> list[Case]:
+        """A few that between them meet every statement and goal that any does."""
+        left = {case: {*case.path, *case.goals} for case in self.ranked()}
+        chosen = []
+        while left:
+            chosen.append(best := max(left, key=lambda case: len(left[case])))
+            met = left[best]
+            left = {case: rest for case, own in left.items() if (rest := own - met)}
         return chosen
 
-    def _trace(self, cases: list[Case]) -> None:
-        runs = self._harness.run(self._host, [case.packed for case in cases], detail=Detail.WITH_TRACE)[_TRACED]
-        for case, run in zip(cases, runs, strict=True):
-            if run.behaviour != case.run.behaviour:
-                raise Unminable("result does not repeat")
-            case.run = run
-
-    def _confront(self, cases: list[Case], mutants: list[Mutant], detail: Detail = Detail.WITH_FIELDS) -> None:
-        variants = {_FIRST_MUTANT + self._mutants.index(mutant): mutant for mutant in mutants}
-        runs = self._harness.run(self._host, [case.packed for case in cases], list(variants), detail)
-        for variant, mutant in variants.items():
-            for case, run in zip(cases, runs[variant], strict=True):
-                if run.behaviour != case.run.behaviour:
-                    case.kills[mutant] = run
-
-    def _killers(self, chosen: list[Case], others: list[Case]) -> list[Case]:
-        """More tests, for the mutants that survive: first among those already run, then near those that reach them."""
-        found: list[Case] = []
+    def kill(self, host: Host) -> None:
+        """Finds a case for each mutant that it fails: among those already run, and then near those that reach it."""
+        cases = list(dict.fromkeys([*self.covering(), *self.ranked()]))
         for attempt in range(_KILLING_ROUNDS + 1):
-            alive = [each for each in self._mutants if not any(each in case.kills for case in (*chosen, *found))]
-            if not alive:
+            alive = [each for each in self._built.variants if each not in self.killers]
+            reaching = {step: [case for case in cases if step in case.path] for step in set(map(self._site, alive))}
+            tests = {step: [(case.packed, case.run.digest) for case in some] for step, some in reaching.items()}
+            jobs = {each: (self._built.variants[each], some) for each in alive if (some := tests[self._site(each)])}
+            for mutant, at in zip(jobs, host.first_failures(list(jobs.values()), self._harness.storage), strict=True):
+                if at is not None:
+                    self.killers[mutant] = reaching[self._site(mutant)][at]
+            reaching = {
+                step: [case for case in self.cases if step in case.path]
+                for step in set(map(self._site, set(alive) - self.killers.keys()))
+            }
+            parents = {
+                each: some for each in alive if each not in self.killers and (some := reaching[self._site(each)])
+            }
+            if (
+                not parents
+                or attempt == (1 if self.is_spent else _KILLING_ROUNDS)
+                or (attempt and not any(each.counts for each in parents))
+            ):
                 break
-            if attempt:
-                paths = list(self._by_path)
-                near = [
-                    [path for path in paths if {each.step, each.step + 1, each.step - 1} & path] or paths
-                    for each in alive
-                ]
-                parents = (
-                    self._rng.choice(self._by_path[self._rng.choice(self._rng.choice(near))]) for _ in range(2 * _ROUND)
-                )
-                others = self._try([self._inputs.vary(parent.input) for parent in parents])
-            self._confront(others, alive, Detail.DIGEST_ONLY)
-            for mutant in alive:
-                found += [case for case in [case for case in others if mutant in case.kills][:2] if case not in found]
-        self._trace(found)
-        self._confront(found, self._mutants)
-        return found
+            aimed = self._rng.choices(
+                list(parents), [1 + 2 * each.counts for each in parents], k=min(2 * _ROUND, 16 * len(parents))
+            )
+            cases = self.try_inputs(
+                host,
+                [self._inputs.vary(self._rng.choice(parents[each]).input, self._focus(each.step)) for each in aimed],
+            )
 
-
-def varies(harness: Harness, cases: Sequence[Case]) -> bool:
-    """Whether no fixed list of assignments, output and calls would do for them all."""
-    if len({case.run.behaviour._replace(storage="") for case in cases}) > 1:
-        return True
-    ends = [(each[0], each[-1]) for each in (harness.snapshots(case.run) for case in cases)]
-    return any(
-        any(first[name] != last[name] for first, last in ends) and len({last[name] for _, last in ends}) > 1
-        for name, slot in harness.slots.items()
-        if slot.usage != "group"
-        if not any(
-            other.usage != "group" and other.size < slot.size and other.overlaps(slot)
-            for other in harness.slots.values()
-        )
-    )
+    def _site(self, mutant: Mutant) -> int:
+        """The statement that a case must reach, to tell the mutant from the original."""
+        owner = self._steps[mutant.step].owner
+        return mutant.step if owner is None else owner

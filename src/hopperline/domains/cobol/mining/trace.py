@@ -42,15 +42,22 @@ class TraceFormatter:
     @cached_property
     def _reads(self) -> list[list[Use]]:
         """A WHEN is not a statement, so what it reads counts for its EVALUATE or SEARCH."""
-        reads, open_steps = [list(uses.read) for uses in self._observed.own.steps], []
-        for number, step in enumerate(self.steps):
-            if step.piece.kind in ("EVALUATE", "SEARCH"):
-                open_steps.append(number)
-            elif step.piece.kind in ("END-EVALUATE", "END-SEARCH") and open_steps:
-                open_steps.pop()
-            elif step.piece.kind == "WHEN" and open_steps:
-                reads[open_steps[-1]] += reads[number]
-        return reads
+        reads = [list(uses.read) for uses in self._observed.own.steps]
+        for step, own in zip(self.steps, reads, strict=True):
+            if step.piece.kind == "WHEN" and step.owner is not None:
+                reads[step.owner] += own
+        counters = self._observed.counters.items()
+        return [
+            [
+                *own,
+                *(
+                    Use(counter)
+                    for counter, table in counters
+                    if any(table in use.field.tables or table.parent is use.field for use in own)
+                ),
+            ]
+            for own in reads
+        ]
 
     def _shown(self, name: str, content: bytes) -> str:
         return f"{label(name)} = {self._mined.harness.slots[name].show(content)}"
@@ -59,7 +66,9 @@ class TraceFormatter:
         """A group that is not plain text is given by its fields."""
         for use in uses:
             for name in self._observed.names(use):
-                if self._observed.slots[name].usage == "group" and quote(snapshot[name]).startswith("X'"):
+                if self._observed.slots[name].usage == "group" and quote(
+                    snapshot[name], self._mined.harness.encoding
+                ).startswith("X'"):
                     leaves = (Use(each) for each in use.field.family() if not each.children)
                     yield from (leaf for each in leaves for leaf in self._observed.names(each))
                 else:
@@ -101,14 +110,14 @@ class TraceFormatter:
                 tell("runs", f"[{self.externals.index(spell(step.piece.tokens)) + 1}]")
             elif step.piece.kind == "DISPLAY":
                 text = case.run.behaviour.output[printed[visit] : printed[visit + 1]]
-                tell("displays", quote(text.partition("\n")[0].encode("latin-1")))
+                tell("displays", quote(text.partition("\n")[0].encode("latin-1"), self._mined.harness.encoding))
             elif step.piece.kind == "PERFORM" and not step.piece.is_loop:
                 tell("performs", _target(step))
             elif step.piece.kind in _STOPS and step.piece.names != ["EXIT"]:
                 tell("does", spell(step.piece.tokens))
             else:
                 for use in self._observed.own.steps[number].set:
-                    names = list(self._names([use], after))
+                    names = [name for name in self._names([use], after) if self._observed.slots[name].repeats == 1]
                     for name in (
                         name for name in names if not use.field.tables or len(names) == 1 or after[name] != before[name]
                     ):

@@ -3,17 +3,17 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from decimal import Decimal
-from itertools import pairwise
+from itertools import cycle, islice, pairwise, product, takewhile, zip_longest
 
 from hopperline.domains.cobol.execution.rewriting import Step
-from hopperline.domains.cobol.execution.stubs import InputKind
-from hopperline.domains.cobol.execution.values import Value, literal
+from hopperline.domains.cobol.execution.stubs.stub import InputKind
+from hopperline.domains.cobol.execution.values import Fill, Value, literal
+from hopperline.domains.cobol.syntax.conditions import NAMED, Clause, Condition, ConditionParser, Joined, clauses
 from hopperline.domains.cobol.syntax.data import DataDivision, Field
-from hopperline.domains.cobol.syntax.statements import Piece, written_span
+from hopperline.domains.cobol.syntax.statements import Piece, operand_end, written_span
 from hopperline.domains.cobol.syntax.tokens import Token, after_parenthesis, texts
 
-_RELATIONS = {"=", ">", "<", ">=", "<=", "<>", "EQUAL", "EQUALS", "GREATER", "LESS"}
+_PARTS, _NUMERALS = ("Ash", "20419", "q", "73", "Fir 8", "", "5"), ("12345", "6", "78901", "23", "45678")
 _ALSO_READ = {"ADD", "SUBTRACT", "MULTIPLY", "DIVIDE", "INSPECT"}
 _WANT_DIGITS = {"NUMERIC", "NUMVAL", "NUMVAL-C", "TEST-NUMVAL", "TEST-NUMVAL-C", "INTEGER-OF-DATE"}
 
@@ -39,6 +39,12 @@ class Usage:
     compared: list[tuple[Field, Field]] = field(default_factory=list)
     flows: list[tuple[Field, Field]] = field(default_factory=list)
     """From a field to one that is set from it."""
+    moves: list[tuple[Field, Field, str]] = field(default_factory=list)
+    """The flows that copy a field as it is, each with the position in it from which it does."""
+    marks: list[str] = field(default_factory=list)
+    """The short literals that it looks for within texts."""
+    halved: set[Field] = field(default_factory=set)
+    """The indexes of SEARCH ALL, which are undefined when it finds nothing."""
     positions: set[Field] = field(default_factory=set)
     """Subscripts, and the starts and lengths of substrings."""
     digits: set[Field] = field(default_factory=set)
@@ -50,35 +56,134 @@ def is_condition(piece: Piece) -> bool:
     return piece.kind in ("IF", "WHEN", "EVALUATE") or (piece.kind == "PERFORM" and "UNTIL" in piece.names)
 
 
+def conditions_of(steps: Sequence[Step], data: DataDivision, as_written: bool = False) -> dict[int, Condition]:
+    """By step. Their spans are positions in the step's tokens or, `as_written`, in its piece's."""
+    tokens = [step.piece.tokens if as_written else step.tokens for step in steps]
+    found = {}
+    for number, step in enumerate(steps):
+        if is_condition(step.piece):
+            in_evaluate = step.owner is not None and steps[step.owner].piece.kind == "EVALUATE"
+            subjects = tokens[step.owner] if step.owner is not None and in_evaluate else []
+            if parts := list(_conditions(tokens[number], subjects, data)):
+                found[number] = parts[0] if len(parts) == 1 else Joined("ALSO", parts, (0, 0))
+    return found
+
+
+def _conditions(tokens: Sequence[Token], subjects: Sequence[Token], data: DataDivision) -> Iterator[Condition]:
+    def starts(within: Sequence[Token]) -> list[int]:
+        return [
+            at + 1 for at, each in enumerate(within[:-1]) if each.text in ("IF", "WHEN", "EVALUATE", "ALSO", "UNTIL")
+        ]
+
+    def parser(within: Sequence[Token], at: int) -> ConditionParser:
+        return ConditionParser(within, at, data.is_condition_name)
+
+    for at, subject_at in zip_longest(starts(tokens), starts(subjects)):
+        if at is None or tokens[at].text in ("OTHER", "ANY", "TRUE", "FALSE", "EXIT"):
+            continue
+        if subject_at and subjects[subject_at].text not in ("TRUE", "FALSE"):
+            yield parser(tokens, at).choice(parser(subjects, subject_at).operand())
+            continue
+        found = parser(tokens, at).condition()
+        if subject_at and subjects[subject_at].text == "FALSE":
+            yield Joined("NOT", [found], (0, 0))
+        elif not isinstance(found, Clause) or found.left:  # EVALUATE's subject may be a mere value
+            yield found
+
+
+def constant(tokens: Sequence[Token]) -> Value | None:
+    """The value of an operand that is a literal."""
+    if texts(tokens[:1]) == ["ALL"] and isinstance(value := constant(tokens[1:]), str | Fill):
+        return Fill(value[:1].encode("latin-1", "replace")) if isinstance(value, str) else value
+    return literal(tokens[0]) if len(tokens) == 1 else None
+
+
+def value_fields(tokens: Sequence[Token], data: DataDivision) -> list[Field]:
+    return [use.field for _, use, inside in _uses(tokens, data, Usage()) if not inside]
+
+
+def condition_ranges(entry: Sequence[Token]) -> list[tuple[Value, Value | None]]:
+    """Each value of an 88-level, with the end of its range if it has one."""
+    ranges: list[tuple[Value, Value | None]] = []
+    for previous, token in pairwise(takewhile(lambda token: token.text != "FALSE", entry[1:])):
+        if (value := constant([previous, token] if previous.text == "ALL" else [token])) is not None:
+            is_end = previous.text in ("THRU", "THROUGH") and ranges
+            ranges.append((ranges.pop()[0], value) if is_end else (value, None))
+    return ranges
+
+
+def condition_values(entry: Sequence[Token]) -> list[Value]:
+    return [value for pair in condition_ranges(entry)[:8] for value in pair if value is not None]
+
+
 def usage_of(steps: Sequence[Step], data: DataDivision) -> Usage:
     usage = Usage()
-    subjects: list[Field | None] = []
     for step in steps:
         uses = _stub_uses(step, data, usage) if step.stub else _own_uses(step, data, usage)
         usage.steps.append(uses)
-        kind, names = step.piece.kind, texts(step.tokens)
-        if not _WANT_DIGITS.isdisjoint(names):
+        kind = step.piece.kind
+        if not _WANT_DIGITS.isdisjoint(step.piece.names):
             usage.digits |= {use.field for use in uses.read}
-        if kind == "EVALUATE":
-            subjects.append(uses.read[0].field if uses.read else None)
-        elif kind == "END-EVALUATE" and subjects:
-            subjects.pop()
         if is_condition(step.piece):
             usage.deciding |= {use.field for use in uses.read}
-            _condition(step.tokens, subjects[-1] if kind == "WHEN" and subjects else None, data, usage)
-        elif kind in ("INSPECT", "UNSTRING", "STRING"):
-            marks = [value for token in step.tokens if isinstance(value := literal(token), bytes)]
-            for use in uses.read[: 1 if kind != "STRING" else None] if marks else ():
-                usage.hints[use.field] += [text for mark in marks[:4] for text in _texts_with(mark)]
-        if not is_condition(step.piece) and not step.stub:
+        elif not step.stub:
             usage.flows += [(source.field, target.field) for source in uses.read for target in uses.set]
-        elif step.stub and step.stub.moved and step.stub.received:
-            usage.flows += [(source.field, target.field) for source, _ in uses.received for target in uses.set]
+        elif step.stub.moved and step.stub.received:
+            usage.flows += [
+                (source.field, target.field) for source, role in uses.received if role == "data" for target in uses.set
+            ]
+        if kind == "MOVE" and uses.read and step.piece.names[1] == uses.read[0].field.name:
+            usage.moves += [(uses.read[0].field, target.field, _start_of(step.tokens[1:])) for target in uses.set]
+        elif kind in ("READ", "RETURN"):
+            records = (each.field for each, role in uses.received if role == "data")
+            usage.moves += [(record, target.field, "1") for record in islice(records, 1) for target in uses.set]
+        elif kind in ("INSPECT", "UNSTRING", "STRING"):
+            marks = [_mark(value) for token in step.tokens if isinstance(value := literal(token), str | Fill)]
+            usage.marks += [mark for mark in marks if len(mark) <= 2 and mark.isascii()]
+            for use in (uses.read or uses.set)[: 1 if kind != "STRING" else None] if marks else ():
+                usage.hints[use.field] += [text for mark in marks[:4] for text in _texts_with(mark)]
+                for mark, parts in product(marks[:2], (_PARTS, _NUMERALS)) if kind == "UNSTRING" else ():
+                    usage.hints[use.field] += [
+                        mark.join(islice(cycle(parts), max(1, len(uses.set) + more))) for more in (-2, -1, 0, 1)
+                    ]
+        elif kind == "SEARCH":
+            indexes = [Use(index) for table in uses.read[:1] for index in table.field.indexes[:1]]
+            uses.read += [] if "ALL" in step.piece.names else indexes
+            uses.set += indexes
+            usage.halved |= {use.field for use in indexes if "ALL" in step.piece.names}
+    for clause in (clause for condition in conditions_of(steps, data).values() for clause in clauses(condition)):
+        _note_clause(clause, data, usage)
     return usage
 
 
-def _texts_with(mark: bytes) -> Iterator[bytes]:
-    yield from (mark * 2 + b"AB" + mark + b"C", b"OAK" + mark + b"7" + mark + b"ELM", b"K" + mark + b"93")
+def _note_clause(clause: Clause, data: DataDivision, usage: Usage) -> None:
+    if clause.test == NAMED:
+        for reference in islice(data.references(clause.left), 1):
+            usage.hints[reference.field] += condition_values(
+                reference.field.conditions.get(reference.condition or "", ())
+            )
+        return
+    left, right = value_fields(clause.left, data), value_fields(clause.right, data)
+    usage.compared += product(left, right)
+    for fields, other in ((left, clause.right), (right, clause.left)):
+        if (value := constant(other)) is not None:
+            for each in fields:
+                usage.hints[each].append(value)
+            if isinstance(value, str) and len(value) == 1 and value.isascii() and "(" in texts(clause.left):
+                usage.marks.append(value)
+
+
+def _start_of(tokens: Sequence[Token]) -> str:
+    names = texts(tokens[: operand_end(tokens, 0)])
+    return " ".join(names[names.index("(") + 1 : names.index(":")]) if ":" in names else "1"
+
+
+def _mark(value: str | Fill) -> str:
+    return value if isinstance(value, str) else value.byte.decode("latin-1")
+
+
+def _texts_with(mark: str) -> Iterator[str]:
+    yield from (f"{mark}{mark}AB{mark}C", f"OAK{mark}7{mark}ELM", f"K{mark}93", f"4{mark}{mark}Xy{mark}2{mark}z")
 
 
 def _uses(tokens: Sequence[Token], data: DataDivision, usage: Usage) -> Iterator[tuple[int, Use, bool]]:
@@ -106,7 +211,7 @@ def _own_uses(step: Step, data: DataDivision, usage: Usage) -> StepUses:
         updates = (piece.kind in _ALSO_READ and "GIVING" not in piece.names) or {"UP", "DOWN"} & {*piece.names}
         if at not in written or inside or updates or piece.names[at - 1] in ("POINTER", "IN"):
             uses.read.append(use)
-        if piece.names[at - 1] == "POINTER" or "TIMES" in piece.names:
+        if piece.names[at - 1] == "POINTER" or use.field in data.indexes or "TIMES" in piece.names:
             usage.positions.add(use.field)
     return uses
 
@@ -122,37 +227,3 @@ def _stub_uses(step: Step, data: DataDivision, usage: Usage) -> StepUses:
 
 def _without_lengths(tokens: Sequence[Token]) -> list[Token]:
     return [token for at, token in enumerate(tokens) if texts(tokens[max(0, at - 2) : at]) != ["LENGTH", "OF"]]
-
-
-def _condition(tokens: Sequence[Token], subject: Field | None, data: DataDivision, usage: Usage) -> None:
-    """A literal or a field is compared with the last field that stood before a relation."""
-    references = {reference.start: reference for reference in data.references(tokens)}
-    names, at = texts(tokens), 0
-    after_relation = subject is not None
-    while at < len(tokens):
-        if reference := references.get(at):
-            at = reference.end
-            while names[at : at + 1] == ["("]:
-                at = after_parenthesis(tokens, at)
-            starts_anew = not _RELATIONS.isdisjoint(name for name in names[at : at + 3] if name not in ("AND", "OR"))
-            if reference.condition:
-                usage.hints[reference.field] += condition_values(reference.field.conditions[reference.condition])
-            elif after_relation and subject and not (starts_anew and names[reference.start - 1] in ("AND", "OR", "(")):
-                usage.compared.append((subject, reference.field))
-            else:
-                subject, after_relation = reference.field, False
-            continue
-        after_relation |= names[at] in _RELATIONS
-        if subject and (value := literal(tokens[at])) is not None:
-            usage.hints[subject].append(value)
-        elif subject and names[at] in ("NEGATIVE", "POSITIVE"):
-            usage.hints[subject].append(Decimal(0))
-        at += 1
-
-
-def condition_values(entry: Sequence[Token]) -> list[Value]:
-    """Both ends of a range, and a number inside it."""
-    values = [value for token in entry[2:] if (value := literal(token)) is not None]
-    if {"THRU", "THROUGH"} & {*texts(entry)}:
-        values += [(a + b) // 2 for a, b in pairwise(values) if isinstance(a, Decimal) and isinstance(b, Decimal)]
-    return values[:12]

@@ -12,9 +12,11 @@ from hopperline.domains.cobol.syntax.tokens import Token, texts
 _NOT_NAMES = VERBS | SCOPE_ENDS | {"ELSE"}
 _TITLES = ("PROGRAM-ID", "FUNCTION-ID")
 _BOUNDARIES = {("END", "PROGRAM"), ("END", "FUNCTION"), ("IDENTIFICATION", "DIVISION"), ("ID", "DIVISION")}
+_BOUNDARY_WORDS = {first for first, _ in _BOUNDARIES}
 CLAUSE_WORDS = {
     "PIC", "PICTURE", "VALUE", "VALUES", "USAGE", "OCCURS", "REDEFINES", "COMP", "COMP-3", "BINARY", "SIGN", "POINTER",
-    "INDEXED", "ASCENDING", "DESCENDING", "DEPENDING", "SYNC", "JUST", "JUSTIFIED", "BLANK", ".",
+    "INDEXED", "ASCENDING", "DESCENDING", "DEPENDING", "SYNC", "JUST", "JUSTIFIED", "BLANK", ".", "COMPUTATIONAL",
+    "COMPUTATIONAL-3", "COMP-4", "COMP-5", "PACKED-DECIMAL",
 }  # fmt: skip
 SECTION_LEVEL, FILE_LEVEL = -1, 0
 OPENING = "PROCEDURE DIVISION"
@@ -34,6 +36,10 @@ class Paragraph:
     header: list[Token]
     body: list[Token]
 
+    @property
+    def heads_section(self) -> bool:
+        return texts(self.header[1:2]) == ["SECTION"]
+
 
 @dataclass(frozen=True)
 class Divisions:
@@ -43,6 +49,13 @@ class Divisions:
     environment: list[Token]
     data: list[Token]
     procedure: list[Token]
+    outer: "Divisions | None"
+    """The program that contains this one."""
+
+    @property
+    def outermost(self) -> "Divisions":
+        """The one whose CONFIGURATION SECTION holds here."""
+        return self.outer.outermost if self.outer else self
 
     @property
     def title(self) -> list[Token]:
@@ -71,7 +84,8 @@ def sentence_end(tokens: Sequence[Token], at: int) -> int:
 
 def is_boundary(tokens: Sequence[Token], at: int) -> bool:
     """Whether a program starts or ends here."""
-    return tokens[at].text in _TITLES or tuple(texts(tokens[at : at + 2])) in _BOUNDARIES
+    word = tokens[at].text
+    return word in _TITLES or (word in _BOUNDARY_WORDS and tuple(texts(tokens[at : at + 2])) in _BOUNDARIES)
 
 
 def division_starts(tokens: Sequence[Token]) -> dict[str, int]:
@@ -81,14 +95,21 @@ def division_starts(tokens: Sequence[Token]) -> dict[str, int]:
 
 def programs(tokens: list[Token]) -> Iterator[Divisions]:
     boundaries = [at for at in range(len(tokens)) if is_boundary(tokens, at)]
+    nests, containing = any(tokens[at].text == "END" for at in boundaries), list[Divisions]()
     for start, end in pairwise([*boundaries, len(tokens)]):
-        if tokens[start].text in _TITLES:
+        if tokens[start].text == "END":
+            del containing[-1:]
+        elif tokens[start].text in _TITLES:
             own = tokens[start:end]
             starts = division_starts(own)
             procedure = starts.get("PROCEDURE", len(own))
             data = starts.get("DATA", procedure)
             environment = starts.get("ENVIRONMENT", data)
-            yield Divisions(own[:environment], own[environment:data], own[data:procedure], own[procedure:])
+            outer = containing[-1] if containing and nests else None
+            containing.append(
+                Divisions(own[:environment], own[environment:data], own[data:procedure], own[procedure:], outer)
+            )
+            yield containing[-1]
 
 
 def paragraphs(tokens: Sequence[Token], by_area: bool = False, opening: Sequence[Token] = ()) -> list[Paragraph]:

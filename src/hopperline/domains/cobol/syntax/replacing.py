@@ -1,13 +1,14 @@
-"""REPLACING, which matches whole text words: ==AMT== leaves WS-AMT-DUE alone, and ==:P:== changes :P:-DUE."""
+"""REPLACING and REPLACE, which match whole text words: ==AMT== leaves WS-AMT-DUE alone, and ==:P:== changes :P:-DUE."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from hopperline.domains.cobol.syntax.source import IN_WORD
 from hopperline.domains.cobol.syntax.statements import operand_end
 from hopperline.domains.cobol.syntax.tokens import QUOTED, Token, spell, texts, words
 
-_TEXT_WORD = re.compile(rf"[XNZ]*{QUOTED}|(?<![\w)])[+-]?\d*\.\d+(?![\w-])|[\w-]+|[<>]=|<>|\*\*|\S")
+_TEXT_WORD = re.compile(rf"[XNZ]*{QUOTED}|(?<![\w)])[+-]?\d*\.\d+(?![\w-])|[{IN_WORD}]+|[<>]=|<>|\*\*|\S")
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,8 @@ def replace_words(tokens: list[Token], rules: Sequence[Rule]) -> tuple[list[Toke
 
     What was written with no space in it is read again if any of it changes, since :P:-DUE becomes one word.
     """
+    if not rules:
+        return tokens, []
     runs: list[list[Token]] = []
     for token in tokens:
         runs += [] if token.glued and runs else [[]]
@@ -78,3 +81,23 @@ def replace_words(tokens: list[Token], rules: Sequence[Rule]) -> tuple[list[Toke
         for number, token in enumerate(words(" ".join([*before, new]))[len(before) :]):
             out.append(place._replace(text=token.text, glued=token.glued, opens_line=place.opens_line and not number))
     return out, changes
+
+
+def apply_replace_statements(
+    tokens: list[Token], rules: Sequence[Rule] = ()
+) -> Iterator[tuple[list[Token], list[Rule]]]:
+    """Each stretch of code between REPLACE statements, replaced, with the rules that were in force there."""
+    stack, done, names = [list(rules)], 0, [*texts(tokens), ""]
+    for at in (at for at, name in enumerate(names) if name == "REPLACE"):
+        if at < done or names[at + 1] not in ("==", "LEADING", "TRAILING", "ALSO", "OFF", "LAST"):
+            continue
+        yield replace_words(tokens[done:at], stack[-1])[0], stack[-1]
+        done, quoting = at + 1, False
+        while done < len(tokens) and (quoting or names[done - 1] != "."):
+            quoting ^= names[done] == "=="
+            done += 1
+        if names[at + 1] == "ALSO":
+            stack.append(parse_rules(tokens[at + 2 : done]) + stack[-1])
+        else:
+            stack = (stack[:-1] or [[]]) if names[at + 1] == "LAST" else [parse_rules(tokens[at + 1 : done])]
+    yield replace_words(tokens[done:], stack[-1])[0], stack[-1]

@@ -20,12 +20,16 @@ _TELLING_LINES = 2000
 _MARGIN = " " * AREA_A
 _NOT_CODE = frozenset("*/Dd$")
 
-WORD = re.compile(r"\w[\w-]*")
+IN_WORD = r"\w\uff0d\u2212-"
+"""A word's characters, for a class. Japanese names are joined by a wide hyphen."""
+WORD = re.compile(rf"\w[{IN_WORD}]*")
 CONTROL_CARD = re.compile(r"^(?: *|\d{6} +)((?:CBL|PROCESS) +[A-Z].*)$", re.IGNORECASE | re.MULTILINE)
 LITERAL_OR_COMMENT = re.compile(r""""[^"\n]*"?|'[^'\n]*'?|\*>.*""")
 # These paragraphs hold prose: to the end of the line, and in fixed format until something starts in area A.
 _PROSE = r"(?m)^ *+(?:AUTHOR|INSTALLATION|DATE-WRITTEN|DATE-COMPILED|SECURITY|REMARKS) *\..*"
 _COMMENT_ENTRY = {"free": re.compile(_PROSE), "fixed": re.compile(_PROSE + r"(?:\n(?: {11}.*| *+$))*+")}
+_SQL_TEXT = re.compile(r""""[^"\n]*"|'[^'\n]*'|(?<![\w-])--.*""")
+_EXEC_SQL = re.compile(rf"(?i)\bEXEC\s+SQL\b(?:{_SQL_TEXT.pattern}|(?!END-EXEC)(?s:.))*+")
 _NEXT_DIVISION = re.compile(r"(?:ENVIRONMENT|DATA|PROCEDURE) +DIVISION")
 DIRECTIVE = re.compile(
     r"""(?:.{6})? *+(?:>> *SOURCE(?: +FORMAT)?(?: +IS)? +|\$ *SET .{0,200}?SOURCE-?FORMAT\W+)(FREE|FIXED|VARIABLE)""",
@@ -81,8 +85,16 @@ def without_comment(line: str) -> str:
 
 
 def upper(text: str) -> str:
-    """Of ASCII alone, since `str.upper` can change a string's length."""
-    return text.upper() if text.isascii() else text.encode(errors="replace").upper().decode()
+    """Every offset is unchanged, so a letter such as ß, whose capital is two, stays as it is."""
+    if len(capitals := text.upper()) == len(text):
+        return capitals
+    return "".join(letter if len(letter.upper()) > 1 else letter.upper() for letter in text)
+
+
+def with_debugging_lines(text: str, format: Format) -> str:
+    """Makes them code, as WITH DEBUGGING MODE does. Every offset is unchanged."""
+    text = re.sub(r"(?im)^( *)>>D(?!\S)", r"\1   ", text)
+    return re.sub(r"(?m)^(.{6})[Dd]", r"\1 ", text) if format == "fixed" else text
 
 
 def _code_area(card: str) -> str:
@@ -102,11 +114,17 @@ def code(text: str, format: Format) -> str:
     if "*>" in text:
         lines = [without_comment(line) for line in lines]
     view = "\n".join(lines)
+    if "--" in view:
+        view = _EXEC_SQL.sub(lambda block: _SQL_TEXT.sub(_blank_sql_comment, block[0]), view)
     pieces, done = [], 0
     for start, end in comment_entries(view, format):
         pieces += [view[done:start], "\n".join(" " * len(line) for line in view[start:end].split("\n"))]
         done = end
     return "".join([*pieces, view[done:]])
+
+
+def _blank_sql_comment(found: re.Match[str]) -> str:
+    return " " * len(found[0]) if found[0].startswith("--") else found[0]
 
 
 def comment_entries(view: str, format: Format) -> Iterator[tuple[int, int]]:

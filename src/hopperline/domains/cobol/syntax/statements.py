@@ -59,7 +59,7 @@ def pieces(tokens: Sequence[Token]) -> list[Piece]:
     while at < len(names):
         kind, end = _opening(names, at) or ("?", at + 1)
         if kind == "EXEC":
-            end = names.index("END-EXEC", at) + 1 if "END-EXEC" in names[at:] else len(names)
+            end = next((end + 1 for end in range(at, len(names)) if names[end] == "END-EXEC"), len(names))
         elif kind in VERBS or kind in ("WHEN", "?"):
             while end < len(names) and not _opening(names, end):
                 end += 1

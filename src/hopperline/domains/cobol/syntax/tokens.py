@@ -2,19 +2,22 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from decimal import Decimal
 from typing import NamedTuple
 
-from hopperline.domains.cobol.syntax.source import AREA_B, INDICATOR, RIGHT_MARGIN, Format, code
+from hopperline.domains.cobol.syntax.source import AREA_B, IN_WORD, INDICATOR, RIGHT_MARGIN, Format, code
 
 _LINE_CHARS = 200  # cobc cuts a line at about 512
 QUOTED = r"""(?:"(?:[^"]|"")*"?|'(?:[^']|'')*'?)"""
 _TOKEN = re.compile(
-    rf"(?:[\s;]|,(?=\s|$))*(?:((?:[Nn]?[XxZzHhBbNn])?{QUOTED})"
-    r"|((?<![\w)])[+-]?\d*\.\d+(?![\w-])|(?<![\w)])[+-]\d+(?![\w-])|\w(?:[\w#@$-]*)|==|[<>]=|<>|\*\*|[^\s;]))"
+    rf"(?:[\s;]|,(?=\s|$))*(?:((?:[Nn]?[XxZzHhBbNnGg])?{QUOTED})"
+    rf"|((?<![\w)])[+-]?\d*\.\d+(?![\w-])|(?<![\w)])[+-]\d+(?![\w-])|\w[#@${IN_WORD}]*|==|[<>]=|<>|\*\*|[^\s;]))"
 )
 _PICTURE = re.compile(r"\s*(?:IS\s+)?(?!==)(\S+?)(?=[.,;]?(?:\s|$|==))", re.IGNORECASE)
 _CLOSED = re.compile(r"""\w*(?:"(?:[^"]|"")*"|'(?:[^']|'')*')""")
-_NUMBER = re.compile(r"[+-]?(?:\d+|\d*\.\d+)")
+_NUMBER = re.compile(r"[+-]?(?:[0-9]+|[0-9]*[.,][0-9]+)")
+_CONDITIONAL = re.compile(r"(?i)(?:.{6})? *(?:>> *|\$)(IF|END)\b")
+MISSING_COPYBOOK = "missing copybook"
 _LISTING_WORDS = {"EJECT", "SKIP1", "SKIP2", "SKIP3"}
 
 
@@ -31,6 +34,8 @@ class Token(NamedTuple):
     """Whether it opens its line where only a header may. In free format, that is the first column."""
     book: int = 0
     """Which of an Expander's `texts` it was read from. 0 is the program's own."""
+    conditional: bool = False
+    """Whether it stands between >>IF and >>END-IF, so that it may not be compiled at all."""
 
     @property
     def is_text(self) -> bool:
@@ -39,6 +44,10 @@ class Token(NamedTuple):
     @property
     def is_number(self) -> bool:
         return _NUMBER.fullmatch(self.text) is not None
+
+    @property
+    def number(self) -> Decimal:
+        return Decimal(self.text.replace(",", "."))
 
 
 class Unminable(Exception):
@@ -51,7 +60,7 @@ class Unminable(Exception):
 
 def tokenise(text: str, format: Format = "free") -> list[Token]:
     tokens: list[Token] = []
-    offset = padding = 0
+    offset = padding = depth = 0
     for line, view in zip(text.split("\n"), code(text, format).split("\n"), strict=True):
         if view := view.rstrip():
             found = _line(view, offset)
@@ -62,8 +71,10 @@ def tokenise(text: str, format: Format = "free") -> list[Token]:
                 tokens[-1:] = _join_continuation(tokens[-1], found.pop(0), padding)
             if found and found[0].text in _LISTING_WORDS:
                 del found[: 2 if found[1:] and found[1].text == "." else 1]
-            tokens += found
+            tokens += [token._replace(conditional=True) for token in found] if depth else found
             padding = RIGHT_MARGIN - len(view)
+        elif (">>" in line or "$" in line) and (directive := _CONDITIONAL.match(line)):
+            depth = max(0, depth + (1 if directive[1].upper() == "IF" else -1))
         offset += len(line) + 1
     return tokens
 
@@ -85,7 +96,7 @@ def _line(view: str, offset: int) -> list[Token]:
 
 
 def _join_continuation(first: Token, second: Token, padding: int) -> list[Token]:
-    if first.text.lstrip("XxNnZz")[:1] in ("'", '"') and second.text[0] in "'\"":
+    if first.text.lstrip("XxNnZzGg")[:1] in ("'", '"') and second.text[0] in "'\"":
         if not _CLOSED.fullmatch(first.text):
             return [first._replace(text=first.text + " " * padding + second.text[1:], end=second.end)]
         if padding == 0 and second.text[:2] == first.text[-1] * 2:  # a doubled quote, cut in two
@@ -93,6 +104,18 @@ def _join_continuation(first: Token, second: Token, padding: int) -> list[Token]
     elif first.text[-1].isalnum() or first.text[-1] == "-":
         return [first._replace(text=first.text + second.text, end=second.end)]
     return [first, second]
+
+
+def join_decimal_commas(tokens: list[Token]) -> list[Token]:
+    """Under DECIMAL-POINT IS COMMA, 2,5 is one number."""
+    out: list[Token] = []
+    for token in tokens:
+        if token.glued and token.text.isdigit() and out and out[-1].text == ",":
+            first = -2 if out[-1].glued and len(out) > 1 and re.fullmatch(r"[+-]?\d+|[+-]", out[-2].text) else -1
+            out[first:] = [out[first]._replace(text="".join(texts([*out[first:], token])), end=token.end)]
+        else:
+            out.append(token)
+    return out
 
 
 def words(text: str) -> list[Token]:

@@ -7,10 +7,12 @@ from typing import Any, TypeVar
 
 from hopperline.domains.cobol.answers import find_answer, whole_lines
 from hopperline.domains.cobol.corpus.views import normalized_views, skeleton
-from hopperline.domains.cobol.execution.judge import CobolTask, ParagraphTask, Verdict, judge
+from hopperline.domains.cobol.execution.judge import CobolTask, ParagraphTask, Verdict, compile_failure, judge
+from hopperline.domains.cobol.execution.submission import helpers_used
+from hopperline.domains.cobol.syntax.outline import paragraphs
 from hopperline.domains.cobol.syntax.source import AREA_A, INDICATOR, RIGHT_MARGIN, WORD, Format, mask_literals
-from hopperline.domains.cobol.syntax.statements import SCOPE_ENDS, VERBS, has_statement
-from hopperline.domains.cobol.syntax.tokens import Token, tokenise
+from hopperline.domains.cobol.syntax.statements import SCOPE_ENDS, VERBS, has_statement, targets
+from hopperline.domains.cobol.syntax.tokens import Token, Unminable, tokenise
 from hopperline.domains.interface import Split, TaskSet
 from hopperline.records import Document, Score
 
@@ -39,13 +41,25 @@ class ParagraphTaskSet(CobolTaskSet[ParagraphTask]):
     row = ParagraphTask
 
     def is_complete(self, task: ParagraphTask, completion: str) -> bool:
-        return find_answer(whole_lines(completion), task.format, "paragraph", task.paragraph).ended
+        """A paragraph that the answer performs, and the program lacks, may still be to come."""
+        answer = find_answer(whole_lines(completion), task.format, "paragraph", task.paragraph, task.faulty)
+        if not answer.ended or "```" in completion:
+            return answer.ended
+        body, known = tokenise(answer.text, answer.format), task.harness.surroundings.labels
+        following = [each for code in answer.beside for each in paragraphs(tokenise(*code), by_area=True)[1:]]
+        helpers = helpers_used(body, {each.name: each.body for each in following[:-1]}, known)
+        return all(name in known or name in helpers for code in (body, *helpers.values()) for name in targets(code))
 
     def score(self, task: ParagraphTask, completion: str) -> Score:
-        answer = find_answer(completion, task.format, "paragraph", task.paragraph)
-        tokens = tokenise(answer.text, answer.format)
-        verdict, acts = judge(task, tokens, self.domain.sandbox), has_statement(tokens)
-        unchanged = task.faulty is not None and _words(tokens) == _words(tokenise(task.faulty, task.format))
+        answer = find_answer(completion, task.format, "paragraph", task.paragraph, task.faulty)
+        read = task.harness.reader.read
+        try:
+            tokens = read(answer.text, answer.format)
+            verdict = judge(task, tokens, self.domain.sandbox, [read(*code) for code in answer.beside])
+        except Unminable as error:
+            tokens, verdict = [], compile_failure(error.reason)
+        acts = has_statement(tokens)
+        unchanged = task.faulty is not None and _words(tokens) == _words(read(task.faulty, task.format))
         idle = unchanged or (not acts and not verdict.errors)
         form = fmean(check_form(answer.text, answer.format).values()) if acts else 0.0
         return score_verdict(self, verdict, verdict.credit, form, idle, answer.text)

@@ -38,6 +38,8 @@ class Complete(MinedParagraphTaskSet):
     def from_paragraph(self, builder: MinedTaskBuilder) -> Iterator[ParagraphTask]:
         """The examples show every statement that a hidden test runs, and tell it from each mutant that one catches."""
         suite = builder.mined.suite
+        if not builder.body_fits:
+            return
         if all(is_external(step) for step in builder.formatter.steps if step.piece.kind in VERBS - {"EXIT"}):
             return  # the prompt would have to give the whole answer
         shown: list[Case] = []
@@ -90,7 +92,7 @@ def _prompt(builder: MinedTaskBuilder, examples: Sequence[Example]) -> str:
 
 def _remarks(builder: MinedTaskBuilder) -> str:
     """The author's comment above the header, without its rules and boxes."""
-    above = builder.mined.source.text[max(0, builder.header_start - 800) : builder.header_start]
+    above = builder.mined.excerpt.above
     found: list[str] = []
     for line, code in zip(
         reversed(above.split("\n")[1:]), reversed(mask_literals(above, builder.format).split("\n")[1:]), strict=True

@@ -49,10 +49,11 @@ def _mine(domain: Domain, split: Split) -> list[MinedProgram]:
         chosen, count = heapq.nsmallest(most, chosen, key=lambda each: seeded_uniform(seed, "mine", each.id)), most
     dialects: tuple[Dialect, ...] = ("ibm", "gnucobol") if settings.dialect == "auto" else (settings.dialect,)
     mine = CachedMiner(
-        Miner(dialects, settings.max_answer_chars, domain.sandbox),
+        Miner(dialects, domain.sandbox),
         Library(list(split.documents("includes"))),
         {kind: each.from_paragraph for kind, each in domain.task_sets.items() if isinstance(each, MinedTaskSet)},
         settings.max_prompt_chars,
+        settings.max_answer_chars,
         check_compiler(domain.sandbox),
         split.workdir / CACHE / "mined",
     )

@@ -6,7 +6,7 @@ from decimal import Decimal, InvalidOperation
 
 from hopperline.domains.cobol.answers import code_blocks, whole_lines
 from hopperline.domains.cobol.corpus.views import skeleton
-from hopperline.domains.cobol.execution.harness import label
+from hopperline.domains.cobol.execution.harness import ALIAS, label
 from hopperline.domains.cobol.execution.host import TURNS
 from hopperline.domains.cobol.execution.judge import CobolTask, Verdict
 from hopperline.domains.cobol.mining.builder import MinedTaskBuilder, comment_mark
@@ -40,19 +40,35 @@ class Predict(MinedTaskSet[PredictTask]):
         if code is None or len(code) > builder.budget or not _all_can_be_shown(builder):
             return
         answers: set[str] = set()
+        needed = observed.read | {
+            counter
+            for counter, table in observed.counters.items()
+            if any(table in each.tables for each in observed.read)
+        }
         for case in mined.suite.cases:
             first, *_, last = [*(snapshots := mined.harness.snapshots(case.run)), snapshots[-1]]
-            final = {name: slot.show(last[name]) for name, slot in observed.slots.items() if slot.usage != "group"}
-            settable = [name for name in final if observed.fields[name] in observed.set and not name.startswith("HL-")]
+            final = {
+                name: slot.show(last[name])
+                for name, slot in observed.slots.items()
+                if slot.usage != "group" and slot.repeats == 1
+            }
+            settable = [name for name in final if observed.fields[name] in observed.set and ALIAS not in name]
+            settable = [
+                name for name in settable if observed.fields[name].entry and not name.startswith(("HL-", "FILLER"))
+            ]
             settable = [name for name in settable if len(final[name]) <= 62 and not final[name].startswith("X'")]
             changed = [name for name in settable if final[name] != observed.slots[name].show(first[name])][:_MOST_ASKED]
             asked = [
                 name for name in settable if name in changed or name in [n for n in settable if n not in changed][:1]
             ]
-            reference = "".join(f"{comment_mark(mined.source.format)}{name} = {final[name]}\n" for name in asked)
+            reference = "".join(f"{comment_mark(builder.format)}{name} = {final[name]}\n" for name in asked)
             if not changed or reference in answers:
                 continue
-            starts = [name for name, field in observed.fields.items() if field in observed.read or name in asked]
+            starts = [
+                name
+                for name, field in observed.fields.items()
+                if (field in needed or name in asked) and ALIAS not in name
+            ]
             starts = [
                 name
                 for name in starts
@@ -116,9 +132,10 @@ def _all_can_be_shown(builder: MinedTaskBuilder) -> bool:
     observed = builder.mined.observed
     sizes = {field: observed.slots[name].size for name, field in observed.fields.items()}
     places = observed.analysis.layout.places
-    return not any(" READ AS " in name or name.startswith("HL-STATUS") for name in observed.slots) and all(
+    supplied = (name for _, names in observed.supplied.values() for name in names)
+    return not any(ALIAS in name or name.startswith("HL-") for name in supplied) and all(
         field in sizes and sizes[field] == places[field].size
-        and len(field.tables) <= 1 and all(table.occurs <= ELEMENTS for table in field.tables)
+        and len(field.tables) <= 1 and all(table.occurs <= ELEMENTS + 2 for table in field.tables)
         for field in observed.read
     )  # fmt: skip
 

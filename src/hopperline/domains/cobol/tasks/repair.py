@@ -17,7 +17,7 @@ class Repair(MinedParagraphTaskSet):
 
     def from_paragraph(self, builder: MinedTaskBuilder) -> Iterator[ParagraphTask]:
         mined, used = builder.mined, set()
-        for number, mutant in enumerate(mined.suite.caught):
+        for number, mutant in enumerate(mined.suite.caught if builder.body_fits else ()):
             # The example must pass through the fault, or the right behaviour there could not be known.
             at_fault = mined.program.rewritten[mined.paragraph.number].steps[mutant.step].piece.kind
             failing = [case for case in builder.examples if mutant in case.kills]

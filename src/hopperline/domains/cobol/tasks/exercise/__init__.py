@@ -97,7 +97,7 @@ def exercise_task(draw: Draw, sandbox: Sandbox) -> Iterator[ParagraphTask]:
     words = "".join(f"*> {line}\n" for line in textwrap.wrap(draw.exercise.words, 240))
     source = SourceFile(f"{_OPENING}{data}PROCEDURE DIVISION.\n{_PARAGRAPH}.\n{body}", "free", {})
     # An exercise's words describe the standard's arithmetic, whatever the dialect of the user's code.
-    for _, mined in Miner(("gnucobol",), len(body), sandbox).mine(source):
+    for _, mined in Miner(("gnucobol",), sandbox).mine(source):
         if isinstance(mined, MinedParagraph):
             yield ParagraphTask(
                 id=draw.id,
