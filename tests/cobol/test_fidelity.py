@@ -170,8 +170,8 @@ def test_the_trunc_option_is_honoured(card, result):
 
 
 def test_nested_arithmetic_is_right_under_ibm():
-    text = free_program("01 A PIC 999.\n01 B PIC 9.\n01 C PIC 99.", "P.\n  COMPUTE A = A + (B - 2) * 3 * C.")
-    assert after(mine(text, "free")["P"], {"A": 10, "B": 4, "C": 30})["A"] == "190"
+    text = free_program("01 A PIC 999.\n01 B PIC 9.\n01 D PIC 99.", "P.\n  COMPUTE A = A + (B - 2) * 3 * D.")
+    assert after(mine(text, "free")["P"], {"A": 10, "B": 4, "D": 30})["A"] == "190"
 
 
 @pytest.mark.parametrize(

@@ -24,6 +24,7 @@ from hopperline.commands.export import export_model
 from hopperline.commands.plan import make_plan
 from hopperline.commands.report import draw_report
 from hopperline.commands.score import score_files
+from hopperline.commands.verify import print_verdicts, verify_change
 from hopperline.console import copy_output_to, log, printable, start_logging
 from hopperline.domains.registry import resolve
 from hopperline.errors import HopperlineError, InputError, Terminated
@@ -146,6 +147,22 @@ def score(
     """Score completions as training does, and print one JSON row for each."""
     for row in score_files(tasks, completions, resolve(recipe, overrides or [])[1]):
         print(json.dumps(row))
+
+
+@app.command()
+def verify(
+    old: Annotated[Path, typer.Argument(metavar="OLD", help="A program, or a folder of programs and copybooks.")],
+    new: Annotated[Path, typer.Argument(metavar="NEW", help="The same after the change.")],
+    source: Annotated[
+        list[Path] | None, typer.Option(metavar="PATH", help="More copybooks, for both versions. Repeatable.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print a line of JSON for each paragraph.")] = False,
+    overrides: SetOption = None,
+) -> None:
+    """Search for inputs on which a change behaves differently. Exits with 4 if any does, or 5 if some is unchecked."""
+    _, domain = resolve(DEFAULT_RECIPE, overrides or [])
+    rows = verify_change(old.expanduser(), new.expanduser(), [each.expanduser() for each in source or []], domain)
+    raise typer.Exit(print_verdicts(rows, as_json))
 
 
 @app.command()

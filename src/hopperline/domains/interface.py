@@ -14,6 +14,7 @@ from rich.text import Text
 
 from hopperline.data.parallel import cores
 from hopperline.domains.corpus import Corpus
+from hopperline.domains.verification import Verifier
 from hopperline.errors import HopperlineError, InputError
 from hopperline.recipe import Recipe
 from hopperline.recipe.tasks import TaskLimits
@@ -41,6 +42,7 @@ class Domain:
     """Which of its metrics the table of results shows."""
     code_digest: Mapping[str, str] = field(default_factory=dict)
     """For a user's own domain, a digest of its code. Stages that depend on the domain run again if it changes."""
+    verifier: Verifier | None = None
 
     @cached_property
     def task_sets(self) -> dict[str, "TaskSet[Any]"]:

@@ -55,6 +55,11 @@ _TEXT_OR_WORD = re.compile(
 _MANGLED = re.compile("HLU-[0-9A-F]{8}")
 
 
+def dialects_for(setting: Dialect | Literal["auto"]) -> tuple[Dialect, ...]:
+    """In the order in which they are tried."""
+    return ("ibm", "gnucobol") if setting == "auto" else (setting,)
+
+
 class Build(BaseModel):
     """How a program is compiled."""
 

@@ -133,7 +133,8 @@ class Program:
         """For each paragraph at which a PERFORM starts, the furthest at which one ends."""
         return dict(sorted(span for each in self.rewritten for span in each.performed.values()))
 
-    def reach(self, paragraph: Paragraph) -> Reach:
+    def reach(self, paragraph: Paragraph, through: int = 0) -> Reach:
+        """It runs at least as far as the paragraph `through`."""
         first = head = paragraph.number
         while head and not self.paragraphs[head - 1].body and self.paragraphs[head - 1].section == paragraph.section:
             head -= 1
@@ -142,6 +143,7 @@ class Program:
         jumps = any(first < start <= section[1] for start, _ in self.rewritten[first].left_for.values())
         ends = (self._range_ends.get(start, -1) for start in range(head, first + 1))
         last = max((end for end in ends if end >= first), default=section[1] if jumps and head <= section[0] else first)
+        last = max(last, through)
         included: set[int] = set()
         waiting, size = [(first, last)], 0
         while waiting:

@@ -1,7 +1,7 @@
 """What is known of a whole program before any paragraph runs."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import cache, cached_property
 
 from hopperline.domains.cobol.execution.host import Build
@@ -15,7 +15,7 @@ from hopperline.sandbox import Sandbox
 
 
 class ProgramAnalysis:
-    def __init__(self, program: Program, build: Build, sandbox: Sandbox) -> None:
+    def __init__(self, program: Program, build: Build, sandbox: Sandbox, also: set[int]) -> None:
         self.program, data = program, program.data
         self.usages = [usage_of(each.steps, data) for each in program.rewritten]
         self._records = [
@@ -23,14 +23,16 @@ class ProgramAnalysis:
             | {use.field.record for uses in usage.steps for use in uses.set}
             for each, usage in zip(program.rewritten, self.usages, strict=True)
         ]
-        self.layout = probe(data, self.records_for(range(len(self._records))), build, sandbox)
+        self.layout = probe(data, self.records_for(range(len(self._records)), also), build, sandbox)
         self.deciding = {each for usage in self.usages for each in usage.deciding}
         self.is_constant = cache(self._is_constant)
 
-    def records_for(self, numbers: Iterable[int]) -> set[int]:
+    def records_for(self, numbers: Iterable[int], also: Collection[int] = ()) -> set[int]:
         """Those that these paragraphs name, once their stubs are in place, and those that any stub may need."""
         data = self.program.data
         needed = data.records_for(words(f"{OUTCOME} RETURN-CODE")).union(*(self._records[each] for each in numbers))
+        needed.update(also)
+        needed |= {counter.record for each in data.fields(also) if (counter := data.counter_of(each))}
         return needed | {index.record for table in data.fields(needed) for index in table.indexes}
 
     @cached_property

@@ -1,6 +1,6 @@
 """Puts a harness together around one paragraph."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from types import MappingProxyType
 
@@ -15,14 +15,25 @@ from hopperline.domains.cobol.syntax.outline import Paragraph
 from hopperline.domains.cobol.syntax.tokens import Unminable
 
 
-def frame(observed: ObservedFields, reader: Reader, codes: Mapping[int, str] = MappingProxyType({})) -> Harness:
-    """`codes` has code to stand for that of some of the other paragraphs."""
+def bound_records(observed: ObservedFields, also: Collection[int] = ()) -> dict[int, int]:
+    """For each of the program's records that a harness has, its number there."""
+    records = observed.analysis.records_for(observed.reach.included, also) & observed.analysis.layout.sizes.keys()
+    return {record: number for number, record in enumerate(sorted(records))}
+
+
+def frame(
+    observed: ObservedFields,
+    reader: Reader,
+    codes: Mapping[int, str] = MappingProxyType({}),
+    also: Collection[int] = (),
+) -> Harness:
+    """`codes` has code to stand for that of some of the other paragraphs, and `also` has more records."""
     program, layout, reach = observed.analysis.program, observed.analysis.layout, observed.reach
     data, paragraph = program.data, program.paragraphs[observed.number]
-    records = sorted(observed.analysis.records_for(reach.included))
+    records = sorted(observed.analysis.records_for(reach.included, also))
     if faults := [layout.faults[record] for record in records if record in layout.faults]:
         raise Unminable("data does not compile", faults[0])
-    bound = {record: number for number, record in enumerate(each for each in records if each in layout.sizes)}
+    bound = bound_records(observed, also)
     parts = [
         TITLE + data.heading + data.entries(records),
         "01 HL-VARIANT PIC S9(9) COMP-5.\nPROCEDURE DIVISION.\n",

@@ -42,7 +42,7 @@ class Inputs:
     def __init__(self, observed: ObservedFields, rng: random.Random, vary_constants: bool = False) -> None:
         self._observed, self._rng = observed, rng
         constants = set(filter(observed.analysis.is_constant, observed.fields.values()))
-        self._pools = pools(observed, set() if vary_constants else constants, rng)
+        self.pools = pools(observed, set() if vary_constants else constants, rng)
         self.free = [
             name for name, field in observed.fields.items() if vary_constants or field not in constants or ALIAS in name
         ]
@@ -64,7 +64,7 @@ class Inputs:
 
     def _is_drawn(self, name: str) -> bool:
         """A group is set whole only where a condition tests it whole."""
-        pool = self._pools[name]
+        pool = self.pools[name]
         return bool(pool.hinted if self._observed.slots[name].usage == "group" else pool.everyday or pool.hinted)
 
     def _key_columns(self) -> Iterator[tuple[list[str], bool]]:
@@ -78,7 +78,7 @@ class Inputs:
                 yield sorted(column, key=lambda each: slots[each].offset), ascends
 
     def _value(self, name: str, mix: Mix) -> str:
-        pool, chance = self._pools[name], self._rng.random
+        pool, chance = self.pools[name], self._rng.random
         if pool.hinted and (chance() < mix.hinted or not pool.everyday or self._observed.slots[name].usage == "group"):
             values = pool.hinted
         else:
@@ -100,7 +100,7 @@ class Inputs:
         whole = max(names, key=lambda name: self._observed.slots[name].size)
         if ended or self._rng.random() < well:
             status = statuses[-1 if ended else 0]
-        elif any(self._pools[name].hinted for name in names) and self._rng.random() < 0.7:
+        elif any(self.pools[name].hinted for name in names) and self._rng.random() < 0.7:
             return self._contents(names, Mix(1, 0))
         else:
             status = self._rng.choice(statuses)
@@ -138,7 +138,7 @@ class Inputs:
 
     def _sort_keys(self, given: Contents) -> None:
         for column, ascends in self._keys:
-            pool = self._pools[column[0]] if column else Pool([], [], [])
+            pool = self.pools[column[0]] if column else Pool([], [], [])
             contents = dict.fromkeys([*(given[name] for name in column), *pool.everyday, *pool.extreme])
             values = {
                 each: value

@@ -55,6 +55,16 @@ def _noting(number: int, decision: Decision) -> str:
     return f"IF HL-VARIANT = {TRACED} {''.join(computed)} {call} END-IF\n"
 
 
+def probe(number: int) -> str:
+    return f'CALL "hl_at" USING "{number}" RETURNING OMITTED END-CALL\n'
+
+
+def guards(step: Step, uses: StepUses, layout: Layout) -> str:
+    """Code to stand before a statement, which ends a test whose result COBOL does not define."""
+    ending = end_test("!it reads a number from text that holds none")
+    return "".join(f"IF {condition} {ending} END-IF\n" for condition in _undefined(step, uses, layout))
+
+
 def _undefined(step: Step, uses: StepUses, layout: Layout) -> Iterator[str]:
     """The conditions under which COBOL does not define what the statement does."""
     tokens, names = step.tokens, texts(step.tokens)
@@ -74,13 +84,14 @@ class Instrumented:
         self.decisions: list[Decision] = []
         self._notes: dict[tuple[int, int], int] = {}
         """The number of the decision at each paragraph's step."""
+        self._noted: set[int] = set()
         self.note([observed.number])
         self._original, self._around = (
             program.rewritten[observed.number],
             program.surroundings(program.paragraphs[observed.number]),
         )
         self._steps = self._original.steps
-        size = sum(len(step.tokens) for step in self._steps)
+        size = 1 + sum(len(step.tokens) for step in self._steps)
         copied = [each for each in mutants if not all(self._can_branch(edit.step) for edit in each.edits)]
         # By step, so that the variants of one WHEN have no other's between them.
         branched = [each for each in mutants if all(self._can_branch(edit.step) for edit in each.edits)]
@@ -91,7 +102,8 @@ class Instrumented:
     def note(self, paragraphs: Iterable[int]) -> bool:
         """Has the next build note these paragraphs' decisions too. Returns whether they have any."""
         analysis, before = self._observed.analysis, len(self.decisions)
-        for number in paragraphs:
+        for number in (each for each in paragraphs if each not in self._noted):
+            self._noted.add(number)
             for step, decision in decisions_of(
                 analysis.program.rewritten[number].steps, analysis.program.data, analysis.layout
             ).items():
@@ -195,13 +207,9 @@ class Instrumented:
         return "".join(out) + self._original.ending
 
     def _probes(self, number: int) -> str:
-        code = f'CALL "hl_at" USING "{number}" RETURNING OMITTED END-CALL\n'
-        code += self._noting(self._observed.number, number)
-        for condition in _undefined(
-            self._steps[number], self._observed.own.steps[number], self._observed.analysis.layout
-        ):
-            ending = end_test("!it reads a number from text that holds none")
-            code += f"IF HL-VARIANT = {TRACED} OR {UNNOTED} IF {condition} {ending} END-IF END-IF\n"
+        code = probe(number) + self._noting(self._observed.number, number)
+        if guard := guards(self._steps[number], self._observed.own.steps[number], self._observed.analysis.layout):
+            code += f"IF HL-VARIANT = {TRACED} OR {UNNOTED} {guard} END-IF\n"
         return code
 
 

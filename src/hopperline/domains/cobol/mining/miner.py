@@ -1,7 +1,7 @@
 """Turns one file's paragraphs into tested harnesses, and says why each of the others is not one."""
 
 import hashlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import TypeVar
@@ -99,21 +99,24 @@ class Miner:
 class Bench:
     """One program, with what its paragraphs' harnesses share."""
 
-    def __init__(self, program: Program, dialects: Sequence[Dialect], sandbox: Sandbox) -> None:
-        self.program, self._dialects, self._sandbox = program, dialects, sandbox
+    def __init__(
+        self, program: Program, dialects: Sequence[Dialect], sandbox: Sandbox, also: Iterable[int] = ()
+    ) -> None:
+        """`also` has records to lay out even if no paragraph names them."""
+        self.program, self._dialects, self._sandbox, self._also = program, dialects, sandbox, set(also)
         self._obstacles, self._analysis = Obstacles(program), cache(self._analyse)
 
-    def reach(self, paragraph: Paragraph) -> Reach:
+    def reach(self, paragraph: Paragraph, through: int = 0) -> Reach:
         if len(self.program.rewritten[paragraph.number].steps) > _MAX_STEPS:
             raise Unminable("too long", f"over {_MAX_STEPS:,} statements")
-        self._obstacles.check(reach := self.program.reach(paragraph))
+        self._obstacles.check(reach := self.program.reach(paragraph, through))
         return reach
 
     def _analyse(self, dialect: Dialect) -> ProgramAnalysis | Unminable:
         encoding, truncates = self.program.encoding, self.program.reading.options.truncates
         build = Build(dialect=dialect, encoding=encoding, truncates=truncates, osvs_arithmetic=False)
         try:
-            return ProgramAnalysis(self.program, build, self._sandbox)
+            return ProgramAnalysis(self.program, build, self._sandbox, self._also)
         except Unminable as error:
             return error
 

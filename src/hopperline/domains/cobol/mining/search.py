@@ -47,7 +47,7 @@ class Search:
     def __init__(
         self, observed: ObservedFields, harness: Harness, built: Instrumented, inputs: Inputs, rng: random.Random
     ) -> None:
-        self._observed, self._harness, self._built, self._inputs, self._rng = observed, harness, built, inputs, rng
+        self.observed, self._harness, self._built, self._inputs, self._rng = observed, harness, built, inputs, rng
         self._steering = Steering(observed, inputs, rng)
         self._steps = observed.analysis.program.rewritten[observed.number].steps
         self._own_decisions = set(built.decisions)
@@ -63,6 +63,7 @@ class Search:
         self.killers: dict[Mutant, Case] = {}
         self.unreached = {number for number, step in enumerate(self._steps) if step.piece.kind in VERBS}
         self.fault = ""
+        self.failing: list[Input] = []
 
     def try_inputs(self, host: Host, inputs: Iterable[Input]) -> list[Case]:
         """Keeps those on which the original runs well. A mainframe would end the others abnormally, or never."""
@@ -84,6 +85,7 @@ class Search:
         for packed, run in runs.items():
             if run.fault:
                 self.fault = run.fault
+                self.failing.append(new[packed])
             else:
                 self._keep(Case(new[packed], packed, run, frozenset(run.probes)))
         return self.cases[before:]
@@ -176,7 +178,7 @@ class Search:
 
     def _find_focus(self, step: int | None) -> set[Field]:
         """The fields that a step's effect depends on or, by default, the paragraph's conditions."""
-        own = self._observed.own
+        own = self.observed.own
         fields = own.deciding if step is None else {use.field for use in (*own.steps[step].read, *own.steps[step].set)}
         return self._steering.sources(fields)
 

@@ -1,7 +1,7 @@
 """Chooses a paragraph's tests from what the search found, and holds them to a standard."""
 
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -9,6 +9,7 @@ from statistics import fmean
 
 from hopperline.domains.cobol.execution.harness import Harness
 from hopperline.domains.cobol.execution.host import Detail, Host
+from hopperline.domains.cobol.mining.edge_cases import at_edges, most_varied
 from hopperline.domains.cobol.mining.excerpts import Excerpt
 from hopperline.domains.cobol.mining.inputs import Inputs
 from hopperline.domains.cobol.mining.instrumenting import EMPTY, PLAIN, UNNOTED, Instrumented
@@ -21,7 +22,7 @@ from hopperline.sandbox import Sandbox
 LEAST_CAUGHT = 0.8
 CONSTANT = "result does not depend on the input"
 _WEAK, _IDLE = "tests catch too few mutants", "an empty body does the same"
-_FEWEST_TESTS, _SPARE_TESTS = 24, 8
+_FEWEST_TESTS, _SPARE_TESTS, _MOST_CANDIDATES = 32, 16, 300
 _SHOWN_MUTANTS = 10
 _MOST_FIELDS = 100
 
@@ -37,20 +38,26 @@ class TestSuite:
 
 @contextmanager
 def searching(
-    observed: ObservedFields, harness: Harness, sandbox: Sandbox, vary_constants: bool = False
+    observed: ObservedFields,
+    harness: Harness,
+    sandbox: Sandbox,
+    vary_constants: bool = False,
+    aim_at: Collection[int] = (),
+    mutate: bool = True,
 ) -> Iterator[tuple[Search, Instrumented, Host]]:
-    """A finished search. It looks into performed paragraphs only if they keep part of this one out of reach."""
+    """A finished search.
+
+    It looks into performed paragraphs only if it is to `aim_at` them, or if they keep part of this one out of reach.
+    """
     rng = random.Random(spell(observed.analysis.program.paragraphs[observed.number].body))
-    built = Instrumented(observed, harness, mutants(observed.analysis, observed.number, rng))
-    search = Search(observed, harness, built, Inputs(observed, rng, vary_constants), rng)
+    built = Instrumented(observed, harness, mutants(observed.analysis, observed.number, rng) if mutate else [])
+    built.note(aim_at)
+    search = Search(observed, harness, built, inputs := Inputs(observed, rng, vary_constants), rng)
     with ExitStack() as stack:
         search.explore(host := stack.enter_context(built.build(sandbox)))
-        if (
-            search.unreached
-            and not search.is_spent
-            and built.note(each for each in observed.reach.included if each != observed.number)
-        ):
+        if search.unreached and not search.is_spent and built.note(observed.reach.included):
             search.explore(host := stack.enter_context(built.build(sandbox)))
+        search.try_inputs(host, at_edges(observed, inputs, search.covering(), rng))
         search.kill(host)
         yield search, built, host
 
@@ -82,8 +89,9 @@ def _choose(search: Search, built: Instrumented, host: Host, harness: Harness, t
     chosen = list(dict.fromkeys([*search.covering(), *search.killers.values()]))
     spare = [case for case in search.ranked() if case not in chosen]
     wanted = max(_SPARE_TESTS, _FEWEST_TESTS - len(chosen))
-    if not _varies(harness, trace(chosen := chosen + spare[:wanted])):
-        more = trace(spare[wanted : wanted + 2 * _FEWEST_TESTS])
+    chosen += most_varied(search.observed, chosen, spare[:_MOST_CANDIDATES], wanted)
+    if not _varies(harness, trace(chosen)):
+        more = trace([case for case in spare[: wanted + 2 * _FEWEST_TESTS] if case not in chosen])
         if not (witness := next((case for case in more if _varies(harness, [*chosen, case])), None)):
             raise Unminable(CONSTANT)
         chosen.append(witness)

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from decimal import Decimal
 from itertools import cycle, islice, pairwise, product, takewhile, zip_longest
 
 from hopperline.domains.cobol.execution.rewriting import Step
@@ -11,7 +12,7 @@ from hopperline.domains.cobol.execution.values import Fill, Value, literal
 from hopperline.domains.cobol.syntax.conditions import NAMED, Clause, Condition, ConditionParser, Joined, clauses
 from hopperline.domains.cobol.syntax.data import DataDivision, Field
 from hopperline.domains.cobol.syntax.statements import Piece, operand_end, written_span
-from hopperline.domains.cobol.syntax.tokens import Token, after_parenthesis, texts
+from hopperline.domains.cobol.syntax.tokens import Token, after_parenthesis, texts, words
 
 _PARTS, _NUMERALS = ("Ash", "20419", "q", "73", "Fir 8", "", "5"), ("12345", "6", "78901", "23", "45678")
 _ALSO_READ = {"ADD", "SUBTRACT", "MULTIPLY", "DIVIDE", "INSPECT"}
@@ -165,12 +166,26 @@ def _note_clause(clause: Clause, data: DataDivision, usage: Usage) -> None:
         return
     left, right = value_fields(clause.left, data), value_fields(clause.right, data)
     usage.compared += product(left, right)
+    for each in left:
+        usage.hints[each] += _special_characters(data.configuration, [clause.test, *texts(clause.right)])
     for fields, other in ((left, clause.right), (right, clause.left)):
         if (value := constant(other)) is not None:
             for each in fields:
                 usage.hints[each].append(value)
             if isinstance(value, str) and len(value) == 1 and value.isascii() and "(" in texts(clause.left):
                 usage.marks.append(value)
+
+
+def _special_characters(configuration: str, names: Sequence[str]) -> Iterator[Value]:
+    """Those that SPECIAL-NAMES gives to one of these names, if it is that of a class or a symbolic character."""
+    tokens = words(configuration) if any(name.isascii() and f" {name} " in configuration for name in names) else []
+    for at in (at for at, token in enumerate(tokens) if token.text in names and not token.is_number):
+        rest = (literal(each) for each in tokens[at + 1 :] if each.text not in ("IS", "ARE", "THRU", "THROUGH"))
+        for value in takewhile(lambda each: each is not None, rest):
+            if isinstance(value, Decimal):  # an ordinal position
+                yield Fill(bytes([(int(value) - 1) % 256]))
+            elif isinstance(value, str | bytes) and value:
+                yield Fill(value[:1] if isinstance(value, bytes) else value[0].encode("latin-1", "replace"))
 
 
 def _start_of(tokens: Sequence[Token]) -> str:

@@ -109,7 +109,7 @@ class DataDivision:
         """The GLOBAL and EXTERNAL records."""
         self._named: dict[str, list[Field]] = defaultdict(list)
         self._same_area: dict[str, str] = {}
-        self._configuration = configuration
+        self.configuration = configuration
         ours = words(f"WORKING-STORAGE SECTION. 01 {NOW} PIC X(21). 01 {OUTCOME} PIC X VALUE '0'.")
         ours += self._select(program.environment)
         self._read(entries([*program.data, *words("."), *implicit]))
@@ -259,7 +259,7 @@ class DataDivision:
     def heading(self) -> str:
         """A harness's text from its ENVIRONMENT DIVISION up to its first record."""
         constants = "".join(map(as_source, self.constants))
-        return f"{self._configuration}DATA DIVISION. WORKING-STORAGE SECTION.\n{constants}"
+        return f"{self.configuration}DATA DIVISION. WORKING-STORAGE SECTION.\n{constants}"
 
     def entries(self, records: Iterable[int], names: Mapping[Field, str] = MappingProxyType({})) -> str:
         """`names` are for FILLERs."""

@@ -8,7 +8,7 @@ from itertools import islice
 from hopperline.console import log, progress
 from hopperline.data.parallel import cores, ordered_map
 from hopperline.domains.cobol.corpus.library import Library
-from hopperline.domains.cobol.execution.host import Dialect
+from hopperline.domains.cobol.execution.host import dialects_for
 from hopperline.domains.cobol.execution.judge import ParagraphTask
 from hopperline.domains.cobol.mining.builder import MinedTaskBuilder
 from hopperline.domains.cobol.mining.cache import CachedMiner, MinedProgram, tally
@@ -47,9 +47,8 @@ def _mine(domain: Domain, split: Split) -> list[MinedProgram]:
     count = sum(1 for _ in programs_of(split))
     if 0 < (most := settings.max_programs) < count:
         chosen, count = heapq.nsmallest(most, chosen, key=lambda each: seeded_uniform(seed, "mine", each.id)), most
-    dialects: tuple[Dialect, ...] = ("ibm", "gnucobol") if settings.dialect == "auto" else (settings.dialect,)
     mine = CachedMiner(
-        Miner(dialects, domain.sandbox),
+        Miner(dialects_for(settings.dialect), domain.sandbox),
         Library(list(split.documents("includes"))),
         {kind: each.from_paragraph for kind, each in domain.task_sets.items() if isinstance(each, MinedTaskSet)},
         settings.max_prompt_chars,
