@@ -28,9 +28,9 @@ class _Version:
 def verify_change(old: Path, new: Path, sources: Sequence[Path], domain: Domain) -> Iterator[Equivalence]:
     if not domain.verifier or not (corpus := domain.corpus):
         raise InputError(f"The domain {domain.name} cannot verify a change.")
-    for path in (old, new, *sources):
-        if not path.exists():
-            raise InputError(f"There is no file or folder {path}.")
+    for root in (old, new, *sources):
+        if not root.exists():
+            raise InputError(f"There is no file or folder {root}.")
     if old.is_dir() != new.is_dir():
         raise InputError(
             f"Give two files or two folders: {old if old.is_dir() else new} is a folder, and the other is not."
@@ -49,8 +49,8 @@ def verify_change(old: Path, new: Path, sources: Sequence[Path], domain: Domain)
     more = [
         each for number, root in enumerate(sources) for each in _read(root, str(number), corpus, root.name).documents
     ]
-    readable = ([each for each in version.documents if each.path not in unread] for version in (before, after))
-    yield from domain.verifier(Change(*readable, includes=more))
+    first, second = ([each for each in version.documents if each.path not in unread] for version in (before, after))
+    yield from domain.verifier(Change(first, second, more))
 
 
 def _read(root: Path, source: str, corpus: Corpus, file_name: str) -> _Version:

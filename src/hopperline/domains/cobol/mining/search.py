@@ -212,7 +212,7 @@ class Search:
                 for step in set(map(self._site, set(alive) - self.killers.keys()))
             }
             parents = {
-                each: some for each in alive if each not in self.killers and (some := reaching[self._site(each)])
+                each: near for each in alive if each not in self.killers and (near := reaching[self._site(each)])
             }
             if (
                 not parents

@@ -38,7 +38,7 @@ class Comparison:
         sandbox: Sandbox,
     ) -> None:
         """`changed` has the paragraphs whose new statements must all be reached."""
-        old, new = (Side(word, *each, twins) for word, *each in zip(("old", "new"), versions, observed, strict=True))
+        old, new = Side("old", versions[0], observed[0], twins), Side("new", versions[1], observed[1], twins)
         old.other, new.other = new, old
         self._old, self._new, self._twins, self._changed, self._sandbox = old, new, twins, changed, sandbox
         self._trials, self._doubts, self._fault = Trials(old, new), list[str](), ""

@@ -18,7 +18,7 @@ def match_fields(old: DataDivision, new: DataDivision) -> dict[Field, Field]:
     sides = [all_fields(old), all_fields(new)]
     names = [[_name(each) for each in side] for side in sides]
     pairs: dict[Field, Field] = {}
-    for tag, *ends in SequenceMatcher(None, *names, autojunk=False).get_opcodes():
+    for tag, *ends in SequenceMatcher(None, names[0], names[1], autojunk=False).get_opcodes():
         first, second = sides[0][ends[0] : ends[1]], sides[1][ends[2] : ends[3]]
         is_renamed = list(map(_clauses, first)) == list(map(_clauses, second)) and not (
             any(new.find(each.name) for each in first) or any(old.find(each.name) for each in second)

@@ -54,8 +54,8 @@ class ProgramCheck:
             yield unchecked(self._path, place, reason)
         reached = {name: self._reached_by(name) for name in self._common}
         for name in sorted(self._common, key=lambda name: len(reached[name])):  # what is performed comes first
-            if reason := self._change_of_flow(name):
-                self._rows[name] = unchecked(self._path, name, reason)
+            if flow := self._change_of_flow(name):
+                self._rows[name] = unchecked(self._path, name, flow)
             elif name in self._changed or (reached[name] & self._changed and self._acts(name)):
                 self._rows[name] = self._check(name, reached[name])
         yield from (self._rows[name] for name in self._common if name in self._rows)
