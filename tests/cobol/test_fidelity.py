@@ -205,3 +205,19 @@ def test_a_draft_is_never_judged_and_prose_is_not_the_answer():
         completion = row["completion"].replace("1095", task.expected["BERTH-FEE"] if task.kind == "predict" else "")
         passed.append(COBOL.score(task, completion).passed)
     assert passed == [True, False, False, True, True, True, True, True]
+
+
+@pytest.mark.parametrize(
+    ("data", "environment", "ending"),
+    [
+        ("01 C PIC 9.\n01 TIMESTAMP PIC 9.", "", " MOVE 1 TO C TIMESTAMP."),
+        ("01 R PIC X.\n01 S REDEFINES R PIC X.\n01 U REDEFINES S PIC X.", "", " MOVE 'A' TO U."),
+        ("", "OBJECT-COMPUTER. X PROGRAM COLLATING SEQUENCE IS OWN.\nSPECIAL-NAMES. OWN IS 'ABCÆØÅ'.\n", "."),
+        ("", "", "\nP-EXIT. EXIT."),
+    ],
+    ids=["names that only GnuCOBOL reserves", "a second REDEFINES", "an alphabet of 1974", "no full stop"],
+)
+def test_what_a_mainframe_accepts_is_mined(data, environment, ending):
+    code = f"P.\n  ADD 3 TO N{ending}"
+    text = free_program(f"01 N PIC 9.\n{data}", code, environment and CONFIGURATION + environment)
+    assert after(mine(text, "free")["P"], {"N": 4})["N"] == "7"

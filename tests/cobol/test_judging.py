@@ -213,7 +213,7 @@ def test_of_several_blocks_the_last_is_the_answer_and_a_quoted_line_is_not():
 
 @pytest.mark.parametrize(
     ("right", "wrong"),
-    [("> 250", ">= 250"), ("> 250", "> 250.01"), (" ROUNDED", ""), ("IF AC-GOLD", "IF AC-GOLD AND AC-BALANCE > 0")],
+    [("> 250", ">= 250"), ("> 250", "> 250.01"), (" ROUNDED", ""), ("IF AC-GOLD", "IF AC-GOLD AND AC-BALANCE < 99999")],
 )
 def test_a_subtly_wrong_answer_fails(right, wrong):
     score = COBOL.score(fee(), fee().reference.replace(right, wrong))

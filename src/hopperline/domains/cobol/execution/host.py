@@ -33,6 +33,7 @@ _FLAGS = (
     "-w",
     "-fstatic-call",
     "-fstack-check",
+    "-findirect-redefines",
     "-fec=EC-BOUND",
     "-fec=EC-DATA-INCOMPATIBLE",
     *compiler.RELAXED,
@@ -70,11 +71,15 @@ class Build(BaseModel):
     """Whether a binary field is cut to its picture. By default, the dialect decides."""
     osvs_arithmetic: bool = True
     """What -std=ibm brings, and release 0.1's tasks have. In GnuCOBOL 3.1 it makes 10 + (4 - 2) * 3 * 30 come to 10."""
+    not_reserved: list[str] = []
+    """The program's names that GnuCOBOL would take for words of its own."""
 
     @property
     def flags(self) -> list[str]:
         truncation = {None: [], True: ["-fbinary-truncate"], False: ["-fno-binary-truncate"]}[self.truncates]
-        return [_STANDARDS[self.dialect], *_FLAGS, *truncation, *["-fno-arithmetic-osvs"] * (not self.osvs_arithmetic)]
+        arithmetic = [] if self.osvs_arithmetic else ["-fno-arithmetic-osvs"]
+        names = [f"-fnot-reserved={name}" for name in self.not_reserved if WORD.fullmatch(name)]
+        return [_STANDARDS[self.dialect], *_FLAGS, *truncation, *arithmetic, *names]
 
 
 class Detail(IntEnum):

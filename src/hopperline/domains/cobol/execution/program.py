@@ -18,7 +18,7 @@ from hopperline.domains.cobol.syntax.outline import Divisions, Paragraph, progra
 from hopperline.domains.cobol.syntax.replacing import Rule, apply_replace_statements
 from hopperline.domains.cobol.syntax.source import WORD, Format
 from hopperline.domains.cobol.syntax.stand_ins import IMPLICIT, STAND_INS
-from hopperline.domains.cobol.syntax.statements import pieces, written_span
+from hopperline.domains.cobol.syntax.statements import pieces, targets, written_span
 from hopperline.domains.cobol.syntax.tokens import Token, Unminable, join_decimal_commas, spell, texts, tokenise, words
 
 _MAX_REACHED_TOKENS = 60_000
@@ -53,7 +53,9 @@ class Program:
         self.configuration = read_configuration(divisions.outermost.environment)
         self.divisions = divisions = _with_decimal_commas(divisions) if self.configuration.decimal_comma else divisions
         self.data = DataDivision(divisions, list(_implicit_blocks(divisions)), self.configuration.text)
-        self.paragraphs = replace(divisions, procedure=list(_isolate_missing(divisions.procedure))).paragraphs()
+        self.paragraphs = replace(divisions, procedure=_with_sure_headers(divisions.procedure, self.data)).paragraphs(
+            by_area=True
+        )
         self.words = set(texts(divisions.procedure))
         self.encoding = encoding_for("".join(each.text for each in reading.tokens if each.is_text))
         self._section_ends = {each.section: each.number for each in self.paragraphs}
@@ -188,6 +190,22 @@ def _with_decimal_commas(divisions: Divisions) -> Divisions:
 
 def _qualified_names(names: Sequence[str]) -> Iterator[str]:
     return (f"{a} OF {c}" for a, b, c in zip(names, names[1:], names[2:], strict=False) if b in ("OF", "IN"))
+
+
+def _with_sure_headers(procedure: Sequence[Token], data: DataDivision) -> list[Token]:
+    """IBM's compiler supplies a full stop that is missing before a header. Other words in area A are no headers."""
+    tokens, labels = list(_isolate_missing(procedure)), targets(procedure)
+
+    def is_header(at: int) -> bool:
+        token, following = tokens[at], texts(tokens[at + 1 : at + 3])
+        is_label = token.text in labels or following[:1] == ["SECTION"] or following[1:] == ["EXIT"]
+        return (
+            is_label
+            and not data.find(token.text)
+            and tokens[at - 1].text not in ("PERFORM", "THRU", "THROUGH", "GO", "TO", "OF", "IN")
+        )
+
+    return [token._replace(in_area_a=is_header(at)) if token.in_area_a else token for at, token in enumerate(tokens)]
 
 
 def _isolate_missing(procedure: Sequence[Token]) -> Iterator[Token]:

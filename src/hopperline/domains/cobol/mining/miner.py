@@ -19,6 +19,7 @@ from hopperline.domains.cobol.syntax.outline import Paragraph, programs
 from hopperline.domains.cobol.syntax.source import Format
 from hopperline.domains.cobol.syntax.statements import has_statement
 from hopperline.domains.cobol.syntax.tokens import MISSING_COPYBOOK, Unminable, spell, tokenise
+from hopperline.domains.cobol.toolchain.compiler import cobc, own_reserved_words
 from hopperline.sandbox import Sandbox
 
 _MAX_STEPS = 2000
@@ -115,6 +116,7 @@ class Bench:
     def _analyse(self, dialect: Dialect) -> ProgramAnalysis | Unminable:
         encoding, truncates = self.program.encoding, self.program.reading.options.truncates
         build = Build(dialect=dialect, encoding=encoding, truncates=truncates, osvs_arithmetic=False)
+        build.not_reserved = sorted(own_reserved_words(cobc()).intersection(self.program.data.declared_names()))
         try:
             return ProgramAnalysis(self.program, build, self._sandbox, self._also)
         except Unminable as error:

@@ -203,6 +203,12 @@ class DataDivision:
         self._named[name].append(added)
         return added
 
+    def declared_names(self) -> Iterator[str]:
+        """Without what may be the clause of a nameless entry, as in `05 BINARY-LONG.`"""
+        for name, fields in self._named.items():
+            if any(each.children or each.after("PIC") or each.after("PICTURE") or name != each.name for each in fields):
+                yield name
+
     def is_condition_name(self, name: str) -> bool:
         return any(name in each.conditions for each in self._named.get(name, ()))
 

@@ -75,6 +75,8 @@ def read_configuration(tokens: Sequence[Token]) -> Configuration:
     if "SEQUENCE" in names:
         alphabet = next(name for name in [*names[names.index("SEQUENCE") + 1 :], "?"] if name != "IS")
         parts.append(f"OBJECT-COMPUTER. ANY-COMPUTER PROGRAM COLLATING SEQUENCE IS {alphabet}.\n")
+        if alphabet in (declared := texts(special)) and "ALPHABET" not in declared:  # COBOL-74 has no such word
+            special.insert(declared.index(alphabet), Token("ALPHABET"))
     if clauses := re.sub(_SCREEN_CLAUSES, "", spell(special)).strip():
         parts.append(f"SPECIAL-NAMES.\n{as_source(words(clauses))}.\n")
     if "INTRINSIC" in texts(repository):

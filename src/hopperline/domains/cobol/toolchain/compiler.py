@@ -117,14 +117,15 @@ def read_diagnosis(outcome: Outcome) -> Diagnosis:
         return Diagnosis((), len(messages))
     if outcome.status is None or outcome.flooded:
         return Diagnosis((f"cobc {outcome.ending}",))
+    lines = tuple(int(line or 0) for line, severity, _ in messages if severity == "error")
     if outcome.status in _CRASHES or "cobc: aborting compile" in outcome.output:
-        return Diagnosis(errors or ("cobc crashed on this program",))
+        return Diagnosis(errors or ("cobc crashed on this program",), lines=lines)
     if not errors or _MACHINE_FAULT.search(outcome.output):
         raise HopperlineError(
             f"cobc failed with status {outcome.status}, for a reason that is not in the program: "
             f"{outcome.output.strip()[-300:] or 'no output'}. `hopperline doctor` checks the compiler."
         )
-    return Diagnosis(errors, lines=tuple(int(line or 0) for line, severity, _ in messages if severity == "error"))
+    return Diagnosis(errors, lines=lines)
 
 
 @cache
@@ -138,6 +139,15 @@ def _settings(compiler: str) -> dict[str, list[str]]:
         if name in ("COB_CFLAGS", "COB_LIBS"):
             settings.setdefault(name, []).extend(shlex.split(line))
     return settings
+
+
+@cache
+def own_reserved_words(compiler: str) -> frozenset[str]:
+    """Those that GnuCOBOL reserves and IBM's compiler does not, so that a program may have them as names."""
+    commands = ([compiler, f"-std={name}", "--list-reserved"] for name in ("default", "ibm-strict"))
+    lists = (subprocess.run(each, capture_output=True, text=True, check=True).stdout for each in commands)
+    own, ibm = (set(re.findall(r"(?m)^([A-Z0-9-]+) +(?:Yes|No)", each.partition("\nExtra ")[0])) for each in lists)
+    return frozenset(own - ibm)
 
 
 def include_flags() -> list[str]:
