@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import cache, partial
 from itertools import zip_longest
 
@@ -93,6 +94,11 @@ class Harness(Build):
             found.append({name: run.fields[at : (at := at + slot.size)] for name, slot in self.slots.items()})
         return found or [{}]
 
+    def ends(self, run: Run) -> list[dict[str, bytes]]:
+        """The first and the last of its snapshots."""
+        size = sum(slot.size for slot in self.slots.values())
+        return self.snapshots(replace(run, fields=run.fields[:size] + run.fields[len(run.fields) - size :]))
+
 
 class Test(Input):
     ending: str
@@ -111,7 +117,7 @@ class Test(Input):
 
 
 def changes(harness: Harness, run: Run) -> Contents:
-    snapshots = harness.snapshots(run)
+    snapshots = harness.ends(run)
     return {name: content.decode("latin-1") for name, content in snapshots[-1].items() if content != snapshots[0][name]}
 
 

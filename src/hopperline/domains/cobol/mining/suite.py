@@ -128,7 +128,7 @@ def _varies(harness: Harness, cases: Sequence[Case]) -> bool:
     """Whether no fixed list of assignments, output and calls would do for them all."""
     if len({case.run.behaviour._replace(storage="") for case in cases}) > 1:
         return True
-    ends = [(each[0], each[-1]) for each in (harness.snapshots(case.run) for case in cases)]
+    ends = [(each[0], each[-1]) for each in (harness.ends(case.run) for case in cases)]
     fields = {
         name: slot for name, slot in harness.slots.items() if slot.usage != "group" and harness.records[slot.record]
     }
