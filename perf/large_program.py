@@ -58,7 +58,7 @@ def measure(lines, most):
     seconds = time.process_time() + children.ru_utime + children.ru_stime
     return (
         f"{lines:>7,} lines: {sum(kept):,} of {len(kept):,} paragraphs in {seconds:.0f} s of CPU, "
-        f"{seconds / len(kept):.3f} s each; at most {own.ru_maxrss >> 10} MB, and {children.ru_maxrss >> 10} MB in a child"
+        f"{seconds / len(kept):.3f} s each, and {max(own.ru_maxrss, children.ru_maxrss) >> 10} MB at most"
     )
 
 

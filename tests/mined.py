@@ -7,9 +7,9 @@ from itertools import islice
 from hopperline.domains.cobol.execution.harness import Input
 from hopperline.domains.cobol.execution.host import Detail, build_host
 from hopperline.domains.cobol.mining.builder import MinedTaskBuilder
-from hopperline.domains.cobol.mining.cache import MOST_PER_PARAGRAPH
 from hopperline.domains.cobol.mining.miner import MinedParagraph, Miner, SourceFile
 from hopperline.domains.cobol.tasks.mined import MinedTaskSet
+from hopperline.recipe.tasks import Mining
 from hopperline.records import Origin
 
 from programs import COBOL
@@ -139,15 +139,12 @@ def mined_tasks(text, format="fixed", **books):
     results = mine(text, format, **books)
     found = ((name, result) for name, result in results.items() if isinstance(result, MinedParagraph))
     builders = (
-        MinedTaskBuilder(result, "test", Origin(source="test", path="p", name=name), 9000, 4000)
+        MinedTaskBuilder(result, "test", Origin(source="test", path="p", name=name), Mining(), False)
         for name, result in found
     )
     kinds = [each for each in COBOL.task_sets.values() if isinstance(each, MinedTaskSet)]
     return [
-        task
-        for builder in builders
-        for each in kinds
-        for task in islice(each.from_paragraph(builder), MOST_PER_PARAGRAPH)
+        task for builder in builders for each in kinds for task in islice(each.from_paragraph(builder), builder.most)
     ]
 
 

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Sequence
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 from typing_extensions import TypedDict
@@ -11,7 +11,10 @@ from typing_extensions import TypedDict
 RECEIPT_FORMAT = 1
 PERPLEXITY = "perplexity"
 """A suite that every domain with a corpus has. It holds documents, not tasks."""
-FLOOR, CEILING = "empty", "reference"
+FLOOR, SCRIPTED, CEILING = "empty", "scripted", "reference"
+GAP_MARK = "<GAP>"
+FOR_VALIDATION = "for validation"
+"""Why stage 06 set a task aside, if that is one by which checkpoints and models are chosen."""
 """The baselines that every model is compared with: the empty answer, and the reference."""
 RECURS = "recurs"
 """Marks a task whose answer is also on the training side, with other names and literals. It joins no pool."""
@@ -91,7 +94,20 @@ PromptText = str | list[Message]
 """Text to continue, or a conversation to reply to."""
 
 
-def as_text(prompt: PromptText) -> str:
+class Gap(NamedTuple):
+    """Text with a part missing, as an editor sends it."""
+
+    before: str
+    after: str
+
+    @property
+    def marked(self) -> str:
+        return f"{self.before}{GAP_MARK}{self.after}"
+
+
+def as_text(prompt: PromptText | Gap) -> str:
+    if isinstance(prompt, Gap):
+        return prompt.marked
     return prompt if isinstance(prompt, str) else "\n".join(f"{each['role']}: {each['content']}" for each in prompt)
 
 
@@ -106,8 +122,14 @@ class Task(Row):
     """The tasks of a suite that share a mark are also scored by themselves."""
 
     @property
+    def request(self) -> PromptText | Gap:
+        """What a renderer is given. A task that has a `suffix` asks for the text between its prompt and that."""
+        suffix = getattr(self, "suffix", None)
+        return Gap(self.prompt, suffix) if isinstance(self.prompt, str) and isinstance(suffix, str) else self.prompt
+
+    @property
     def prompt_text(self) -> str:
-        return as_text(self.prompt)
+        return as_text(self.request)
 
 
 class Rejected(Row):
@@ -167,6 +189,8 @@ class Result(Row):
     """For a window, `perplexity` holds its logarithm: the mean loss of its `weight` tokens."""
     weight: int = 1
     marks: list[str] = Field(default_factory=list)
+    shares_program: bool = False
+    """Whether tasks from other parts of its file tend to pass or fail with it."""
     completion: str | None = None
     """The greedy completion."""
     passed: bool | None = None

@@ -101,7 +101,7 @@ def run(
 def _print_findings(findings: SummaryView, also: Sequence[str]) -> None:
     console = Console(markup=False, highlight=False, width=120)
     console.print(sentence(findings.headline), style="bold")
-    console.print(evidence(findings.headline), end="\n\n")
+    console.print("\n".join([evidence(findings.headline), *findings.remarks()]), end="\n\n")
     for text in (findings.verdict_table(), findings.score_table(also)):
         table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
         for number, heading in enumerate([text.title, *text.header[1:]]):
@@ -131,7 +131,7 @@ def report(
 def export(
     workdir: Annotated[Path, typer.Option(metavar="DIR", help="The run.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="A new or empty folder.")],
-    model: Annotated[str, typer.Option(metavar="NAME", help="cpt, warm or grpo.")] = "grpo",
+    model: Annotated[str | None, typer.Option(metavar="NAME", help="cpt, warm or grpo. By default, the best.")] = None,
 ) -> None:
     """Write a standalone model, with a card of its sources, licences, recipe and scores. Prints the folder's path."""
     print(export_model(workdir.expanduser(), model, out.expanduser()))

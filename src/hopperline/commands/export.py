@@ -12,17 +12,18 @@ from hopperline.report.card import TrainedSource, model_card
 from hopperline.report.run import RunRecord, read_run
 from hopperline.workdir.files import atomic_file, sha256
 from hopperline.workdir.layout import COLLECT, CPT, MODELS, read_documents
-from hopperline.workdir.receipts import RECEIPT
+from hopperline.workdir.receipts import RECEIPT, release_of
 from hopperline.workdir.status import model_names
 
 _SCRATCH = ".copying"
 
 
-def export_model(workdir: Path, model: str, out: Path) -> Path:
+def export_model(workdir: Path, model: str | None, out: Path) -> Path:
     """Training has already merged any LoRA into the weights that it saved, so this needs no torch."""
-    if model not in (trained := MODELS.keys() - {"base"}):
+    if model is not None and model not in (trained := MODELS.keys() - {"base"}):
         raise unknown("trained model", model, sorted(trained))
     run = read_run(workdir)
+    model = model or _best(run, workdir)
     files = _files(run, workdir, model)
     require_outside_stages(out, [workdir])
     if out.exists() and (not out.is_dir() or any(path.name != _SCRATCH for path in out.iterdir())):
@@ -46,6 +47,16 @@ def export_model(workdir: Path, model: str, out: Path) -> Path:
     with atomic_file(out / "README.md") as file:
         file.write(card.encode())
     return out
+
+
+def _best(run: RunRecord, workdir: Path) -> str:
+    if run.evaluation is None or release_of(workdir) == "0.1":
+        return "grpo"
+    if (best := run.evaluation.summary.get("best", "grpo")) == "base":
+        raise InputError(
+            f"No model trained in {workdir} did as well as base. To export one anyway, name it with --model."
+        )
+    return best
 
 
 def _files(run: RunRecord, workdir: Path, model: str) -> dict[str, str]:

@@ -73,7 +73,7 @@ class Domain:
 
     def task_set(self, task: Task) -> "TaskSet[Any]":
         """A task that a user wrote for `hopperline score` may name any kind, and then belongs to the first."""
-        return self.task_sets.get(task.kind) or next(iter(self.task_sets.values()))
+        return (self.task_sets.get(task.kind) or next(iter(self.task_sets.values()))).for_task(task)
 
     def read_tasks(self, path: Path) -> Iterator[Task]:
         """Reads a file of tasks, each as the row type of its task set."""
@@ -99,6 +99,8 @@ class Split:
     """`train` or `val`."""
     workdir: Path
     limits: TaskLimits
+    kinds: Sequence[str] = ()
+    """Those that will be built, if that is known."""
     unused: list[Rejected] = field(default_factory=list)
     """A builder adds the parts of documents that gave no task."""
     counts: dict[str, Any] = field(default_factory=dict)
@@ -124,6 +126,8 @@ class TaskSet(ABC, Generic[T]):
     is_public = False
     """True for another project's benchmark, which is never trained on."""
     needs_includes = False
+    shares_program = False
+    """Whether intervals must allow for tasks that come from one file, and not only for those of one origin."""
     is_default_suite = False
     """Whether it is built when the recipe names no suites. This and `trains_by_default` bind released recipes too."""
 
@@ -145,6 +149,21 @@ class TaskSet(ABC, Generic[T]):
     def baselines(self, task: T) -> dict[str, str]:
         """The fixed answers that models are compared with, by name."""
         return {FLOOR: ""} | ({} if task.reference is None else {CEILING: task.reference})
+
+    def scripts(self, tasks: Sequence[T], training: Iterable[Task]) -> dict[str, list[str]]:
+        """What each of a few scripts that understand nothing would answer. The best of them is the baseline `scripted`.
+
+        `training` has the training tasks of this kind.
+        """
+        return {}
+
+    def demonstration(self, task: T) -> str:
+        """What SFT shows as the answer."""
+        return task.reference or ""
+
+    def for_task(self, task: Task) -> "TaskSet[Any]":
+        """Where a kind has several forms, the task set of this task's."""
+        return self
 
     def validate_reference(self, task: T) -> tuple[str, str] | None:
         """Why the task's own reference cannot earn the full reward: a reason to count, and its detail."""

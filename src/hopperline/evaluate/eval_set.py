@@ -12,13 +12,15 @@ from hopperline.domains.corpus import Corpus
 from hopperline.domains.interface import Domain
 from hopperline.errors import InputError
 from hopperline.models.loading import ModelSource
-from hopperline.records import PERPLEXITY, Document, Origin, Rejected, Task, seeded_uniform
+from hopperline.records import FOR_VALIDATION, PERPLEXITY, Document, Origin, Rejected, Task, seeded_uniform
 from hopperline.renderers import make_renderer
 from hopperline.renderers.chat import Renderer
 from hopperline.workdir.files import read_rows
-from hopperline.workdir.layout import BENCHMARKS, suite_files
+from hopperline.workdir.layout import BENCHMARKS, GRPO, PROMPTS, RL_PROMPTS, SET_ASIDE, suite_files
 
 MIDDLE = "fill_in_the_middle"
+SELECTION = "selection"
+"""The tasks of the training side by which `best` is chosen. They are no suite, and no result on them is reported."""
 _FORGETTING = Path(__file__).with_name("forgetting.toml")
 _LINES_BEFORE, _LINES_AFTER = 30, 15
 _SHORTEST_LINE = 12
@@ -79,6 +81,10 @@ def build_eval_set(domain: Domain, workdir: Path) -> tuple[EvalSet, list[Rejecte
                 f"tokens with its answer, and the shortest needs {min(need for _, need in needs)}. Raise "
                 "eval.context_tokens, or lower eval.max_new_tokens or benchmarks.max_prompt_chars."
             )
+    if selection := [
+        task for task in _validation_slice(domain, workdir) if tokens_needed(domain, renderer, task) <= room
+    ]:
+        tasks[SELECTION] = selection
     held_out = workdir / BENCHMARKS / f"{PERPLEXITY}.jsonl"
     documents = list(read_rows(held_out, Document)) if held_out.exists() else []
     # vLLM scores a text by generating one token after it, so a window leaves room for that.
@@ -89,9 +95,17 @@ def build_eval_set(domain: Domain, workdir: Path) -> tuple[EvalSet, list[Rejecte
     return EvalSet(tasks, windows, lines, room), set_aside
 
 
+def _validation_slice(domain: Domain, workdir: Path) -> Iterator[Task]:
+    """The training tasks that stage 06 did not train on."""
+    listed, prompts = workdir / GRPO / SET_ASIDE, workdir / RL_PROMPTS / PROMPTS
+    rows = read_rows(listed, Rejected) if listed.exists() and prompts.exists() else ()
+    if ids := {row.id for row in rows if row.reason == FOR_VALIDATION}:
+        yield from (task for task in domain.read_tasks(prompts) if task.id in ids)
+
+
 def tokens_needed(domain: Domain, renderer: Renderer, task: Task) -> int:
     answer = max(domain.recipe.eval.max_new_tokens, reference_tokens(domain, renderer, task))
-    return len(renderer.prompt(task.prompt).ids) + answer
+    return len(renderer.prompt(task.request).ids) + answer
 
 
 def reference_tokens(domain: Domain, renderer: Renderer, task: Task) -> int:

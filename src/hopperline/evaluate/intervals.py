@@ -5,7 +5,7 @@ docs/evaluation.md gives the method, and 07-eval/simulate.py measures how often 
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -42,6 +42,14 @@ def mean(values: Values, origins: Labels) -> Estimate:
         return Estimate(whole, len(sizes), whole - margin, whole + margin)
     # Half a task's worth of variance more, or four lucky tasks among hundreds would make a verdict.
     return _jackknife(whole, partial, sizes, (largest / len(values)) ** 2 / 2)
+
+
+def widen(estimate: Estimate, coarser: Estimate) -> Estimate:
+    """So that it also holds the interval that larger clusters give."""
+    if estimate.low is None or estimate.high is None or coarser.low is None or coarser.high is None:
+        return estimate
+    low, high = min(estimate.low, coarser.low), max(estimate.high, coarser.high)
+    return replace(estimate, low=low, high=high, variance=max(estimate.variance, coarser.variance))
 
 
 def perplexity(losses: Values, tokens: Values, origins: Labels, less: Values | None = None) -> Estimate:

@@ -11,7 +11,7 @@ from hopperline.console import log
 from hopperline.domains.interface import Domain
 from hopperline.domains.registry import load_domain
 from hopperline.errors import InputError
-from hopperline.evaluate.eval_set import EvalSet, tokens_needed
+from hopperline.evaluate.eval_set import SELECTION, EvalSet, tokens_needed
 from hopperline.evaluate.measure import Evaluator
 from hopperline.inference.endpoint import Endpoint, read_key
 from hopperline.inference.generation_cache import GenerationCache, digest
@@ -61,20 +61,21 @@ def plan_jobs(domain: Domain, workdir: Path, eval_set: EvalSet) -> Iterator[Eval
         key = digest(identity, recipe.model.dtype, recipe.eval.sampler, __version__)
         return EvalJob(name, recipe, given, workdir / CACHE / "eval" / f"{key}.jsonl", model)
 
+    for_others = replace(eval_set, tasks={suite: each for suite, each in eval_set.tasks.items() if suite != SELECTION})
     for other in recipe.eval.models:
         if other.url:
             read_key(other)
-            yield job(other.name, other, EvalSet(eval_set.tasks), other.model_dump(exclude={"name", "key_variable"}))
+            yield job(other.name, other, EvalSet(for_others.tasks), other.model_dump(exclude={"name", "key_variable"}))
             continue
         source = ModelSource.named(other.model, other.revision)
         try:
             renderer, identity = make_renderer(source.tokenizer(), recipe.model.thinking), _identity(workdir, source)
         except InputError as error:
             raise InputError(str(error).replace("model.name", f"eval.models, {other.name}: model")) from None
-        given = eval_set
+        given = for_others
         if renderer.vocabulary != ModelSource.of_run(recipe, workdir, "base").tokenizer().get_vocab():
             log.info("eval: %s gets no perplexity, since its tokens are not the run's", other.name)
-            given = replace(eval_set, windows=[], masked_lines=eval_set.masked_lines if renderer.fim else [])
+            given = replace(for_others, windows=[], masked_lines=eval_set.masked_lines if renderer.fim else [])
         needed = _context_needed(domain, renderer, given)
         if (own := source.context_tokens(needed)) < needed:
             raise InputError(

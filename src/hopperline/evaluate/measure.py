@@ -12,7 +12,7 @@ from sacrebleu import BLEU
 from hopperline.console import progress
 from hopperline.domains.interface import Domain
 from hopperline.errors import HopperlineError
-from hopperline.evaluate.eval_set import MIDDLE, EvalSet, MaskedLine, Window, reference_tokens
+from hopperline.evaluate.eval_set import MIDDLE, SELECTION, EvalSet, MaskedLine, Window, reference_tokens
 from hopperline.evaluate.verdicts import PASS
 from hopperline.inference.generation_cache import GenerationCache
 from hopperline.inference.sampler import Request
@@ -57,7 +57,7 @@ class Evaluator:
         # Like lengths waste less padding, and equal prompts meet in one batch, whatever their suites.
         tasks = sorted(
             ((suite, task) for suite, members in eval_set.tasks.items() for task in members),
-            key=lambda pair: (len(self.renderer.prompt(pair[1].prompt).ids), pair[1].prompt_text),
+            key=lambda pair: (len(self.renderer.prompt(pair[1].request).ids), pair[1].prompt_text),
         )
         masked_lines = sorted(eval_set.masked_lines, key=lambda masked: len(masked.prompt(self.renderer)))
         size = self.settings.batch_size
@@ -94,8 +94,8 @@ class Evaluator:
         trajectories = [group.trajectories[0] for group in greedy.play([task for _, task in batch])]
         run = [
             task
-            for (_, task), trajectory in zip(batch, trajectories, strict=True)
-            if trajectory.score.passed is not None
+            for (suite, task), trajectory in zip(batch, trajectories, strict=True)
+            if trajectory.score.passed is not None and suite != SELECTION
         ]
         sampled = self._sample(greedy, run) if run and self.settings.samples else {}
         for (suite, task), trajectory in zip(batch, trajectories, strict=True):
@@ -137,16 +137,21 @@ def _in_chunks(
 
 def score_baselines(eval_set: EvalSet, domain: Domain) -> Iterator[Result]:
     """The floor answers nothing. The ceiling gives the reference, where a task has one. A domain may add others."""
-    samples = domain.recipe.eval.samples
     for suite, members in eval_set.tasks.items():
         given = [(name, task, text) for task in members for name, text in domain.task_set(task).baselines(task).items()]
-        scores = domain.score_all((task for _, task, _ in given), (text for _, _, text in given))
-        for (name, task, text), score in zip(given, scores, strict=True):
-            result = _task_result(domain, name, suite, task, text, score)
-            rates = {} if score.passed is None else _pass_rates(samples * score.passed, samples)
-            yield result.model_copy(update={"metrics": result.metrics | rates})
+        yield from baseline_results(domain, suite, given) if suite != SELECTION else ()
     for masked in eval_set.masked_lines:
         yield from (_line_result(FLOOR, masked, ""), _line_result(CEILING, masked, masked.line.rstrip("\n")))
+
+
+def baseline_results(domain: Domain, suite: str, given: Sequence[tuple[str, Task, str]]) -> Iterator[Result]:
+    """Each of `given` is a baseline's name, a task and its answer."""
+    samples = domain.recipe.eval.samples
+    scores = domain.score_all((task for _, task, _ in given), (text for _, _, text in given))
+    for (name, task, text), score in zip(given, scores, strict=True):
+        result = _task_result(domain, name, suite, task, text, score)
+        rates = {} if score.passed is None else _pass_rates(samples * score.passed, samples)
+        yield result.model_copy(update={"metrics": result.metrics | rates})
 
 
 def _normalize(text: str) -> str:
@@ -173,6 +178,7 @@ def _task_result(domain: Domain, model: str, suite: str, task: Task, completion:
         id=task.id,
         origin=task.origin,
         marks=task.marks,
+        shares_program=domain.task_set(task).shares_program,
         metrics=metrics,
         completion=completion,
         passed=score.passed,

@@ -9,7 +9,7 @@ import numpy as np
 
 from hopperline.evaluate import intervals, verdicts
 from hopperline.evaluate.verdicts import PASS, POOLED, SECTIONS, TOO_FEW, Comparison
-from hopperline.records import FLOOR, PERPLEXITY, RECURS, Result
+from hopperline.records import FLOOR, PERPLEXITY, RECURS, SCRIPTED, Result
 
 _WORTH_FINDING = 0.01
 """The difference that `tasks_needed` is reckoned for, where the one that was seen rounds to zero."""
@@ -24,10 +24,13 @@ class ResultSet:
         self.having: dict[str, set[tuple[str, str]]] = defaultdict(set)
         self._origins: dict[tuple[str, str], int] = {}
         numbers: dict[tuple[str, str, str], int] = {}
+        self._programs: dict[tuple[str, str], int] = {}
+        programs: dict[tuple[str, ...], int] = {}
         for result in results:
             key, origin = (result.suite, result.id), result.origin
             self.by_model[result.model][key] = result
             self._origins[key] = numbers.setdefault(origin.key, len(numbers))
+            self._programs[key] = programs.setdefault(origin.key[: 2 if result.shares_program else 3], len(programs))
             for metric in result.metrics:
                 self.having[metric].add(key)
         self.origins = len(numbers)
@@ -102,7 +105,9 @@ class ResultSet:
         if metric == PERPLEXITY:
             tokens = np.array([float(self.by_model[model][key].weight) for key in keys])
             return intervals.perplexity(values, tokens, origins, less)
-        return intervals.mean(values if less is None else values - less, origins)
+        differences, programs = values if less is None else values - less, [self._programs[key] for key in keys]
+        by_origin = intervals.mean(differences, origins)
+        return intervals.widen(by_origin, intervals.mean(differences, np.unique(programs, return_inverse=True)[1]))
 
 
 def _range(values: intervals.Values) -> tuple[float, float]:
@@ -133,31 +138,48 @@ def summarise(
     others: Sequence[str] = (),
     pools: Mapping[str, Collection[str]] | None = None,
     checks: Collection[str] = (),
+    best: str | None = None,
 ) -> dict[str, Any]:
-    """`models` are the run's own, in order. Each of `others` is compared with the last."""
+    """`models` are the run's own, in order. Each of `others` is compared with the last, and with `best`."""
+    best = best or models[-1]
     pools = pools or {}
     sections = group_results(results, pools, checks)
     described = {section: {name: each.describe() for name, each in sets.items()} for section, sets in sections.items()}
     for name, pool in described["pools"].items():
         pool["suites"] = [suite for suite in pools.get(name, described["suites"]) if suite in described["suites"]]
         pool["suites"] = [suite for suite in pool["suites"] if suite != PERPLEXITY]
-    pairs = dict.fromkeys([*pairwise(models), (models[0], models[-1]), *((other, models[-1]) for other in others)])
+    rivals = [
+        *((each, models[-1]) for each in (models[0], *others)),
+        *((each, best) for each in (models[0], SCRIPTED, *others)),
+    ]
+    pairs = dict.fromkeys([*pairwise(models), *((before, after) for before, after in rivals if before != after)])
     comparisons = [
         {"suite": name, **row}
         for sets in sections.values()
         for name, result_set in sets.items()
         for metric in result_set.having
         for before, after in pairs
+        if before != SCRIPTED or len(result_set.by_model.get(SCRIPTED, ())) == result_set.tasks
         if (row := result_set.compare(metric, before, after))
     ]
     return {
         "models": list(models),
+        "best": best,
         "others": list(others),
         "headline": next(iter(described["pools"] or described["suites"])),
         **described,
         "comparisons": comparisons,
         "warnings": list(_find_beaten_by_empty(described, [*models, *others])),
     }
+
+
+def choose_best(results: Iterable[Result], models: Sequence[str]) -> tuple[str, dict[str, dict[str, float]]]:
+    """The model that passes most of these tasks, and each one's scores. A tie goes by reward, then to the later."""
+    scores = ResultSet(results).describe()["scores"] if (results := list(results)) else {}
+    shown = {
+        name: {metric: each[metric] for metric in (PASS, "reward") if metric in each} for name, each in scores.items()
+    }
+    return max(reversed(models), key=lambda name: list(shown.get(name, {}).values())), shown
 
 
 def _find_beaten_by_empty(

@@ -33,6 +33,8 @@ class Mining(Table):
     max_programs: Count = 0
     max_prompt_chars: Annotated[int, Field(ge=300)] = 9000
     max_answer_chars: Annotated[int, Field(ge=80)] = 4000
+    tasks_per_paragraph: Positive = 3
+    repair: Literal["example", "ticket"] = "example"
 
 
 class SandboxSettings(Table):

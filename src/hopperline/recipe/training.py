@@ -59,6 +59,7 @@ class Sft(Table):
     batch_size: Positive = 8
     micro_batch: Positive = 1
     learning_rate: Rate = 2e-5
+    replay: Annotated[float, Field(ge=0, lt=1)] = 0.0
 
 
 class Grpo(Training):
@@ -84,7 +85,7 @@ class Grpo(Training):
     @property
     def sft_training(self) -> Training:
         """SFT (`grpo.warm`) has its own steps, batch and rate. Its workers, sharding and LoRA are GRPO's."""
-        own = self.warm.model_dump(exclude={"steps"}) | {"max_steps": self.warm.steps}
+        own = self.warm.model_dump(exclude={"steps", "replay"}) | {"max_steps": self.warm.steps}
         return Training.model_validate(self.model_dump(include=set(Training.model_fields)) | own)
 
     @property

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any, ClassVar
 
 from hopperline.errors import InputError
-from hopperline.records import Message, PromptText
+from hopperline.records import GAP_MARK, Gap, Message, PromptText
 from hopperline.renderers.text import Prompt, TextRenderer
 
 # For a model that has no chat template.
@@ -18,8 +18,15 @@ _GAP = "\U000f0a11"  # a private character, which holds a place while the templa
 _EXCHANGE: list[Message] = [{"role": "user", "content": "?"}, {"role": "assistant", "content": _GAP}]
 
 
+def _ask_to_fill(gap: Gap) -> list[Message]:
+    return [{"role": "user", "content": f"```\n{gap.marked}```\nReply with only the code that belongs at {GAP_MARK}."}]
+
+
 class Renderer(TextRenderer):
-    """Renders text as it stands, and messages by the template. A chat format that needs more subclasses this."""
+    """Renders text as it stands, and messages by the template. A chat format that needs more subclasses this.
+
+    A gap is fill-in-the-middle for a model that has its tokens, and a conversation for any other.
+    """
 
     needs: ClassVar[tuple[str, ...]] = ()
     """The special tokens by which a tokenizer is known to have this format."""
@@ -28,11 +35,15 @@ class Renderer(TextRenderer):
         super().__init__(tokenizer)
         self._thinking = thinking
 
-    def prompt(self, text: PromptText) -> Prompt:
+    def prompt(self, text: PromptText | Gap) -> Prompt:
+        if isinstance(text, Gap):
+            return Prompt(tuple(self.fill_in_the_middle(*text))) if self.fim else self.prompt(_ask_to_fill(text))
         return self.text_prompt(text) if isinstance(text, str) else Prompt(tuple(self._chat(text)), is_chat=True)
 
-    def answer(self, prompt_text: PromptText, text: str) -> list[int]:
+    def answer(self, prompt_text: PromptText | Gap, text: str) -> list[int]:
         """The tokens that follow `prompt(prompt_text)` when a model writes this text and then stops."""
+        if isinstance(prompt_text, Gap) and self.fim:
+            return [*self.encode(text), self.end]
         if isinstance(prompt_text, str):
             return [*self.continuation(prompt_text, text), self.end]
         return [*self.reply(text), self._end_of_turn]

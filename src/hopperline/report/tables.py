@@ -7,7 +7,7 @@ from typing import Any
 
 from hopperline.evaluate import verdicts
 from hopperline.evaluate.verdicts import PASS, POOLED, SECTIONS, TOO_FEW, Comparison, number
-from hopperline.records import CEILING, FLOOR, PERPLEXITY
+from hopperline.records import CEILING, FLOOR, PERPLEXITY, SCRIPTED
 
 
 @dataclass(frozen=True)
@@ -25,8 +25,11 @@ class SummaryView:
         self.summary = summary
         self.sets: dict[str, Any] = {name: each for section in SECTIONS for name, each in summary[section].items()}
         self.models: list[str] = summary["models"]
+        self.best: str = summary.get("best", self.models[-1])
+        self.judged = self.models[-1] if self.best == self.models[0] else self.best
+        """The model that the headline is about."""
         names = dict.fromkeys(name for each in self.sets.values() for name in each["scores"])
-        self.columns = sorted(names, key=lambda name: {FLOOR: -1, CEILING: 1}.get(name, 0))
+        self.columns = sorted(names, key=lambda name: {FLOOR: -2, SCRIPTED: -1, CEILING: 1}.get(name, 0))
 
     def comparisons(self, name: str) -> list[Comparison]:
         """On one set of tasks, in its main metric."""
@@ -34,13 +37,21 @@ class SummaryView:
         return [row for row in self.summary["comparisons"] if (row["suite"], row["metric"]) == wanted]
 
     def overall(self, name: str) -> Comparison:
-        """The first model against the last."""
-        pair = self.models[0], self.models[-1]
+        """The first model against the best or, if that is the first itself, against the last."""
+        pair = self.models[0], self.judged
         return next(row for row in self.comparisons(name) if (row["before"], row["after"]) == pair)
 
     @property
     def headline(self) -> Comparison:
         return self.overall(self.summary["headline"])
+
+    def remarks(self) -> list[str]:
+        """What must be said beside the headline: which model to use, and whether it beats the scripts."""
+        lines = []
+        if self.summary.get("selection"):
+            lines.append(f"The model to use is {self.best}, which did best on the training side's validation tasks.")
+        rows = (row for row in self.comparisons(self.summary["headline"]) if row["before"] == SCRIPTED)
+        return lines + [f"{verdicts.sentence(row)} {verdicts.evidence(row)}" for row in rows]
 
     def leading(self) -> list[str]:
         """The sets whose verdicts come first: the pools, and the suites judged by running that no named pool holds."""
@@ -84,7 +95,7 @@ class SummaryView:
         return f"On some tasks the empty answer beats {', '.join(models)} in {', '.join(metrics)}."
 
     def verdict_table(self) -> TextTable:
-        """Step by step for the pools, and the first model against the last for the rest."""
+        """Step by step for the pools, and the first model against the best for the rest."""
         rows = []
         for name in (*self.leading(), *self.checks()):
             shown = self.comparisons(name) if name in (self.summary["headline"], POOLED) else [self.overall(name)]

@@ -26,7 +26,7 @@ class _Rollout:
     def __init__(self, task: Task, renderer: Renderer, opening: str) -> None:
         said: list[Message] = [{"role": "user", "content": opening}] if opening else []
         self.task = task
-        self.opening = renderer.prompt(task.prompt if isinstance(task.prompt, str) else task.prompt + said)
+        self.opening = renderer.prompt(task.prompt + said if isinstance(task.prompt, list) else task.request)
         self.ids = list(self.opening.ids)
         self.mask, self.logprobs = [0] * len(self.ids), [0.0] * len(self.ids)
         self.replies: list[str] = []
@@ -132,12 +132,12 @@ def tokenize_reference(task: Task, renderer: Renderer, tasks: TaskSet[Any]) -> t
     """For SFT: the tokens of the trajectory that gives the reference, prompt included, and its loss mask."""
 
     def say(rollout: _Rollout, reply: str) -> None:
-        ids = renderer.answer(task.prompt, reply)
+        ids = renderer.answer(task.request, reply)
         length = next(n for n in range(1, len(ids) + 1) if _is_finished(renderer, tasks, task, rollout.prompt, ids[:n]))
         rollout.add(Sample(ids[:length], []), renderer)
 
     if not isinstance(tasks, EnvTaskSet):
-        say(rollout := _Rollout(task, renderer, ""), task.reference or "")
+        say(rollout := _Rollout(task, renderer, ""), tasks.demonstration(task))
         return rollout.ids, rollout.mask
     with closing(tasks.make_env(task)) as episode:
         rollout = _Rollout(task, renderer, episode.begin())

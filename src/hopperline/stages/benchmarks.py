@@ -30,7 +30,7 @@ def run(context: Context) -> Counts:
     flawed: Counter[str] = Counter()
     chosen: dict[str, list[Task]] = {}
     with closing(
-        TaskPool(context.domain, split := Split("val", context.workdir, settings), suites, context.out)
+        TaskPool(context.domain, split := Split("val", context.workdir, settings, suites), suites, context.out)
     ) as pool:
         pool.decontaminate("train")
         for suite in (suite for suite in suites if suite != PERPLEXITY):

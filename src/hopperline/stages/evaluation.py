@@ -23,10 +23,11 @@ if TYPE_CHECKING:
 
 
 def run(context: Context) -> Counts:
-    from hopperline.evaluate.eval_set import MIDDLE, build_eval_set, forgetting_texts
+    from hopperline.evaluate.eval_set import MIDDLE, SELECTION, build_eval_set, forgetting_texts
     from hopperline.evaluate.jobs import plan_jobs
     from hopperline.evaluate.measure import score_baselines
-    from hopperline.evaluate.summary import summarise
+    from hopperline.evaluate.scripted import score_scripts
+    from hopperline.evaluate.summary import choose_best, summarise
     from hopperline.report.page import write_report
 
     recipe = context.recipe
@@ -35,15 +36,19 @@ def run(context: Context) -> Counts:
     if set_aside:
         log.warning("%d tasks do not fit the context, and are listed in %s/set_aside.jsonl", len(set_aside), EVAL)
     context.domain.wait_until_ready()
-    results: list[Result] = list(score_baselines(eval_set, context.domain))
+    scripted, scripts = score_scripts(eval_set, context.domain, context.workdir)
+    results: list[Result] = [*score_baselines(eval_set, context.domain), *scripted]
     by_model = {
         each.name: run_with_restarts(partial(_run_job, context, each), recipe.cluster.max_restarts, context.out)
         for each in jobs
     }
     models, others = model_names(context.workdir), [other.name for other in recipe.eval.models]
-    results += (result for name in (*models, *others) for result in by_model[name])
+    measured = [result for name in (*models, *others) for result in by_model[name]]
+    results += (result for result in measured if result.suite != SELECTION)
+    best, selection = choose_best((result for result in measured if result.suite == SELECTION), models)
 
-    summary = summarise(results, models, others, pools_of(context.domain), checks=(*forgetting_texts(0), MIDDLE))
+    summary = summarise(results, models, others, pools_of(context.domain), (*forgetting_texts(0), MIDDLE), best)
+    summary |= {"selection": selection, "scripts": scripts}
     write_rows(context.out / RESULTS, results)
     write_rows(context.out / SET_ASIDE, set_aside)
     write_json(context.out / SUMMARY, {**summary, "set_aside": [row.id for row in set_aside]})

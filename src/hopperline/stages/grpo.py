@@ -9,7 +9,7 @@ from hopperline.errors import InputError, Terminated
 from hopperline.inference.vllm_server import server_spec
 from hopperline.launchers.interface import run_with_restarts, save_on_sigterm
 from hopperline.models.loading import ModelSource
-from hopperline.records import Rejected, Task
+from hopperline.records import FOR_VALIDATION, Rejected, Task
 from hopperline.stages import Context, Counts, Stage
 from hopperline.train.validation_slice import ValidationSplit, split_off_validation
 from hopperline.workdir.files import write_rows
@@ -34,7 +34,7 @@ def _split_tasks(context: Context) -> tuple[ValidationSplit, list[Rejected]]:
     renderer, room = job.renderer(), job.context_tokens - settings.max_new_tokens
     tasks, set_aside = [], []
     for task in context.domain.read_tasks(context.workdir / RL_PROMPTS / PROMPTS):
-        if (length := len(renderer.prompt(task.prompt).ids)) <= room:
+        if (length := len(renderer.prompt(task.request).ids)) <= room:
             tasks.append(task)
         else:
             set_aside.append(Rejected(id=task.id, reason="prompt too long", detail=f"{length} tokens, over {room}"))
@@ -55,7 +55,7 @@ def _split_tasks(context: Context) -> tuple[ValidationSplit, list[Rejected]]:
 def run(context: Context) -> Counts:
     split, set_aside = _split_tasks(context)
     withheld = [
-        *(Rejected(id=task.id, reason="for validation") for task in split.val),
+        *(Rejected(id=task.id, reason=FOR_VALIDATION) for task in split.val),
         *(Rejected(id=task.id, reason="gives a validation answer away") for task in split.leaking),
     ]
     write_rows(context.out / SET_ASIDE, set_aside + withheld)

@@ -17,7 +17,7 @@ from hopperline.workdir.layout import PROMPTS, RL_PROMPTS, read_documents
 def run(context: Context) -> Counts:
     domain, workdir, settings = context.domain, context.workdir, context.recipe.rl_prompts
     kinds = settings.kinds or [kind for kind, each in domain.task_sets.items() if each.trains_by_default]
-    with closing(TaskPool(domain, split := Split("train", workdir, settings), kinds, context.out)) as pool:
+    with closing(TaskPool(domain, split := Split("train", workdir, settings, kinds), kinds, context.out)) as pool:
         pool.drop(find_repeats(domain, pool.tasks()), "same prompt as another task")
         pool.decontaminate("val")
         pool.drop(find_benchmark_leaks(domain, workdir, pool.tasks()), "holds a benchmark's answer or prompt")

@@ -88,7 +88,7 @@ class _Loop:
         )
         self._policy: OwnPolicy | VllmPolicy = OwnPolicy(self.trainer, settings.batch_size)
         if settings.sampler != "transformers":
-            probe = (*renderer.prompt(split.train[0].prompt).ids, renderer.end)[:_PROBE_TOKENS]
+            probe = (*renderer.prompt(split.train[0].request).ids, renderer.end)[:_PROBE_TOKENS]
             self._policy = VllmPolicy(job, self.trainer, probe, server_url)
         self._synced, self._stopwatch = -1, Stopwatch()
         runner = RolloutRunner(

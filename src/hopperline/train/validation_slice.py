@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 from hopperline.records import Task, seeded_uniform
 
@@ -24,7 +25,8 @@ def split_off_validation(tasks: Sequence[Task], wanted: int, seed: int) -> Valid
         by_origin[task.origin.key].append(task)
     val: dict[str, Task] = {}
     withheld: set[str] = set()
-    for task in sorted(tasks, key=lambda task: seeded_uniform(seed, "val", task.id)):
+    order = sorted(tasks, key=lambda task: seeded_uniform(seed, "val", task.id))
+    for task in order:
         if len(val) == wanted:
             break
         siblings = by_origin[task.origin.key]
@@ -32,6 +34,9 @@ def split_off_validation(tasks: Sequence[Task], wanted: int, seed: int) -> Valid
         if task.id not in withheld and len(withheld) + len(more) <= _LARGEST_SHARE * len(tasks):
             val[task.id] = task
             withheld |= more
+    # Where a paragraph has dozens of tasks, a few paragraphs use up the share. Their other tasks make up the number.
+    spare = (task for task in order if task.id in withheld and task.id not in val)
+    val |= {task.id: task for task in islice(spare, wanted - len(val))}
     return ValidationSplit(
         [task for task in tasks if task.id not in withheld],
         list(val.values()),

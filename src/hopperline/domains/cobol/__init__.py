@@ -13,6 +13,8 @@ KINDS = (
     "complete:Complete",
     "repair:Repair",
     "predict:Predict",
+    "infill:Infill",
+    "edit:Edit",
     "exercise:Exercises",
     "coboleval:CobolEval",
     "text:ParagraphCompletion",

@@ -15,7 +15,8 @@ from hopperline.domains.cobol.mining.trace import Example, TraceFormatter
 from hopperline.domains.cobol.syntax.data import Field
 from hopperline.domains.cobol.syntax.source import RIGHT_MARGIN, Format
 from hopperline.domains.cobol.syntax.tokens import Token, Unminable, spell, texts
-from hopperline.records import Origin
+from hopperline.recipe.tasks import Mining
+from hopperline.records import Origin, PromptText
 
 
 def comment_mark(format: Format) -> str:
@@ -23,14 +24,18 @@ def comment_mark(format: Format) -> str:
 
 
 class MinedTaskBuilder:
-    def __init__(self, mined: MinedParagraph, document: str, origin: Origin, budget: int, answer_budget: int) -> None:
-        """`document` is an id. The budgets are the most characters that a prompt and an answer may have."""
-        self.answer_budget = answer_budget
-        self.mined, self.format, self._origin, self.budget = mined, mined.excerpt.format, origin, budget
+    def __init__(self, mined: MinedParagraph, document: str, origin: Origin, limits: Mining, held_out: bool) -> None:
+        """`document` is an id."""
+        self.budget, self.answer_budget, self.most = (
+            limits.max_prompt_chars,
+            limits.max_answer_chars,
+            limits.tasks_per_paragraph,
+        )
+        self.mined, self.format, self._origin, self.held_out = mined, mined.excerpt.format, origin, held_out
         self.formatter, self.header = TraceFormatter(mined), mined.excerpt.header
         self._place = f"{document}:{mined.excerpt.place}"
 
-    def row(self, kind: str, suffix: str, prompt: str, reference: str) -> dict[str, Any]:
+    def row(self, kind: str, suffix: str, prompt: PromptText, reference: str) -> dict[str, Any]:
         """The fields of every CobolTask. `suffix` tells apart the ids of one kind's tasks from this paragraph."""
         names = {"id": f"{kind}:{self._place}{suffix}", "domain": "cobol", "kind": kind, "origin": self._origin}
         return {**names, "prompt": prompt, "reference": reference, "format": self.format}
@@ -79,7 +84,7 @@ class MinedTaskBuilder:
     def listing(self, lead: str, things: Iterable[str], gap: str = ", ") -> str:
         return self.comment(lead, distinct, gap=gap) if (distinct := list(dict.fromkeys(things))) else ""
 
-    def declarations(self, code: Sequence[Token], also: Iterable[Field] = ()) -> str:
+    def declarations(self, code: Sequence[Token], also: Iterable[Field] = (), in_free_format: bool = False) -> str:
         """The fields that the code names, with the groups that hold them. Each entry is on one line."""
         data, observed = self.mined.program.data, self.mined.observed
         references = list(data.references(code))
@@ -99,7 +104,7 @@ class MinedTaskBuilder:
                 depth = sum(1 for _ in field.ancestors())
                 entries.append((depth, field.entry))
                 entries += [(depth + 1, entry) for name, entry in field.conditions.items() if name in words]
-        margin = " " * 7 * (self.format == "fixed")
+        margin = " " * 7 * (self.format == "fixed" and not in_free_format)
         special = self.mined.program.configuration.text.partition("\n")[2].replace(".\n ", ". ").replace("\n.", ".")
         lines = [*special.splitlines(), *(f"{'  ' * depth}{label(spell(entry))}" for depth, entry in entries)]
         return "".join(f"{margin}{line}\n" for line in lines)

@@ -17,11 +17,9 @@ from hopperline.domains.cobol.mining.builder import MinedTaskBuilder
 from hopperline.domains.cobol.mining.miner import Miner, SourceFile
 from hopperline.domains.cobol.syntax.source import Format
 from hopperline.domains.cobol.syntax.tokens import MISSING_COPYBOOK, Unminable
+from hopperline.recipe.tasks import Mining
 from hopperline.records import Document, Origin, Rejected, Task
 from hopperline.workdir.files import write_rows
-
-MOST_PER_PARAGRAPH = 3
-"""Of each kind of task."""
 
 
 class MinedProgram(BaseModel):
@@ -51,15 +49,21 @@ class CachedMiner:
     miner: Miner
     library: Library
     kinds: Mapping[str, Callable[[MinedTaskBuilder], Iterable[Task]]]
-    max_prompt_chars: int
-    max_answer_chars: int
+    limits: Mining
+    held_out: bool
     compiler: str
     folder: Path
 
     def __call__(self, document: Document) -> MinedProgram:
         format = cast(Format, document.format)
         source = SourceFile(document.text, format, self.library.used_by(document, format))
-        settings = (self.miner.dialects, self.max_answer_chars, self.max_prompt_chars, self.compiler, *self.kinds)
+        settings = (
+            self.miner.dialects,
+            self.limits.model_dump(exclude={"max_programs"}),
+            self.held_out,
+            self.compiler,
+            *self.kinds,
+        )
         program = MinedProgram(file=cache_file(self.folder, document.id, source, settings))
         if all(file.exists() for file in (program.file, *map(program.tasks_file, self.kinds))):
             return MinedProgram(file=program.file, **json.loads(program.file.read_bytes()))
@@ -69,9 +73,9 @@ class CachedMiner:
                 program.rejected.append(Rejected(id=f"{document.id}:{name}", reason=mined.reason, detail=mined.detail))
                 continue
             origin = Origin(source=document.source, path=document.path, name=name)
-            builder = MinedTaskBuilder(mined, document.id, origin, self.max_prompt_chars, self.max_answer_chars)
+            builder = MinedTaskBuilder(mined, document.id, origin, self.limits, self.held_out)
             for kind, make in self.kinds.items():
-                tasks[kind] += islice(make(builder), MOST_PER_PARAGRAPH)
+                tasks[kind] += islice(make(builder), self.limits.tasks_per_paragraph)
             program.kept.append((mined.digest, mined.has_io, mined.harness.dialect))
         for kind, rows in tasks.items():
             write_rows(program.tasks_file(kind), rows)

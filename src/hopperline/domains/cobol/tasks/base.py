@@ -51,18 +51,22 @@ class ParagraphTaskSet(CobolTaskSet[ParagraphTask]):
         return all(name in known or name in helpers for code in (body, *helpers.values()) for name in targets(code))
 
     def score(self, task: ParagraphTask, completion: str) -> Score:
-        answer = find_answer(completion, task.format, "paragraph", task.paragraph, task.faulty)
-        read = task.harness.reader.read
-        try:
-            tokens = read(answer.text, answer.format)
-            verdict = judge(task, tokens, self.domain.sandbox, [read(*code) for code in answer.beside])
-        except Unminable as error:
-            tokens, verdict = [], compile_failure(error.reason)
-        acts = has_statement(tokens)
-        unchanged = task.faulty is not None and _words(tokens) == _words(read(task.faulty, task.format))
-        idle = unchanged or (not acts and not verdict.errors)
-        form = fmean(check_form(answer.text, answer.format).values()) if acts else 0.0
-        return score_verdict(self, verdict, verdict.credit, form, idle, answer.text)
+        return score_paragraph(self, task, completion)
+
+
+def score_paragraph(tasks: TaskSet[Any], task: ParagraphTask, completion: str) -> Score:
+    answer = find_answer(completion, task.format, "paragraph", task.paragraph, task.faulty)
+    read = task.harness.reader.read
+    try:
+        tokens = read(answer.text, answer.format)
+        verdict = judge(task, tokens, tasks.domain.sandbox, [read(*code) for code in answer.beside])
+    except Unminable as error:
+        tokens, verdict = [], compile_failure(error.reason)
+    acts = has_statement(tokens)
+    unchanged = task.faulty is not None and _words(tokens) == _words(read(task.faulty, task.format))
+    idle = unchanged or (not acts and not verdict.errors)
+    form = fmean(check_form(answer.text, answer.format).values()) if acts else 0.0
+    return score_verdict(tasks, verdict, verdict.credit, form, idle, answer.text)
 
 
 def _words(tokens: list[Token]) -> list[str]:

@@ -2,7 +2,7 @@
 
 import heapq
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
 from hopperline.console import log, progress
@@ -14,9 +14,10 @@ from hopperline.domains.cobol.mining.builder import MinedTaskBuilder
 from hopperline.domains.cobol.mining.cache import CachedMiner, MinedProgram, tally
 from hopperline.domains.cobol.mining.miner import Miner
 from hopperline.domains.cobol.tasks.base import C, CobolTaskSet, ParagraphTaskSet, programs_of
+from hopperline.domains.cobol.tasks.scripts import paragraph_scripts
 from hopperline.domains.cobol.toolchain.compiler import check_compiler
 from hopperline.domains.interface import Domain, Split
-from hopperline.records import Document, seeded_uniform
+from hopperline.records import Document, Task, seeded_uniform
 from hopperline.workdir.files import read_rows
 from hopperline.workdir.layout import CACHE
 
@@ -25,20 +26,24 @@ _PROGRAMS_AHEAD = 32  # one large program takes as long as dozens of small ones
 
 class MinedTaskSet(CobolTaskSet[C]):
     pool = "mined"
+    shares_program = True
 
     @abstractmethod
     def from_paragraph(self, builder: MinedTaskBuilder) -> Iterable[C]:
-        """The first three are used. Give none where the task would not be fair, or would not fit the budget."""
+        """The first `builder.most` are used. Give none that would be unfair, or would not fit the budget."""
 
     def build(self, split: Split) -> Iterator[C]:
         if "mined" not in split.shared:
             split.shared["mined"] = _mine(self.domain, split)
         for program in split.shared["mined"]:
-            yield from read_rows(program.tasks_file(self.kind), self.row)
+            yield from (self.for_task(each).parse(each) for each in read_rows(program.tasks_file(self.kind), Task))
 
 
 class MinedParagraphTaskSet(MinedTaskSet[ParagraphTask], ParagraphTaskSet):
     """A mined kind whose answer is the paragraph. It needs only a `kind` and `from_paragraph`."""
+
+    def scripts(self, tasks: Sequence[ParagraphTask], training: Iterable[Task]) -> dict[str, list[str]]:
+        return paragraph_scripts(self, tasks, training)
 
 
 def _mine(domain: Domain, split: Split) -> list[MinedProgram]:
@@ -47,12 +52,13 @@ def _mine(domain: Domain, split: Split) -> list[MinedProgram]:
     count = sum(1 for _ in programs_of(split))
     if 0 < (most := settings.max_programs) < count:
         chosen, count = heapq.nsmallest(most, chosen, key=lambda each: seeded_uniform(seed, "mine", each.id)), most
+    kinds = {kind: each for kind, each in domain.task_sets.items() if isinstance(each, MinedTaskSet)}
     mine = CachedMiner(
         Miner(dialects_for(settings.dialect), domain.sandbox),
         Library(list(split.documents("includes"))),
-        {kind: each.from_paragraph for kind, each in domain.task_sets.items() if isinstance(each, MinedTaskSet)},
-        settings.max_prompt_chars,
-        settings.max_answer_chars,
+        {kind: each.from_paragraph for kind, each in kinds.items() if kind in (split.kinds or kinds)},
+        settings,
+        split.name == "val",
         check_compiler(domain.sandbox),
         split.workdir / CACHE / "mined",
     )

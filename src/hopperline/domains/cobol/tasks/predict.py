@@ -1,7 +1,7 @@
 """`predict`: say what some fields hold after a paragraph has run on a given input."""
 
 import re
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from decimal import Decimal, InvalidOperation
 
 from hopperline.domains.cobol.answers import code_blocks, whole_lines
@@ -14,7 +14,7 @@ from hopperline.domains.cobol.mining.observed import ELEMENTS
 from hopperline.domains.cobol.mining.search import Case
 from hopperline.domains.cobol.syntax.tokens import tokenise
 from hopperline.domains.cobol.tasks.mined import MinedTaskSet
-from hopperline.records import Score
+from hopperline.records import Score, Task
 
 _MOST_ASKED = 4
 _SPARE_LINES = 2
@@ -46,7 +46,7 @@ class Predict(MinedTaskSet[PredictTask]):
             if any(table in each.tables for each in observed.read)
         }
         for case in mined.suite.cases:
-            first, *_, last = [*(snapshots := mined.harness.snapshots(case.run)), snapshots[-1]]
+            first, *_, last = [*(ends := mined.harness.ends(case.run)), ends[-1]]
             final = {
                 name: slot.show(last[name])
                 for name, slot in observed.slots.items()
@@ -100,6 +100,10 @@ class Predict(MinedTaskSet[PredictTask]):
             metrics={"pass@1": float(verdict.passed)},
         )
 
+    def scripts(self, tasks: Sequence[PredictTask], training: Iterable[Task]) -> dict[str, list[str]]:
+        ways = {"values copied from the prompt": 0, "the first value moved there": 1, "the last value moved there": -1}
+        return {name: [_copied_values(task, move) for task in tasks] for name, move in ways.items()}
+
     def is_complete(self, task: PredictTask, completion: str) -> bool:
         return _predictions(task, whole_lines(completion))[1]
 
@@ -125,6 +129,17 @@ def _prompt(
         *(builder.comment(lead, things) for lead, things in supplied),
         builder.comment("Afterwards, one a line as NAME = value, what is in", [*asked[:-1], f"{asked[-1]}?"]),
     ])  # fmt: skip
+
+
+def _copied_values(task: PredictTask, move: int) -> str:
+    """Each field as it is given or, with `move`, as the first or last MOVE to it would leave it."""
+    given = dict(re.findall(r"([\w()-]+) = ('(?:[^']|'')*'|[\w.-]*\w)", task.prompt_text))
+    lines = []
+    for name in task.expected:
+        moved = re.findall(rf"MOVE\s+('[^']*'|\S+)\s+TO\s+{re.escape(name)}(?![\w-])", task.code) if move else []
+        source = moved[min(move, 0)] if moved else name
+        lines.append(f"{name} = {given.get(source, '0' if source.startswith('ZERO') else source)}\n")
+    return "".join(lines)
 
 
 def _all_can_be_shown(builder: MinedTaskBuilder) -> bool:

@@ -1,6 +1,7 @@
-"""`repair`: mend a paragraph that has one small fault, given an example that it fails."""
+"""`repair`: mend a paragraph that has one small fault, given an example that it fails. See also tickets.py."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from hopperline.domains.cobol.execution.harness import difference, label
 from hopperline.domains.cobol.execution.judge import ParagraphTask
@@ -9,13 +10,23 @@ from hopperline.domains.cobol.mining.trace import Example
 from hopperline.domains.cobol.syntax.statements import VERBS
 from hopperline.domains.cobol.syntax.tokens import texts, tokenise
 from hopperline.domains.cobol.tasks.mined import MinedParagraphTaskSet
+from hopperline.domains.cobol.tasks.tickets import Tickets
+from hopperline.domains.interface import TaskSet
+from hopperline.records import Task
 
 
 class Repair(MinedParagraphTaskSet):
     kind = "repair"
     is_default_suite = trains_by_default = True
 
-    def from_paragraph(self, builder: MinedTaskBuilder) -> Iterator[ParagraphTask]:
+    def for_task(self, task: Task) -> TaskSet[Any]:
+        return Tickets(self.domain) if hasattr(task, "suite") else self
+
+    def from_paragraph(self, builder: MinedTaskBuilder) -> Iterator[Any]:
+        is_ticket = self.recipe.mining.repair == "ticket"
+        return Tickets(self.domain).from_paragraph(builder) if is_ticket else self._by_example(builder)
+
+    def _by_example(self, builder: MinedTaskBuilder) -> Iterator[ParagraphTask]:
         mined, used = builder.mined, set()
         for number, mutant in enumerate(mined.suite.caught if builder.body_fits else ()):
             # The example must pass through the fault, or the right behaviour there could not be known.

@@ -1,0 +1,83 @@
+"""Scripts that answer without understanding. The best of them, for each kind of task, is the baseline `scripted`."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from rapidfuzz import fuzz, process
+
+from hopperline.domains.cobol.execution.judge import CobolTask
+from hopperline.domains.cobol.syntax.source import Format
+from hopperline.domains.cobol.syntax.tokens import tokenise
+from hopperline.domains.interface import TaskSet
+from hopperline.records import Task
+
+_CODE_WORD = re.compile(r"""(?<![\w-])(?:'[^'\n]*'|"[^"\n]*"|-?\d+(?:\.\d+)?(?![\w-])|[A-Z0-9][A-Z0-9-]+(?![\w-]))""")
+_SPELT_OUT = {"spaces": "SPACES", "zero": "ZERO", "low values": "LOW-VALUES", "high values": "HIGH-VALUES"}
+_MOST_TRAINING_TASKS = 20_000
+
+
+def paragraph_scripts(kind: TaskSet[Any], tasks: Sequence[CobolTask], training: Iterable[Task]) -> dict[str, list[str]]:
+    prompts, answers, swaps = [], [], Counter[tuple[str, str]]()
+    for task, _ in zip(map(kind.parse, training), range(_MOST_TRAINING_TASKS), strict=False):
+        prompts.append(task.prompt_text)
+        answers.append(kind.demonstration(task))
+        swaps.update(_only_swap(getattr(task, "faulty", None) or "", task.reference, task.format))
+    nearest = (process.extractOne(task.prompt_text, prompts, scorer=fuzz.ratio) for task in tasks)
+    found = {"the nearest training task's answer": [answers[each[2]] if each else "" for each in nearest]}
+    if all(codes := [getattr(task, "faulty", None) or "" for task in tasks]):
+        found["the code unchanged"] = codes
+        common = [pair for pair, _ in swaps.most_common()]
+        found["the commonest swap"] = [_swap(code, it.format, common) for code, it in zip(codes, tasks, strict=True)]
+    return found
+
+
+def _only_swap(old: str, new: str, format: Format) -> list[tuple[str, str]]:
+    first, second = tokenise(old, format), tokenise(new, format)
+    pairs = [(a.text, b.text) for a, b in zip(first, second, strict=False) if a.text != b.text]
+    return pairs if len(first) == len(second) and len(pairs) == 1 else []
+
+
+def _swap(code: str, format: Format, pairs: Iterable[tuple[str, str]]) -> str:
+    """Makes the first of these swaps that the code allows, once."""
+    tokens = {token.text: token for token in reversed(tokenise(code, format))}
+    old, new = next(((tokens[a], b) for a, b in pairs if a in tokens), (None, ""))
+    return code[: old.start] + new + code[old.end :] if old else code
+
+
+def code_words(request: str) -> list[str]:
+    """The names and literals in a sentence."""
+    spelt = re.sub("|".join(_SPELT_OUT), lambda found: _SPELT_OUT[found[0]], request)
+    return list(dict.fromkeys(_CODE_WORD.findall(spelt)))
+
+
+def is_value(word: str) -> bool:
+    return word[0] in "'\"-" or word.replace(".", "").isdigit() or word in _SPELT_OUT.values()
+
+
+def request_scripts(tasks: Sequence[Any]) -> dict[str, list[str]]:
+    asked = [(task.faulty, code_words(task.prompt_text.rpartition("```")[2])) for task in tasks]
+    return {
+        "one word of the request for another": [_swap(code, "free", _pairs(code, words)) for code, words in asked],
+        "a value from the request": [_with_value(code, words) for code, words in asked],
+    }
+
+
+def _pairs(code: str, words: list[str]) -> Iterator[tuple[str, str]]:
+    """A word that the code lacks is the likeliest to be wanted, and a word near it the likeliest to go."""
+    pairs = [(old, new) for old in words for new in words if old != new and is_value(old) == is_value(new)]
+    return iter(
+        sorted(pairs, key=lambda it: (it[1] in code, abs(words.index(it[0]) - words.index(it[1])), -words.index(it[1])))
+    )
+
+
+def _with_value(code: str, words: list[str]) -> str:
+    """On the first line that has a name from the request and a value, that value becomes the request's."""
+    values = [word for word in words if is_value(word)]
+    for name in (word for word in reversed(words) if not is_value(word) and values):
+        for line in (line for line in code.split("\n") if name in line):
+            if old := next(filter(is_value, code_words(line)), None):
+                new = next((each for each in reversed(values) if each != old), old)
+                return code.replace(line, _swap(line, "free", [(old, new)]), 1)
+    return code
