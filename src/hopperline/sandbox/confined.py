@@ -96,6 +96,7 @@ class Sandbox:
         readable: Sequence[Path] = (),
         environment: Mapping[str, str] = MappingProxyType({}),
         output_bytes: int = _OUTPUT_BYTES,
+        stdin: Path = Path(os.devnull),
     ) -> Outcome:
         """Runs `command` in `folder`, the only place that it can write. `spawns` is for compilers alone."""
         folder = folder.absolute()
@@ -113,7 +114,7 @@ class Sandbox:
                 _program(command[0], folder, variables["PATH"]),
                 *command[1:],
             ]
-            output, report = _collect(arguments, folder, output_bytes)
+            output, report = _collect(arguments, folder, output_bytes, stdin)
             room = os.statvfs(folder)
         except OSError as error:
             raise HopperlineError(f"The sandbox could not start {command[0]}: {error}") from error
@@ -160,12 +161,15 @@ def _program(name: str, folder: Path, search: str) -> str:
     return str(path)
 
 
-def _collect(arguments: Sequence[str], folder: Path, output_bytes: int) -> tuple[bytes, dict[str, str]]:
+def _collect(arguments: Sequence[str], folder: Path, output_bytes: int, stdin: Path) -> tuple[bytes, dict[str, str]]:
     """The launcher keeps the time, so plain blocking reads do. It also ends the command if this process goes away."""
     pipe = subprocess.PIPE
-    with subprocess.Popen(
-        arguments, cwd=folder, env={}, stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe, process_group=0
-    ) as launcher:
+    with (
+        stdin.open("rb") as fed,
+        subprocess.Popen(
+            arguments, cwd=folder, env={}, stdin=fed, stdout=pipe, stderr=pipe, process_group=0
+        ) as launcher,
+    ):
         assert launcher.stdout and launcher.stderr
         output = bytearray()
         while len(output) <= output_bytes and (chunk := os.read(launcher.stdout.fileno(), 2**16)):
