@@ -34,7 +34,7 @@ def judge_program(
     source = answers.program(problem.prompt_text, problem.program, answer)
     with tempfile.TemporaryDirectory(prefix="hopperline-") as name:
         folder = Path(name)
-        error = "there is no PROCEDURE DIVISION" if source is None else _build(source, "answer", folder, sandbox)
+        error = "there is no PROCEDURE DIVISION" if source is None else build_module(source, "answer", folder, sandbox)
         if error:
             return compile_failure(error)
         faults = _run_tests(problem, folder, sandbox, seconds)
@@ -78,10 +78,10 @@ def _caller(task: CobolEvalTask, numbers: Iterable[int]) -> str:
 def _built_caller(source: str, sandbox: Sandbox) -> bytes | str:
     """The shared object, or the first error."""
     with tempfile.TemporaryDirectory(prefix="hopperline-") as name:
-        return _build(source, "caller", Path(name), sandbox) or (Path(name) / "caller.so").read_bytes()
+        return build_module(source, "caller", Path(name), sandbox) or (Path(name) / "caller.so").read_bytes()
 
 
-def _build(source: str, name: str, folder: Path, sandbox: Sandbox) -> str | None:
+def build_module(source: str, name: str, folder: Path, sandbox: Sandbox) -> str | None:
     """Writes `name`.so, or returns the first error."""
     file = folder / f"{name}.cob"
     file.write_bytes(source.encode(errors="replace"))
@@ -104,24 +104,29 @@ def _run_tests(task: CobolEvalTask, modules: Path, sandbox: Sandbox, seconds: fl
                 readable=[modules],
                 environment={"COB_LIBRARY_PATH": str(modules), "COB_PRE_LOAD": "answer"},
             )
-            lines = _result(Path(name) / f"{task.program}.TXT")
+            lines = read_lines(Path(name) / f"{task.program}.TXT")
         faults.append(_failure(outcome, lines) or mismatch(task, case, lines))
         if outcome.stopped:  # an endless loop would cost the whole limit again in every test
             return faults + ["not run"] * (len(task.tests) - len(faults))
     return faults
 
 
-def _result(file: Path) -> list[str]:
+def read_lines(file: Path) -> list[str]:
     if not file.is_file():
         return []
     with file.open("rb") as opened:
         return [line.decode(errors="replace") for line in opened.read(_RESULT_BYTES).splitlines()]
 
 
+def describe_failure(outcome: Outcome) -> str:
+    """Why a run did not end normally."""
+    errors = [] if outcome.stopped else _RUNTIME_ERROR.findall(outcome.output[-2000:])
+    return f"the program failed: {errors[-1][:200]}" if errors else f"the program {outcome.ending}"
+
+
 def _failure(outcome: Outcome, lines: list[str]) -> str | None:
     if outcome.status != 0:
-        errors = [] if outcome.stopped else _RUNTIME_ERROR.findall(outcome.output[-2000:])
-        return f"the program failed: {errors[-1][:200]}" if errors else f"the program {outcome.ending}"
+        return describe_failure(outcome)
     return None if lines else "the program ended the run, as STOP RUN does, and did not return to its caller"
 
 

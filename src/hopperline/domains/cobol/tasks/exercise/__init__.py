@@ -42,9 +42,13 @@ class Draw:
     exercise: Exercise
 
 
+def mark_shape(name: str, seed: int) -> str:
+    return NEW if seeded_uniform(seed, "shape", name) < _HELD_OUT_SHAPES else SEEN
+
+
 def draws(side: str, level: int, seed: int) -> Iterator[Draw]:
     """Without end, and each shape in turn. A fifth of the shapes never reach the training side."""
-    marked = [(each, NEW if seeded_uniform(seed, "shape", each.name) < _HELD_OUT_SHAPES else SEEN) for each in shapes()]
+    marked = [(each, mark_shape(each.name, seed)) for each in shapes()]
     chosen = [(each, mark) for each, mark in marked if each.level <= level and (side == "val" or mark == SEEN)]
     chosen.sort(key=lambda pair: seeded_uniform(seed, side, pair[0].name))
     for number, (shape, mark) in enumerate(cycle(chosen), 1):
