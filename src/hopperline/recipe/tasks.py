@@ -14,6 +14,7 @@ class TaskLimits(Table):
     max_answer_chars: Annotated[int, Field(ge=80)] = 1500
     exercises: Count = 300
     exercise_level: Annotated[int, Field(ge=0, le=4)] = 4
+    programs: Positive = 200
 
 
 class Benchmarks(TaskLimits):

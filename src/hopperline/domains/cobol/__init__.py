@@ -14,6 +14,7 @@ KINDS = (
     "repair:Repair",
     "predict:Predict",
     "exercise:Exercises",
+    "program:Programs",
     "coboleval:CobolEval",
     "text:ParagraphCompletion",
     "text:ProgramCompletion",
