@@ -46,8 +46,12 @@ def draw_batches(shape: Shape, terms: Terms, rng: random.Random) -> tuple[Terms,
     full = unskipped(any_code, terms.most)
     terms = replace(terms, budget=total(accept(replace(shape, stop="none"), terms, full[:16])))
     dearest = terms.high if shape.skip == "price" else Decimal("9999.99")
+    # The example has a pair that reaches the target, and a record to skip if any is.
+    a, b, c, d = unskipped(ordinary, 4)
+    doubtful = (replace(boundary(), id=a.id) for _ in range(50))
+    skipped = next((each for each in doubtful if is_skipped(shape, terms, each, [a])), ordinary())
     batches = {
-        "the example": rng.sample([*unskipped(ordinary, 2), *unskipped(tied, 2), ordinary()], 5),
+        "the example": [a, replace(b, quantity=terms.limit), skipped, replace(c, quantity=terms.limit + 1), d],
         "no records": [],
         "one record": unskipped(ordinary, 1),
         "a full table": full,

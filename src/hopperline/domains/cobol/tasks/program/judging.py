@@ -19,7 +19,9 @@ from hopperline.sandbox import Outcome, Sandbox
 _MODULE = "HOPPERLINE-ANSWER"
 _OUTPUT_BYTES = 2**16
 _SHOWN = 80
-_WHOLE_PROGRAM = re.compile(r"(?ims)^[\d \t]*(?:ID\w* DIVISION\. +)?PROGRAM-ID\b.*\bPROCEDURE\s+DIVISION")
+_WHOLE_PROGRAM = re.compile(
+    r"(?ims)^[\d \t]*(?:ID\w* DIVISION\. +)?PROGRAM-ID *\..*\bPROCEDURE\s+DIVISION *(?:\.|USING)"
+)
 
 
 class ProgramTest(Row):

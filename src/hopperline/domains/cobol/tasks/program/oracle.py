@@ -24,13 +24,11 @@ def accept(shape: Shape, terms: Terms, records: Sequence[Record]) -> list[Record
         if is_skipped(shape, terms, record, kept):
             continue
         amount = _amount(shape, terms, record)
-        stops = {
-            "none": False,
-            "flag": record.code == terms.flag,
-            "quota": len(kept) == terms.quota,
-            "budget": total(kept) + amount > terms.budget,
-        }
-        if stops[shape.stop]:
+        if (
+            (shape.stop == "flag" and record.code == terms.flag)
+            or (shape.stop == "quota" and len(kept) == terms.quota)
+            or (shape.stop == "budget" and total(kept) + amount > terms.budget)
+        ):
             break
         kept.append(replace(record, amount=amount))
     return kept
@@ -41,12 +39,13 @@ def total(records: Sequence[Record]) -> Decimal:
 
 
 def is_skipped(shape: Shape, terms: Terms, record: Record, kept: Sequence[Record]) -> bool:
+    if shape.skip == "duplicate":
+        return any(each.id == record.id for each in kept)
     return {
         "none": False,
         "quantity": record.quantity < terms.limit,
         "price": not terms.low <= record.price <= terms.high,
         "name": terms.letters in record.name,
-        "duplicate": any(each.id == record.id for each in kept),
     }[shape.skip]
 
 

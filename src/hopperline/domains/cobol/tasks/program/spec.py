@@ -14,12 +14,12 @@ _SOURCES = [
 ]
 # What the records are, their file, and the names of their five fields. The last two are for the validation side.
 _BUSINESSES = (
-    ("sales orders", "orders.dat", "order number", "customer", "region", "quantity", "unit price"),
-    ("contractors' timesheets", "hours.dat", "sheet number", "contractor", "department", "hour count", "hourly rate"),
-    ("tool rentals", "rentals.dat", "contract number", "renter", "branch", "day count", "daily rate"),
-    ("meter readings", "meters.dat", "meter number", "householder", "district", "usage", "tariff"),
-    ("freight bookings", "freight.dat", "booking number", "shipper", "depot", "pallet count", "pallet fee"),
-    ("hotel stays", "stays.dat", "folio number", "guest", "property", "night count", "room rate"),
+    ("sales orders", "orders.dat", "order number", "customer name", "region", "quantity", "unit price"),
+    ("timesheets", "hours.dat", "sheet number", "worker name", "department", "hour count", "hourly rate"),
+    ("tool rentals", "rentals.dat", "contract number", "renter name", "branch", "day count", "daily rate"),
+    ("meter readings", "meters.dat", "meter number", "owner name", "district", "usage", "tariff"),
+    ("freight bookings", "freight.dat", "booking number", "shipper name", "depot", "pallet count", "pallet fee"),
+    ("hotel stays", "stays.dat", "folio number", "guest name", "property", "night count", "room rate"),
 )
 CODES = ("ARC", "BAY", "CTY", "EST", "HUB", "MID", "NTH", "STH", "WST")
 
