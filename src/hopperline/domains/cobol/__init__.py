@@ -16,6 +16,7 @@ KINDS = (
     "infill:Infill",
     "edit:Edit",
     "exercise:Exercises",
+    "program:Programs",
     "coboleval:CobolEval",
     "text:ParagraphCompletion",
     "text:ProgramCompletion",
