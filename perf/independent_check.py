@@ -39,7 +39,7 @@ from hopperline.domains.cobol.mining.observed import ObservedFields
 from hopperline.domains.cobol.syntax import data as data_division
 from hopperline.domains.cobol.syntax.copybooks import Reader
 from hopperline.domains.cobol.syntax.statements import has_statement
-from hopperline.domains.cobol.syntax.tokens import Unminable, spell, words
+from hopperline.domains.cobol.syntax.tokens import Unminable, spell, texts, words
 from hopperline.domains.corpus import UnusableFile
 from hopperline.records import Document, RawFile
 from hopperline.sandbox import Sandbox
@@ -185,7 +185,7 @@ class Comparison:
         """What each field was given from outside, in turn."""
         answers: dict[str, list[bytes]] = defaultdict(list)
         asked, received = None, list[Event]()
-        for event in passage.events:
+        for previous, event in pairwise(passage.events):
             if event.kind == Kind.RECEIVE:
                 received.append(event)
                 answers[event.name].append(event.content.data)
@@ -205,17 +205,31 @@ class Comparison:
             elif event.kind == Kind.ASK:
                 asked = event
             elif event.kind == Kind.FILE_DONE:
+                if event.name.startswith("READ") and event.content.data >= b"10":
+                    self._refuse_changed_area(previous, event)
                 for name, content in self._file_answers(event):
                     answers[name.split()[0]].append(content)
         return answers
+
+    def _refuse_changed_area(self, before: Event, after: Event) -> None:
+        name = f"{after.name.upper().split()[1]} RECORD"
+        for record, old, new in zip(self.traced.records, before.storage, after.storage, strict=True):
+            if record.name == name and old != new:
+                raise NotCompared("a READ that fails changes the record, whose content is then undefined")
 
     def _file_answers(self, event: Event) -> Iterator[tuple[str, bytes]]:
         verb, name = event.name.upper().split()
         file, status = self.data.files[name], event.content.data
         yield file.status, status
-        if verb in ("READ", "RETURN") and status.startswith(b"0"):
-            for each in filter(None, (file.records[0], file.length)):
-                yield each, self._content(each, event)
+        if not status.startswith(b"0"):
+            return
+        if verb in ("READ", "RETURN"):
+            area = next(each for each in self.records if name in self._files(each))
+            yield file.records[0], event.storage[self.theirs[area]].data[: self.layout.sizes[area]]
+            if file.length:
+                yield file.length, self._content(file.length, event)
+        if file.relative_key and (event.number or (verb == "WRITE" and not file.key)):
+            yield file.relative_key, self._content(file.relative_key, event)
 
     def _content(self, name: str, event: Event) -> bytes:
         slot = self.layout.places.get(next(self.data.references(words(name))).field)
@@ -416,7 +430,9 @@ def _usable_documents(paths: Sequence[Path]) -> Iterator[Document]:
 
 def _match_paragraphs(program: Program, traced: TracedProgram) -> list[int] | None:
     """Hopperline's number for each of cobc's paragraphs, if the two find the same ones."""
-    ours = [(OPENING, 0), *((each.name, each.number) for each in program.paragraphs[1:])]
+    # Outside debugging mode, cobc takes a section that is USE FOR DEBUGGING for a comment.
+    dropped = {each.name for each in program.paragraphs if "DEBUGGING" in texts(each.body[:3])} - {*traced.paragraphs}
+    ours = [(OPENING, 0), *((it.name, it.number) for it in program.paragraphs[1:] if it.section not in dropped)]
     if ours[1:2] == [("DECLARATIVES", 1)]:  # the program then starts at END DECLARATIVES
         ours = [(OPENING if name == "END" else name, number) for name, number in ours[2:]]
     return [number for _, number in ours] if [name for name, _ in ours] == traced.paragraphs else None

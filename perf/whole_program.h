@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 /* As in whole_program.py. */
-enum { STORAGE, ENTER, END, RETURN, STOP, GOBACK, DISPLAY, SEND, FILE_DONE, ASK, RECEIVE, ANSWERED, OUTSIDE };
+enum { STORAGE, ENTER, END, RETURN, STOP, GOBACK, DISPLAY, SEND, READING, FILE_DONE, ASK, RECEIVE, ANSWERED, OUTSIDE };
 enum { MAX_EVENTS = 30000, MAX_BYTES = 32 << 20 };
 
 /* A record whose address can change is found through `base`. */
@@ -50,10 +50,10 @@ static void trace_field(trace_context *it, int kind, const char *name, cob_field
     if (field && field->data) trace_put(it, kind, 0, 0, name, field->data, field->size);
 }
 
-static void trace_file(trace_context *it, const char *verb, cob_file *file) {
+static void trace_file(trace_context *it, const char *verb, cob_file *file, int is_next) {
     char name[100];
     snprintf(name, sizeof name, "%s %s", verb, file->select_name);
-    trace_storage(it), trace_put(it, FILE_DONE, 0, 0, name, file->file_status, 2);
+    trace_storage(it), trace_put(it, FILE_DONE, is_next, 0, name, file->file_status, 2);
 }
 
 static void trace_send(trace_context *it, cob_file *file, cob_field *record) {
@@ -76,13 +76,13 @@ static void trace_display(trace_context *it) {
 }
 
 #define TRACE(kind, number) trace_point(&trace, kind, number, frame_ptr - frame_stack)
-#define TRACE_FILE(verb, file, call) (call, trace_file(&trace, verb, file))
+#define TRACE_FILE(verb, file, call) (call, trace_file(&trace, verb, file, 0))
 
 #define cob_display(...) (trace_capture(), cob_display(__VA_ARGS__), trace_display(&trace))
 #define cob_open(f, ...) TRACE_FILE("OPEN", f, cob_open(f, __VA_ARGS__))
 #define cob_close(f, ...) TRACE_FILE("CLOSE", f, cob_close(f, __VA_ARGS__))
-#define cob_read(f, ...) TRACE_FILE("READ", f, cob_read(f, __VA_ARGS__))
-#define cob_read_next(f, ...) TRACE_FILE("READ", f, cob_read_next(f, __VA_ARGS__))
+#define cob_read(f, ...) (TRACE(READING, 0), cob_read(f, __VA_ARGS__), trace_file(&trace, "READ", f, 0))
+#define cob_read_next(f, ...) (TRACE(READING, 0), cob_read_next(f, __VA_ARGS__), trace_file(&trace, "READ", f, 1))
 #define cob_start(f, ...) TRACE_FILE("START", f, cob_start(f, __VA_ARGS__))
 #define cob_delete(f, ...) TRACE_FILE("DELETE", f, cob_delete(f, __VA_ARGS__))
 #define cob_file_return(f) TRACE_FILE("RETURN", f, cob_file_return(f))

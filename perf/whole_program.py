@@ -42,7 +42,7 @@ _OUTSIDE = {
 }
 
 Kind = IntEnum(
-    "Kind", "STORAGE ENTER END RETURN STOP GOBACK DISPLAY SEND FILE_DONE ASK RECEIVE ANSWERED OUTSIDE", start=0
+    "Kind", "STORAGE ENTER END RETURN STOP GOBACK DISPLAY SEND READING FILE_DONE ASK RECEIVE ANSWERED OUTSIDE", start=0
 )
 
 
@@ -61,7 +61,7 @@ class Event(NamedTuple):
     call: int
     """Tells one activation of a program from another."""
     number: int
-    """Of the paragraph that is entered or ends. In ASK and ANSWERED, 0 is a CALL and 1 is an ACCEPT."""
+    """Of the paragraph that is entered or ends. Otherwise 1 for an ACCEPT, and for a READ in sequence."""
     depth: int
     """How many PERFORMs are under way."""
     name: str
@@ -172,9 +172,10 @@ def _find_records(function: str, own: str, shared: str) -> Iterator[Record]:
             written = re.match(r"COB_SET_FLD ?\(\w+, (\d+),", operand)
             size = fields[symbol[0]][0] if symbol and symbol[0] in fields else written and written[1]
             base = re.search(r"(b_\d+)(, &a_\d+)?\)$", operand)
+            is_index = symbol and "&b_" in fields[symbol[0]][1]
             if size and base and base[1] not in statics:
                 yield Record(name.upper(), False, f"{{ &{base[1]}, 0, {size} }},")
-            elif part.startswith("LOCAL-STORAGE") and not base and "&b_" not in (symbol and fields[symbol[0]][1] or ""):
+            elif part.startswith("LOCAL-STORAGE") and not base and not is_index:
                 if not size:  # the offsets of those that follow are unknown
                     break
                 yield Record(name.upper(), False, f"{{ &cob_local_ptr, {local_offset}, {size} }},")
@@ -191,34 +192,35 @@ def _trace_lines(lines: Sequence[str], program: TracedProgram, names: dict[str, 
     def end() -> str:
         return f"TRACE(END, {len(program.paragraphs) - 1});" if program.paragraphs else ""
 
-    entering = verb = arguments = answered = ""
+    entering = answered = ""
+    calls: list[str] = []  # What each CALL passes. The code for ON EXCEPTION, which may hold another, comes first.
     for line in lines:
         if entering and line.strip() and not re.match(r"\s*(l_\d+:|/\*(?! Line:| Implicit))", line):
             yield entering
             entering = ""
         if found := _SOURCE_LINE.match(line):
-            verb, arguments = found[3], ""
+            calls += [""] * (found[3] == "CALL" and not found[2])
             if found[2] and (found[2] != "Entry" or OPENING not in program.paragraphs):
                 yield end()
                 entering = f"TRACE(ENTER, {len(program.paragraphs)});"
                 program.paragraphs.append(OPENING if found[2] == "Entry" else found[3].upper())
                 program.features.append(set())
             elif program.features:
-                program.features[-1].add(verb)
+                program.features[-1].add(found[3])
         elif program.features:
             program.features[-1].update(re.findall(r"\bcob_\w+(?= \()", line))
         if re.search(r"/\* Implicit (PERFORM|DECLARATIVE) return", line):
             yield end()
         elif line.strip().startswith("cob_stop_run ("):
             yield "TRACE(STOP, 0);"
-        elif found := re.match(r"\s*(cob_procedure_params\[\d+\]) = (.*);", line):
-            arguments += receive(found[2], found[1])
+        elif calls and (found := re.match(r"\s*(cob_procedure_params\[\d+\]) = (.*);", line)):
+            calls[-1] += receive(found[2], found[1])
         for reason in (reason for reason, pattern in _OUTSIDE.items() if pattern.search(line)):
             line = _note_outside(line, reason)
-        if verb == "CALL" and "cob_glob_ptr->cob_call_params =" in line:
+        if calls and "cob_glob_ptr->cob_call_params =" in line:
             line += " TRACE(ASK, 0);"
-        elif verb == "CALL" and _CALL.search(line):
-            line, answered = f"{{ {line}", f"{arguments} TRACE(ANSWERED, 0); }}"
+        elif calls and _CALL.search(line):
+            line, answered = f"{{ {line}", f"{calls.pop()} TRACE(ANSWERED, 0); }}"
         elif found := _ACCEPT.match(line):
             line, answered = f"TRACE(ASK, 1); {line}", f"{receive(found[1] or '', found[1])} TRACE(ANSWERED, 1);"
         elif line.strip() == "frame_ptr--;":

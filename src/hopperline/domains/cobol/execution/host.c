@@ -160,13 +160,22 @@ void hl_note(void) {
     fputc('\n', notes.stream);
 }
 
-void hl_in(void) {
+static void supply(cob_field *target) {
     uint32_t key = numeral(argument(0)), n = 0;
     while (n < key_count && keys[n].key != key) n++;
     if (n == MAX_KEYS) fault("it asks for too many inputs");
     if (n == key_count) { keys[key_count].key = key; keys[key_count++].turn = 0; }
-    apply(key, keys[n].turn, argument(1));
+    apply(key, keys[n].turn, target);
     keys[n].turn += keys[n].turn < TURNS - 1;
+}
+
+void hl_in(void) { supply(argument(1)); }
+
+void hl_in_area(void) {
+    cob_field area = *argument(1);
+    for (uint32_t n = 0; n < record_count; n++)
+        if (records[n] == area.data && record_sizes[n] > area.size) area.size = record_sizes[n];
+    supply(&area);
 }
 
 /* A number by its value and a text without its padding, so that a literal and a field that holds it are alike. */

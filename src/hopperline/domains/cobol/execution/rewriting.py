@@ -23,6 +23,8 @@ _TAKES = {
     "EXCEPTION": {"CALL", "ACCEPT", "DISPLAY", "STRING", "UNSTRING", "XML", "JSON"},
     "SIZE": {"ADD", "SUBTRACT", "MULTIPLY", "DIVIDE", "COMPUTE"},
 }
+_OVERFLOW = {"STRING", "UNSTRING"}
+"""These take ON OVERFLOW, and not ON EXCEPTION. CALL takes either."""
 
 
 @dataclass(frozen=True)
@@ -70,11 +72,18 @@ def end_test(how: str) -> str:
     return f'CALL "hl_end" USING "{how}" RETURN-CODE RETURNING OMITTED END-CALL\n'
 
 
-def _handling_phrase(found: Sequence[Piece], at: int) -> str:
+def _takes(verb: str, phrase: Piece, exact: bool) -> bool:
+    if exact and phrase.phrase == "EXCEPTION":
+        return verb == "CALL" or (verb in _TAKES["EXCEPTION"] and ("OVERFLOW" in phrase.names) == (verb in _OVERFLOW))
+    return verb in _TAKES[phrase.phrase]
+
+
+def _handling_phrase(found: Sequence[Piece], at: int, exact: bool) -> str:
     """The phrase by which the statement here handles a failure. Its opposite may come first."""
     verb, following = found[at].kind, found[at + 1 : at + 2]
-    if not following or following[0].kind != PHRASE or verb not in _TAKES[phrase := following[0].phrase]:
+    if not following or following[0].kind != PHRASE or not _takes(verb, following[0], exact):
         return ""
+    phrase = following[0].phrase
     within = takewhile(lambda piece: piece.kind not in (".", verb, f"END-{verb}"), islice(found, at + 1, None))
     return phrase * any(each.kind == PHRASE and each.phrase == phrase and each.names[0] != "NOT" for each in within)
 
@@ -98,7 +107,7 @@ class _Rewriter:
         for number, (piece, following) in enumerate(zip(found, [*found[1:], Piece("", [])], strict=False)):
             plain, depth = Piece(piece.kind, list(self._plain(piece.tokens))), len(self._open)
             if piece.kind in VERBS:
-                stub = stub_for(plain, self._around, _handling_phrase(found, number))
+                stub = stub_for(plain, self._around, _handling_phrase(found, number, self._around.exact))
                 self._statement(number, plain, stub, following)
                 self._result.steps.append(Step(piece, stub, plain.tokens, has_scope=len(self._open) > depth))
             else:
@@ -135,7 +144,7 @@ class _Rewriter:
             tokens = self._rewrite_perform(tokens[1:])
         elif piece.kind == "GO" or piece.names[:2] == ["EXIT", "SECTION"]:
             tokens = self._rewrite_go_to(piece)
-        has_phrase = following.kind == PHRASE and piece.kind in _TAKES[following.phrase]
+        has_phrase = following.kind == PHRASE and _takes(piece.kind, following, self._around.exact)
         # GnuCOBOL would leave the result as it was, and so pass an answer that forgets to test for zero.
         for divisor in _divisors(piece) if self._around.exact and not has_phrase else ():
             if divisor and not divisor[0].is_number:
@@ -170,7 +179,7 @@ class _Rewriter:
 
         def owns(scope: _Scope) -> bool:
             if piece.kind == PHRASE:
-                return scope.verb in _TAKES[piece.phrase]
+                return _takes(scope.verb, piece, self._around.exact)
             if piece.kind == "ELSE":
                 return scope.verb == "IF" and not scope.has_else
             return scope.verb in ("EVALUATE", "SEARCH") if piece.kind == "WHEN" else piece.kind == f"END-{scope.verb}"

@@ -121,7 +121,9 @@ class ObservedFields:
         if key in self.supplied or use.field not in places:
             return
         whole, own = places[use.field], self._add([Use(use.field, (1,) * len(use.field.tables))])
-        start, end = whole.offset, whole.offset + whole.size
+        is_area = any(key in file.records[:1] for file in self.analysis.program.data.files.values())
+        start = whole.offset
+        end = self.analysis.layout.sizes.get(whole.record, 0) if is_area else start + whole.size
         inside = [
             name
             for name, slot in self.slots.items()

@@ -7,6 +7,7 @@ from itertools import chain, pairwise
 
 from hopperline.domains.cobol.execution.program import Program, Reach
 from hopperline.domains.cobol.execution.rewriting import Step
+from hopperline.domains.cobol.syntax.source import WORD
 from hopperline.domains.cobol.syntax.tokens import MISSING_COPYBOOK, Token, Unminable, spell, texts
 
 _TAKE_NATIONAL = {"MOVE", "IF", "EVALUATE", "WHEN", "INITIALIZE", "SET"}
@@ -19,10 +20,15 @@ class Obstacles:
         alters = (step.piece.names for each in program.rewritten for step in each.steps if step.piece.kind == "ALTER")
         self._altered = {name for names in alters for name, word in pairwise(names) if word == "TO"}
         self._handles_keys, self._has_report_code = program.has("HANDLE", "AID"), program.has("BEFORE", "REPORTING")
+        self._has_debugging_code = "DEBUGGING" in texts(program.divisions.outermost.environment) and (
+            program.has("USE", "FOR", "DEBUGGING") or program.has("USE", "DEBUGGING")
+        )
 
     def check(self, reach: Reach) -> None:
         if option := self._program.reading.options.unsupported:
             raise Unminable("compiler option that GnuCOBOL lacks", option)
+        if self._has_debugging_code:
+            raise Unminable("declarative that cannot be followed", "USE FOR DEBUGGING")
         if found := next(filter(None, map(self._of_paragraph, reach.included)), None):
             raise found
 
@@ -33,6 +39,8 @@ class Obstacles:
             return Unminable(MISSING_COPYBOOK, names[names.index("COPY") + 1])
         if paragraph.name in self._altered or "ALTER" in names:
             return Unminable("ALTER statement", paragraph.name)
+        if "WHEN-COMPILED" in names:
+            return Unminable("time of compilation", paragraph.name)
         if switches := program.configuration.switches.intersection(names):
             return Unminable("external switch", min(switches))
         found = chain(
@@ -67,12 +75,21 @@ class Obstacles:
             for each in data.references(step.tokens)
         )
 
+    def _lower_case_name(self, step: Step) -> str | None:
+        """A harness has every name in upper case, and GENERATE writes them as they are declared."""
+        data, sources = self._program.data, self._program.reading.expander.texts
+        written = {word.upper() for each in sources for word in WORD.findall(each.text) if word != word.upper()}
+        names = (each.name for reference in data.references(step.tokens) for each in reference.field.family())
+        return next((name for name in names if name in written and name != "FILLER"), None)
+
     def _in_step(self, step: Step) -> Unminable | None:
         program, kind, names = self._program, step.piece.kind, step.piece.names
         if kind == "SET" and names[1:2] == ["ADDRESS"] and "ADDRESS" in names[2:] and self._is_used(names[-1]):
             return Unminable("lays one record over another", spell(step.tokens))
         if self._handles_keys and names[:3] == ["EXEC", "CICS", "RECEIVE"] and {"RESP", "NOHANDLE"}.isdisjoint(names):
             return Unminable("HANDLE AID")
+        if kind in ("XML", "JSON") and (name := self._lower_case_name(step)):
+            return Unminable("XML or JSON from names in lower case", name)
         if self._has_report_code and kind in ("GENERATE", "INITIATE", "TERMINATE"):
             return Unminable("declarative that cannot be followed", "USE BEFORE REPORTING")
         if step.stub and step.stub.status:

@@ -21,6 +21,8 @@ UNNAMED = "FILLER-HL"
 _REGISTERS = ("RETURN-CODE", "SORT-RETURN", "TALLY")
 _SECTIONS = {"FILE", "WORKING-STORAGE", "LOCAL-STORAGE", "LINKAGE"}
 _ELSEWHERE = {"BASED", "EXTERNAL", "GLOBAL"}
+_SELECT_CLAUSES = {"ACCESS", "ASSIGN", "FILE", "LOCK", "RELATIVE", "RESERVE", "SHARING", "STATUS"}
+_SELECT_CLAUSES |= {"SEQUENTIAL", "RANDOM", "DYNAMIC", "PASSWORD"}
 _ANY_LENGTH = "X(16)"
 
 
@@ -131,17 +133,20 @@ class DataDivision:
             if len(names) < 2 or names[0] != "SELECT" or (only is not None and names[1] not in only):
                 continue
             following, own_status = dict(reversed(list(pairwise(names)))), f"HL-STATUS-{len(self.files)}"
-            key = following.get("KEY") or following.get("RELATIVE") or following.get("RECORD")
+            key = _relative_key(names) or following.get("KEY") or following.get("RECORD")
             keyed = following.get("ACCESS") in ("RANDOM", "DYNAMIC")
             status = _qualified(names, "STATUS") or own_status
             self.files[names[1]] = File(
-                records=[], status=status, key=(_qualified(names, "KEY") or key) if keyed else None
+                records=[],
+                status=status,
+                key=(_qualified(names, "KEY") or key) if keyed else None,
+                relative_key=_relative_key(names),
             )
             self.file_clauses[names[1]] += sentence
             ours += [] if "STATUS" in following else words(f"01 {own_status} PIC XX.")
         for clause in spell(found["I-O-CONTROL"]).split("SAME ")[1:]:
             sharing = [name for name in WORD.findall(clause) if name in self.files]
-            self._same_area |= dict.fromkeys(sharing, sharing[0]) if sharing and not clause.startswith("SORT") else {}
+            self._same_area |= dict.fromkeys(sharing, sharing[0]) if sharing and clause.startswith("RECORD ") else {}
         return ours
 
     def _read(self, found: Iterable[Entry]) -> None:
@@ -281,6 +286,14 @@ def _qualified(names: list[str], word: str) -> str | None:
     while start and end + 2 < len(names) and names[end + 1] in ("OF", "IN"):
         end += 2
     return " ".join(names[start : end + 1]) if start else None
+
+
+def _relative_key(names: list[str]) -> str | None:
+    """RELATIVE is also an organisation, and the word KEY is optional."""
+    for at, (word, following) in enumerate(pairwise(names)):
+        if word == "RELATIVE" and following not in _SELECT_CLAUSES:
+            return _qualified(names[at:], following if following == "KEY" else word)
+    return None
 
 
 def _global_entries(division: Sequence[Token], hidden: Collection[str]) -> Iterator[Entry]:

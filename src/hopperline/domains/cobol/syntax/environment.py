@@ -26,6 +26,8 @@ class File(BaseModel):
     status: str
     key: str | None = None
     """Of a file that is not read in sequence."""
+    relative_key: str | None = None
+    """The field that is given the number of a record that is read or written in sequence."""
     length: str | None = None
     """The field that RECORD VARYING depends on."""
     handler: tuple[int, int] | None = None

@@ -60,6 +60,8 @@ def pieces(tokens: Sequence[Token]) -> list[Piece]:
         kind, end = _opening(names, at) or ("?", at + 1)
         if kind == "EXEC":
             end = next((end + 1 for end in range(at, len(names)) if names[end] == "END-EXEC"), len(names))
+        elif kind == "USE":  # its EXCEPTION opens no phrase
+            end = next((end for end in range(at, len(names)) if names[end] == "."), len(names))
         elif kind in VERBS or kind in ("WHEN", "?"):
             while end < len(names) and not _opening(names, end):
                 end += 1

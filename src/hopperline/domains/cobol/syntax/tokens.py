@@ -134,12 +134,14 @@ def spell(tokens: Iterable[Token]) -> str:
 
 def as_source(tokens: Iterable[Token]) -> str:
     """For the compiler."""
-    parts, width = [], 0
+    parts, width = [""], 0
     for token in tokens:
         if width > _LINE_CHARS and not token.glued:
             parts.append("\n")
             width = 0
-        parts.append(token.text if token.glued and token.text != "." else f" {token.text}")
+        # A picture that ends in a comma or a full stop would lose it before a space.
+        stands_apart = token.text == "." and not (len(parts[-1]) > 2 and parts[-1][-1] in ",.")
+        parts.append(token.text if token.glued and not stands_apart else f" {token.text}")
         width += len(parts[-1])
     return "".join(parts) + "\n"
 

@@ -62,10 +62,24 @@ def _by_file(stub: Stub, piece: Piece, around: Surroundings, phrase: str) -> Non
     with _status(stub, file, around, phrase):
         if verb in ("READ", "RETURN") and file and file.records:
             stub.add(f'IF {stub.status}(1:1) = "0"')
-            stub.supply(words(file.records[0]))
+            stub.supply(words(file.records[0]), whole_area=around.exact)
             stub.supply(words(file.length or ""))
-            stub.move(_as_long_as(words(file.records[0]), file), operand_after(piece.tokens, "INTO"))
+            stub.supply(words(file.relative_key or "") if not key else [])
+            _move_longest(stub, file.records if around.exact else file.records[:1], file, piece)
             stub.add("END-IF")
+
+
+def _move_longest(stub: Stub, records: list[str], file: File, piece: Piece) -> None:
+    """INTO takes the file's whole area, and only the compiler knows which record covers that."""
+    target = operand_after(piece.tokens, "INTO")
+    if len(records) == 1:
+        stub.move(_as_long_as(words(records[0]), file), target)
+    elif target:
+        stub.add(f"EVALUATE FUNCTION MAX({' '.join(f'FUNCTION LENGTH({each})' for each in records)})")
+        for record in records:
+            stub.add(f"WHEN FUNCTION LENGTH({record})")
+            stub.move(_as_long_as(words(record), file), target)
+        stub.add("END-EVALUATE")
 
 
 def _write(stub: Stub, piece: Piece, around: Surroundings, phrase: str) -> None:
@@ -79,7 +93,10 @@ def _write(stub: Stub, piece: Piece, around: Surroundings, phrase: str) -> None:
     label = [*names[:2], "?", *texts(spacing[:1] if lines else spacing), *"?" * bool(lines)]
     stub.record(" ".join(label), _as_long_as(record, file), *([lines] if lines else []))
     with _status(stub, file, around, phrase):
-        pass
+        if piece.kind == "WRITE" and file and file.relative_key and not file.key:
+            stub.add(f'IF {stub.status}(1:1) = "0"')
+            stub.supply(words(file.relative_key))
+            stub.add("END-IF")
 
 
 def _as_long_as(record: list[Token], file: File | None) -> list[Token]:

@@ -68,9 +68,10 @@ class Stub:
             self.sent += shown
         self.add("RETURNING OMITTED END-CALL")
 
-    def supply(self, target: Sequence[Token], role: InputKind = "data") -> None:
+    def supply(self, target: Sequence[Token], role: InputKind = "data", whole_area: bool = False) -> None:
+        """`whole_area` is for a file's first record. Another of its records may be longer."""
         if target and target[0].text[-1] not in "\"'" and not target[0].is_number and target[0].text != "LENGTH":
-            self.add(f'CALL "hl_in" USING "{key_of(target[0].text)}"')
+            self.add(f'CALL "{"hl_in_area" if whole_area else "hl_in"}" USING "{key_of(target[0].text)}"')
             self.code += [*unglue(target), *words("RETURNING OMITTED END-CALL")]
             self.received.append((unglue(target), role))
 
