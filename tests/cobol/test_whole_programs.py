@@ -70,6 +70,22 @@ TAKE.
     "a picture may end in a comma or a full stop": free_program(
         "01 A PIC 9,9,.\n01 B PIC 99..", "P.\n  MOVE 12 TO A B DISPLAY A B."
     ),
+    "a test finds nothing that the one before it left": free_program(
+        "01 T PIC 9 OCCURS 3.\n01 A PIC X.\n01 B REDEFINES A PIC X(4).", 'P.\n  MOVE 7 TO T (3) MOVE "WXYZ" TO B.'
+    ),
+    "a comment entry may name a division": """\
+       IDENTIFICATION DIVISION.
+       PROGRAM-ID. P.
+       AUTHOR. SOMEONE WHO ONCE WROTE
+           DATA DIVISION.
+           PROCEDURE DIVISION.
+           OLD. DISPLAY "OLD".
+       DATA DIVISION.
+       WORKING-STORAGE SECTION.
+       01  A PIC 9.
+       PROCEDURE DIVISION.
+       P.  ADD 1 TO A.
+""",
     "ON OVERFLOW never belongs to a DISPLAY": free_program(
         "01 T PIC X(4).",
         """P.

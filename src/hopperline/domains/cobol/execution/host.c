@@ -32,7 +32,7 @@ static unsigned char visited[MAX_PROBES], noted[MAX_PROBES], *kept[MAX_KEPT];
 static char ending[512], output[MAX_TEXT];
 static buffer calls, path, fields, notes;
 static cob_field kept_fields[MAX_KEPT];
-static uint32_t kept_count;
+static uint32_t kept_count, clears;
 static jmp_buf finish;
 
 static uint32_t number(unsigned char **at) { uint32_t value; memcpy(&value, *at, 4); *at += 4; return value; }
@@ -100,6 +100,10 @@ static void apply(uint32_t key, uint32_t turn, cob_field *target) {
 }
 
 void hl_bind(const char *position, unsigned char *record) { records[atoi(position)] = record; }
+
+/* cobc sets neither the tail of a longer REDEFINES nor all of a 01-level table, so the next test would find them used.
+ * The harnesses of release 0.1 do not ask for this. */
+void hl_clear_afterwards(void) { clears = 1; }
 
 void hl_begin(void) {
     cob_set_int(argument(0), variant);
@@ -243,6 +247,7 @@ static int run(int (*harness)(void), FILE *results, uint32_t number, int is_last
     for (uint32_t n = 0; n < kept_count; n++) memcpy(kept[n], kept_fields[n].data, kept_fields[n].size);
 
     /* What leaving the program and CANCEL would have done, so that the next test finds it new. */
+    for (uint32_t n = 0; clears && n < record_count; n++) memset(records[n], 0, record_sizes[n]);
     cob_module *module = cob_get_global_ptr()->cob_current_module;
     if (module) {
         module->module_active = 0;

@@ -41,6 +41,7 @@ def frame(
             f'CALL "hl_bind" USING "{n}" BY VALUE ADDRESS OF {anchor(data, record)} RETURNING OMITTED\n'
             for record, n in bound.items()
         ),
+        'CALL "hl_clear_afterwards" RETURNING OMITTED\n',
         'CALL "hl_begin" USING HL-VARIANT RETURNING OMITTED\n',
         f"PERFORM HL-P{paragraph.number} THRU HL-E{reach.last}\n{end_test('the end')}.\n",
     ]

@@ -132,7 +132,17 @@ def comment_entries(view: str, format: Format) -> Iterator[tuple[int, int]]:
     view, end = upper(view), 0
     while (start := view.find("PROGRAM-ID", end)) >= 0 and (division := _NEXT_DIVISION.search(view, start)):
         end = division.start()
-        yield from (entry.span() for entry in _COMMENT_ENTRY[format].finditer(view, start, end))
+        spans = [entry.span() for entry in _COMMENT_ENTRY[format].finditer(view, start, end)]
+        if spans and (last := _COMMENT_ENTRY[format].match(view, spans[-1][0])) and last.end() > end:
+            # A header in area B is taken for code, unless the division then starts again in area A.
+            following = _NEXT_DIVISION.search(view, last.end())
+            if (
+                following
+                and following[0][0] in ("E", division[0][0])
+                and "PROGRAM-ID" not in view[end : following.start()]
+            ):
+                spans[-1], end = last.span(), last.end()
+        yield from spans
 
 
 def _hide(literal: re.Match[str]) -> str:
