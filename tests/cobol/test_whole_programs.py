@@ -128,6 +128,11 @@ def test_the_time_of_compilation_is_a_rejection(operand):
     assert mine(text, "free")["P"].reason == "time of compilation"
 
 
+def test_a_stop_after_which_the_program_goes_on_is_a_rejection():
+    text = free_program("01 A PIC 9.", "P.\n  IF A > 4 STOP 'MOUNT THE TAPE' END-IF ADD 1 TO A.")
+    assert mine(text, "free")["P"].reason == "STOP that waits for the operator"
+
+
 def test_xml_from_names_in_lower_case_is_a_rejection():
     text = free_program("01 Box.\n  05 depth PIC 9.\n01 T PIC X(60).", "P.\n  XML GENERATE T FROM BOX.")
     assert mine(text, "free")["P"].reason == "XML or JSON from names in lower case"

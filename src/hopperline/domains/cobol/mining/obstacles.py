@@ -88,6 +88,8 @@ class Obstacles:
             return Unminable("lays one record over another", spell(step.tokens))
         if self._handles_keys and names[:3] == ["EXEC", "CICS", "RECEIVE"] and {"RESP", "NOHANDLE"}.isdisjoint(names):
             return Unminable("HANDLE AID")
+        if kind == "STOP" and names[1:2] != ["RUN"]:
+            return Unminable("STOP that waits for the operator", spell(step.tokens))
         if kind in ("XML", "JSON") and (name := self._lower_case_name(step)):
             return Unminable("XML or JSON from names in lower case", name)
         if self._has_report_code and kind in ("GENERATE", "INITIATE", "TERMINATE"):
