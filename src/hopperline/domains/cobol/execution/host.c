@@ -32,7 +32,7 @@ static unsigned char visited[MAX_PROBES], noted[MAX_PROBES], *kept[MAX_KEPT];
 static char ending[512], output[MAX_TEXT];
 static buffer calls, path, fields, notes;
 static cob_field kept_fields[MAX_KEPT];
-static uint32_t kept_count;
+static uint32_t kept_count, clears;
 static jmp_buf finish;
 
 static uint32_t number(unsigned char **at) { uint32_t value; memcpy(&value, *at, 4); *at += 4; return value; }
@@ -101,6 +101,10 @@ static void apply(uint32_t key, uint32_t turn, cob_field *target) {
 
 void hl_bind(const char *position, unsigned char *record) { records[atoi(position)] = record; }
 
+/* cobc sets neither the tail of a longer REDEFINES nor all of a 01-level table, so the next test would find them used.
+ * The harnesses of release 0.1 do not ask for this. */
+void hl_clear_afterwards(void) { clears = 1; }
+
 void hl_begin(void) {
     cob_set_int(argument(0), variant);
     apply(0, 0, NULL);
@@ -160,13 +164,22 @@ void hl_note(void) {
     fputc('\n', notes.stream);
 }
 
-void hl_in(void) {
+static void supply(cob_field *target) {
     uint32_t key = numeral(argument(0)), n = 0;
     while (n < key_count && keys[n].key != key) n++;
     if (n == MAX_KEYS) fault("it asks for too many inputs");
     if (n == key_count) { keys[key_count].key = key; keys[key_count++].turn = 0; }
-    apply(key, keys[n].turn, argument(1));
+    apply(key, keys[n].turn, target);
     keys[n].turn += keys[n].turn < TURNS - 1;
+}
+
+void hl_in(void) { supply(argument(1)); }
+
+void hl_in_area(void) {
+    cob_field area = *argument(1);
+    for (uint32_t n = 0; n < record_count; n++)
+        if (records[n] == area.data && record_sizes[n] > area.size) area.size = record_sizes[n];
+    supply(&area);
 }
 
 /* A number by its value and a text without its padding, so that a literal and a field that holds it are alike. */
@@ -234,6 +247,7 @@ static int run(int (*harness)(void), FILE *results, uint32_t number, int is_last
     for (uint32_t n = 0; n < kept_count; n++) memcpy(kept[n], kept_fields[n].data, kept_fields[n].size);
 
     /* What leaving the program and CANCEL would have done, so that the next test finds it new. */
+    for (uint32_t n = 0; clears && n < record_count; n++) memset(records[n], 0, record_sizes[n]);
     cob_module *module = cob_get_global_ptr()->cob_current_module;
     if (module) {
         module->module_active = 0;
