@@ -1,6 +1,7 @@
 """Logs and progress bars, on standard error, and the copy of them that `--log-file` keeps."""
 
 import logging
+import os
 import re
 import sys
 import time
@@ -82,6 +83,14 @@ def copy_output_to(path: Path | None) -> None:
     except OSError as error:
         raise InputError(f"Cannot write --log-file {path}: {error.strerror}.") from None
     sys.stdout, sys.stderr = _Copying(sys.stdout, path), _Copying(sys.stderr, path)
+
+
+def shorten_apart(first: str, second: str, most: int) -> tuple[str, str]:
+    """Both, cut so that the place where they first differ is kept."""
+    same = len(os.path.commonprefix([first, second]))  # noqa: RUF071 (of any strings)
+    start = same - most // 4 if same > most * 3 // 4 else 0
+    lead = "..." * bool(start)
+    return lead + shorten(first[start:], most), lead + shorten(second[start:], most)
 
 
 def shorten(text: str, most: int) -> str:

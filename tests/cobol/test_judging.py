@@ -10,7 +10,7 @@ from hopperline.errors import HopperlineError
 from hopperline.recipe import Recipe
 
 from driving import hopperline, write_files
-from mined import BATCH, ONLINE, indented, mined_task, mined_tasks
+from mined import BATCH, ONLINE, free_program, indented, mined_task, mined_tasks
 from programs import COBOL, FIXED, is_complete, task_for
 
 B = " " * 11
@@ -217,4 +217,44 @@ def test_of_several_blocks_the_last_is_the_answer_and_a_quoted_line_is_not():
 )
 def test_a_subtly_wrong_answer_fails(right, wrong):
     score = COBOL.score(fee(), fee().reference.replace(right, wrong))
+    assert (score.passed, score.metrics["compile_rate"]) == (False, 1)
+
+
+NEAR_MISSES = free_program(
+    """01 RC PIC XX.
+01 RESP PIC S9(8) COMP.
+01 CARD PIC X(16).
+01 WORD PIC X(8).
+01 SIZE-OF PIC 9.
+01 SEEN PIC 9(6).
+01 AMOUNTS. 05 AMOUNT PIC 999 OCCURS 4.
+01 N PIC 9.
+01 TOTAL PIC 9(5).""",
+    """P.
+  CALL 'READER' USING RC
+  EXEC CICS RECEIVE MAP('M') INTO(WORD) RESP(RESP) END-EXEC
+  IF RC = '00' DISPLAY 'READ' END-IF
+  IF RESP NOT = 0 DISPLAY 'NO MAP' END-IF
+  IF CARD IS NOT NUMERIC DISPLAY 'BAD CARD' END-IF
+  IF WORD(1:SIZE-OF) = LOW-VALUES DISPLAY 'EMPTY' END-IF
+  IF FUNCTION MOD(SEEN 1000) = 0 DISPLAY 'A THOUSAND' END-IF
+  ADD AMOUNT(N) TO TOTAL.""",
+)
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong"),
+    [
+        ("= '00'", "= '00' OR '04'"),
+        ("= '00'", "= '00' OR '97'"),
+        ("NOT = 0", "NOT = 0 AND NOT = DFHRESP(MAPFAIL)"),
+        ("CARD IS", "CARD(1:15) IS"),
+        ("WORD(1:SIZE-OF)", "WORD"),
+        ("1000", "100"),
+        ("AMOUNT(N)", "AMOUNT(1)"),
+    ],
+)
+def test_an_answer_that_is_wrong_only_for_a_value_that_the_code_never_names_fails(right, wrong):
+    task = mined_task(NEAR_MISSES, "P", "repair", "free")
+    score = COBOL.score(task, task.reference.replace(right, wrong))
     assert (score.passed, score.metrics["compile_rate"]) == (False, 1)

@@ -8,7 +8,7 @@ from itertools import zip_longest
 
 from pydantic import BaseModel
 
-from hopperline.console import shorten
+from hopperline.console import shorten, shorten_apart
 from hopperline.domains.cobol.execution.host import Behaviour, Build, Detail, Host, Run, Storage, pack_patches, patch
 from hopperline.domains.cobol.execution.stubs.stub import Surroundings, key_of
 from hopperline.domains.cobol.execution.values import Slot
@@ -18,7 +18,8 @@ from hopperline.domains.cobol.syntax.data import NOW, OUTCOME, UNNAMED
 ALIAS = " READ AS "
 """In the name of a field that is laid over the record from which it is moved."""
 _PROCEDURE = "\nPROCEDURE DIVISION.\n"
-_brief = partial(shorten, most=120)
+_MOST_CHARS = 120
+_brief = partial(shorten, most=_MOST_CHARS)
 _SIGNS = {("display", "trailing"): 1, ("packed", "trailing"): 2}
 
 Contents = dict[str, str]
@@ -136,7 +137,7 @@ def difference(harness: Harness, test: Test, run: Run) -> str:
         ):
             if (shown := slot.show(got)) == slot.show(right):
                 return f"{name} holds {shown} in other bytes than it should"
-            return f"{name} ends as {_brief(shown)}, not {_brief(slot.show(right))}"
+            return "{} ends as {}, not {}".format(name, *shorten_apart(shown, slot.show(right), _MOST_CHARS))
     got_it = run.behaviour
     for verb, ours, theirs in (("does", got_it.calls, test.calls), ("displays", got_it.output, test.output)):
         ours, theirs = (each.encode("latin-1").decode(harness.encoding, "replace") for each in (ours, theirs))
@@ -145,7 +146,7 @@ def difference(harness: Harness, test: Test, run: Run) -> str:
                 line, wanted = (each if each is None or verb == "does" else repr(each) for each in (line, wanted))
                 if line is None or wanted is None:
                     return f"it also {verb} {_brief(line)}" if line is not None else f"it never {verb} {_brief(wanted)}"
-                return f"it {verb} {_brief(line)}, not {_brief(wanted)}"
+                return "it {} {}, not {}".format(verb, *shorten_apart(line, wanted, _MOST_CHARS))
     if got_it.ending != test.ending:
         return f"it stops at {got_it.ending}, not at {test.ending}"
     return "its output ends wrongly" if got_it.output != test.output else "another field ends with a wrong value"

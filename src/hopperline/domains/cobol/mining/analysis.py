@@ -7,7 +7,8 @@ from functools import cache, cached_property
 from hopperline.domains.cobol.execution.host import Build
 from hopperline.domains.cobol.execution.layout import probe
 from hopperline.domains.cobol.execution.program import Program
-from hopperline.domains.cobol.execution.values import Slot
+from hopperline.domains.cobol.execution.values import Slot, Value
+from hopperline.domains.cobol.mining.near_misses import near_misses
 from hopperline.domains.cobol.mining.usage import usage_of
 from hopperline.domains.cobol.syntax.data import OUTCOME, Field
 from hopperline.domains.cobol.syntax.tokens import texts, words
@@ -34,6 +35,10 @@ class ProgramAnalysis:
         needed.update(also)
         needed |= {counter.record for each in data.fields(also) if (counter := data.counter_of(each))}
         return needed | {index.record for table in data.fields(needed) for index in table.indexes}
+
+    @cached_property
+    def near_misses(self) -> dict[Field, list[Value]]:
+        return near_misses(self.usages, self.layout)
 
     @cached_property
     def _written(self) -> dict[int, set[Slot]]:

@@ -18,6 +18,8 @@ from hopperline.domains.cobol.syntax.tokens import Token, Unminable, spell, text
 from hopperline.recipe.tasks import Mining
 from hopperline.records import Origin, PromptText
 
+_MOST_REDEFINED = 12
+
 
 def comment_mark(format: Format) -> str:
     return "      * " if format == "fixed" else "*> "
@@ -92,9 +94,7 @@ class MinedTaskBuilder:
         named |= {data.indexes.get(field, field) for field in named}
         watched = set(observed.fields.values())
         named |= {each for field in named for each in field.family() if each in watched}
-        named |= {
-            base for field in named for each in (field, *field.ancestors()) if (base := _redefined(each, self.mined))
-        }
+        named |= {it for field in named for each in (field, *field.ancestors()) for it in _redefined(each, self.mined)}
         named |= {counter for field in named for table in field.tables if (counter := data.counter_of(table))}
         shown = named | {each for field in named for each in field.ancestors()}
         words = set(texts(code))
@@ -132,11 +132,11 @@ class MinedTaskBuilder:
         return "".join(parts) + ("" if example.events else self.comment("does nothing", indent=2))
 
 
-def _redefined(field: Field, mined: MinedParagraph) -> Field | None:
-    """What it is another view of, if that is short enough to show."""
+def _redefined(field: Field, mined: MinedParagraph) -> list[Field]:
+    """The entries of what it is another view of, if they are few enough to show."""
     target = field.after("REDEFINES")[:1]
     base = mined.program.data.find(target[0].text) if target else None
-    return base if base and not base.children else None
+    return family if len(family := list(base.family() if base else ())) <= _MOST_REDEFINED else []
 
 
 def tests_of(mined: MinedParagraph, cases: Sequence[Case], counts: Callable[[Case], bool]) -> list[Test]:

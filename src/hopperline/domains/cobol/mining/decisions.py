@@ -8,15 +8,16 @@ from decimal import Decimal
 from functools import cached_property
 from typing import Literal
 
-from hopperline.domains.cobol.execution.layout import Layout
 from hopperline.domains.cobol.execution.rewriting import Step
 from hopperline.domains.cobol.execution.values import Fill, Value
+from hopperline.domains.cobol.mining.analysis import ProgramAnalysis
 from hopperline.domains.cobol.mining.usage import condition_ranges, conditions_of, constant, value_fields
 from hopperline.domains.cobol.syntax.conditions import NAMED, Condition, Joined
-from hopperline.domains.cobol.syntax.data import DataDivision, Field
+from hopperline.domains.cobol.syntax.data import Field
 from hopperline.domains.cobol.syntax.tokens import Token, spell, texts, unglue, words
 
 MAX_OPERANDS = 60
+_MAX_NOTED = 80  # bytes of a text, as in host.c
 _MAX_VALUES = 10  # of one condition name
 SIGNS_OF = {">": (1,), "<": (-1,), "=": (0,), ">=": (0, 1), "<=": (-1, 0), "<>": (-1, 1)}
 """For each relation, the signs of left less right under which it holds."""
@@ -30,6 +31,8 @@ _LETTERS = re.compile(rb"[A-Za-z ]+")
 State = Literal["true", "false", "below", "at", "above"]
 NEAR: dict[int, State] = {-1: "below", 0: "at", 1: "above"}
 Seen = Decimal | bytes
+Aim = State | Seen
+"""A state, or a value for the left side to have while the comparison decides."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +55,8 @@ class Comparison:
     right: Operand | Value
     step: Decimal
     """The least by which two numbers here can differ."""
+    rivals: frozenset[Seen] = frozenset()
+    """More values of the left side that are worth a test each."""
 
     @property
     def operands(self) -> list[Operand]:
@@ -102,7 +107,7 @@ def _as_text(value: Value, size: int) -> bytes:
 
 Node = Comparison | tuple[str, list["Node"]]
 """A comparison, or AND, OR or NOT with its parts."""
-Goal = tuple[Comparison, State]
+Goal = tuple[Comparison, Aim]
 
 
 def comparisons(node: Node) -> Iterator[Comparison]:
@@ -113,21 +118,25 @@ def evaluate(node: Node, values: Sequence[Seen]) -> tuple[bool, list[Goal]]:
     """Whether it holds, and the state of each comparison that alone would change that."""
     if isinstance(node, Comparison):
         holds, near = node.outcome(values)
-        return holds, [(node, "true" if holds else "false"), *([(node, near)] if near else [])]
+        goals: list[Goal] = [(node, "true" if holds else "false"), *([(node, near)] if near else [])]
+        if node.rivals and isinstance(node.left, Operand) and values[node.left.position] in node.rivals:
+            goals.append((node, values[node.left.position]))
+        return holds, goals
     word, parts = node[0], [evaluate(part, values) for part in node[1]]
     if word == "NOT":
         return not parts[0][0], parts[0][1]
-    settling = [goals for holds, goals in parts if holds == (word == "OR")]
+    settling = [own for holds, own in parts if holds == (word == "OR")]
     if settling:
         return word == "OR", settling[0] if len(settling) == 1 else []
-    return word == "AND", [goal for _, goals in parts for goal in goals]
+    return word == "AND", [goal for _, own in parts for goal in own]
 
 
 class Decision:
     """An IF, or an EVALUATE with its WHENs, which are tried in order."""
 
-    def __init__(self, found: Iterable[Condition], data: DataDivision, layout: Layout) -> None:
-        self._data, self._layout = data, layout
+    def __init__(self, found: Iterable[Condition], analysis: ProgramAnalysis) -> None:
+        self._data, self._layout, self._near_misses = analysis.program.data, analysis.layout, analysis.near_misses
+        self._has_rivals: set[Operand] = set()
         self.operands: dict[str, Operand] = {}
         self.alternatives = [self._node(each) for each in found]
 
@@ -159,7 +168,18 @@ class Decision:
     def _comparison(self, left: Operand | Value, test: str, right: Operand | Value) -> Comparison:
         fields = [each for side in (left, right) if isinstance(side, Operand) for each in side.fields]
         steps = [self._layout.places[each].step for each in fields if each in self._layout.places]
-        return Comparison(left, test, right, min(steps, default=Decimal(1)))
+        return Comparison(left, test, right, min(steps, default=Decimal(1)), frozenset(self._rivals(left, test, right)))
+
+    def _rivals(self, left: Operand | Value, test: str, right: Operand | Value) -> Iterator[Seen]:
+        if not isinstance(left, Operand) or isinstance(right, Operand) or left.is_part or len(left.fields) != 1:
+            return
+        if left.tokens[0].text != left.fields[0].name or not (slot := self._layout.places.get(left.fields[0])):
+            return
+        if test == "NUMERIC" and not slot.numeric and 1 < slot.size <= _MAX_NOTED:
+            yield from (each.replace(b"1", b"1" * (slot.size - 1)) for each in (b"1 ", b" 1", b"1A", b"-1"))
+        elif test in SIGNS_OF and left not in self._has_rivals and slot.size <= _MAX_NOTED:
+            self._has_rivals.add(left)
+            yield from map(slot.decode, filter(None, map(slot.encode, self._near_misses.get(left.fields[0], ()))))
 
     def _encode(self, value: Value) -> Value:
         return value.encode(self._layout.build.encoding, errors="replace") if isinstance(value, str) else value
@@ -173,14 +193,14 @@ class Decision:
         return self.operands.setdefault(spell(tokens), Operand(unglue(tokens), fields, len(self.operands)))
 
 
-def decisions_of(steps: Sequence[Step], data: DataDivision, layout: Layout) -> dict[int, Decision]:
+def decisions_of(steps: Sequence[Step], analysis: ProgramAnalysis) -> dict[int, Decision]:
     """By the step before which their operands are known. That leaves out loops and searches."""
     found: dict[int, list[Condition]] = defaultdict(list)
-    for number, condition in conditions_of(steps, data).items():
+    for number, condition in conditions_of(steps, analysis.program.data).items():
         owner = steps[number].owner
         if steps[at := number if owner is None else owner].piece.kind in ("IF", "EVALUATE"):
             found[at].append(condition)
-    decisions = {number: Decision(each, data, layout) for number, each in found.items()}
+    decisions = {number: Decision(each, analysis) for number, each in found.items()}
     return {number: each for number, each in decisions.items() if each.operands}
 
 

@@ -104,9 +104,7 @@ class Instrumented:
         analysis, before = self._observed.analysis, len(self.decisions)
         for number in (each for each in paragraphs if each not in self._noted):
             self._noted.add(number)
-            for step, decision in decisions_of(
-                analysis.program.rewritten[number].steps, analysis.program.data, analysis.layout
-            ).items():
+            for step, decision in decisions_of(analysis.program.rewritten[number].steps, analysis).items():
                 self._notes[number, step] = len(self.decisions)
                 self.decisions.append(decision)
         return len(self.decisions) > before

@@ -12,7 +12,7 @@ from hopperline.domains.cobol.mining.analysis import ProgramAnalysis
 from hopperline.domains.cobol.mining.excerpts import Excerpt
 from hopperline.domains.cobol.mining.usage import StepUses, conditions_of
 from hopperline.domains.cobol.syntax.conditions import NAMED, OPPOSITE, Clause, Condition, clauses
-from hopperline.domains.cobol.syntax.data import Field
+from hopperline.domains.cobol.syntax.data import DataDivision, Field
 from hopperline.domains.cobol.syntax.source import AREA_B, RIGHT_MARGIN, line_end, line_start
 from hopperline.domains.cobol.syntax.statements import PHRASE, VERBS, Piece, operand_end, pieces
 from hopperline.domains.cobol.syntax.tokens import Token, after_parenthesis, spell, texts, unglue, words
@@ -75,6 +75,7 @@ def mutants(analysis: ProgramAnalysis, number: int, rng: random.Random) -> list[
             if piece.kind not in ("EXEC", "SEARCH", "ENTRY", "USE") and "CONVERTING" not in piece.names
             else ()
         )
+        changes += _in_parts(piece, data) if piece.kind not in ("EXEC", "ENTRY", "USE") else ()
         if piece.kind in VERBS - _NEVER_DELETED and not step.has_scope:
             changes.append((0, len(piece.tokens), "CONTINUE", True))
         found += [Mutant((Edit(at, start, end, words),), counts) for start, end, words, counts in changes]
@@ -160,6 +161,27 @@ def _in_words(piece: Piece, compared: list[int] | None) -> Iterator[Change]:
                 yield at, end, spell(piece.tokens[at + 3 : end - 1]), False
     if piece.kind == "COMPUTE" and "=" in names and "ROUNDED" not in names and not {"*", "/"}.isdisjoint(names):
         yield names.index("="), names.index("=") + 1, "ROUNDED =", False
+
+
+def _in_parts(piece: Piece, data: DataDivision) -> Iterator[Change]:
+    """A lost substring or delimiter, the first element for the right one, and a divisor with a digit too few."""
+    names = piece.names
+    for reference in data.references(piece.tokens):
+        at = reference.end
+        if names[at : at + 1] == ["("] and ":" in names[at : (end := after_parenthesis(piece.tokens, at))]:
+            yield at, end, "", False
+        elif _is_subscript(piece, at, data):
+            yield reference.start, at, "1", False
+    for at, name in enumerate(names):
+        if piece.kind == "UNSTRING" and name == "OR":
+            yield at, operand_end(piece.tokens, at + 1), "", False
+        elif "MOD" in names[:at] and name.isdigit() and name.endswith("0") and int(name):
+            yield at, at + 1, name[:-1], False
+
+
+def _is_subscript(piece: Piece, end: int, data: DataDivision) -> bool:
+    tables = (each for each in data.references(piece.tokens) if each.field.tables and each.end < end)
+    return any(piece.names[it.end] == "(" and end < after_parenthesis(piece.tokens, it.end) for it in tables)
 
 
 def _alter_literal(quoted: str) -> str | None:

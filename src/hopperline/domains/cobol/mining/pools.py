@@ -130,6 +130,8 @@ def _extremes(slot: Slot, digits: bool, rng: random.Random) -> list[Value]:
 
 
 def _date(rng: random.Random) -> str:
+    if rng.random() < 0.3:  # so that two dates, or a date and the clock, are often the same
+        return "20120229"
     return f"{rng.randint(1950, 2030)}{rng.randint(1, 12):02}{rng.randint(1, 28):02}"
 
 

@@ -132,9 +132,14 @@ class Search:
             (decision, (comparison, state))
             for decision, visits in self._visits.items()
             for comparison in chain(*map(comparisons, decision.alternatives))
-            for state in (comparison.states(visits[0].values) if decision in self._own_decisions else ("true", "false"))
+            for state in (
+                (*comparison.states(visits[0].values), *sorted(comparison.rivals, key=repr))
+                if decision in self._own_decisions
+                else ("true", "false")
+            )
             if (comparison, state) not in self._met
-            and self._tries[comparison, state] < _TRIES * (1 + (state in ("true", "false")))
+            and self._tries[comparison, state]
+            < (_TRIES * (1 + (state in ("true", "false"))) if isinstance(state, str) else 2)
             if self._steering.can_move(comparison)
         ]
         for decision, goal in sorted(wanted, key=lambda pair: self._tries[pair[1]]):

@@ -115,6 +115,9 @@ class Steering:
         if not (movable := [each for each in comparison.operands if self._places(each)]):
             return
         operand = rng.choice(movable)
+        if not isinstance(state, str):
+            self._move(case, operand, values[operand.position], state)
+            return
         if comparison.test not in SIGNS_OF:
             pattern = rng.choice(
                 _OF_CLASS.get((comparison.test, state == "true"), ("B", "M ") if state == "true" else ("7", "b-"))

@@ -166,12 +166,16 @@ def _note_clause(clause: Clause, data: DataDivision, usage: Usage) -> None:
         return
     left, right = value_fields(clause.left, data), value_fields(clause.right, data)
     usage.compared += product(left, right)
+    divisors = [each.number for each in clause.left if each.is_number] if "MOD" in texts(clause.left) else []
     for each in left:
+        usage.hints[each] += [divisor * Decimal(share) for divisor in divisors for share in ("0.1", "0.5", "1", "2")]
         usage.hints[each] += _special_characters(data.configuration, [clause.test, *texts(clause.right)])
     for fields, other in ((left, clause.right), (right, clause.left)):
         if (value := constant(other)) is not None:
             for each in fields:
                 usage.hints[each].append(value)
+                if isinstance(value, Fill) and ":" in texts(clause.left):  # the part is so, and the whole is not
+                    usage.hints[each].append(value.byte * 4 + b"Q")
             if isinstance(value, str) and len(value) == 1 and value.isascii() and "(" in texts(clause.left):
                 usage.marks.append(value)
 

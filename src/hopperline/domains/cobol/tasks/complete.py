@@ -55,10 +55,9 @@ class Complete(MinedParagraphTaskSet):
             spare = sum(other.empty_fails and builder.is_new(other, [*shown, case]) for other in builder.examples)
             if len(shown) < _FEWEST_EXAMPLES and builder.is_new(case, shown) and spare > 1:
                 shown.append(case)
-        fair = [case for case in suite.cases if case.path <= told]
-        tests = builder.tests(fair, lambda case: case.empty_fails and builder.is_new(case, shown))
+        tests = builder.tests(suite.cases, lambda case: case.empty_fails and builder.is_new(case, shown))
         prompt = _prompt(builder, [builder.examples[case] for case in shown])
-        whole = all(any(mutant in case.kills for case in fair) for mutant in suite.caught)
+        whole = all(case.path <= told for case in suite.cases)
         if (
             whole
             and len(shown) <= _MOST_EXAMPLES

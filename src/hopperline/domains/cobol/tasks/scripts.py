@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import product
 from typing import Any
 
 from rapidfuzz import fuzz, process
@@ -73,11 +74,16 @@ def _pairs(code: str, words: list[str]) -> Iterator[tuple[str, str]]:
 
 
 def _with_value(code: str, words: list[str]) -> str:
-    """On the first line that has a name from the request and a value, that value becomes the request's."""
-    values = [word for word in words if is_value(word)]
-    for name in (word for word in reversed(words) if not is_value(word) and values):
-        for line in (line for line in code.split("\n") if name in line):
-            if old := next(filter(is_value, code_words(line)), None):
-                new = next((each for each in reversed(values) if each != old), old)
-                return code.replace(line, _swap(line, "free", [(old, new)]), 1)
-    return code
+    """The value that stands nearest to a name from the request, on one line, becomes the request's last value."""
+    values, names = [word for word in words if is_value(word)], {word for word in words if not is_value(word)}
+    near = [
+        (abs(first - second), line, own[second])
+        for line in code.split("\n")
+        for own in [code_words(line)]
+        for first, second in product(range(len(own)), repeat=2)
+        if own[first] in names and is_value(own[second]) and [own[second]] != values[-1:]
+    ]
+    if not near or not values:
+        return code
+    _, line, old = min(near, key=lambda each: each[0])
+    return code.replace(line, _swap(line, "free", [(old, values[-1])]), 1)

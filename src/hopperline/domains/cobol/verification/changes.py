@@ -18,6 +18,7 @@ from hopperline.domains.cobol.verification.flow import falling_through
 
 _DIRECTIVE_LINE = re.compile(r"(?im)^(?:.{6})? *(?:>>|\$(?:SET|IF|ELSE|END)\b).*")
 _NUMBERED = re.compile(r"HL-[PE]\d+")
+_CATCH_ALLS = ("ELSE", "OTHER")
 _OWN_STORAGE = ("WORKING-STORAGE", "LOCAL-STORAGE")
 
 
@@ -66,7 +67,11 @@ class Version:
             if steps[at].has_scope or steps[at].piece.kind in ("WHEN", "ELSE", PHRASE):
                 wanted.add(min((each for each in verbs if each > at), default=at))
             wanted.add(at)
-        return wanted & verbs
+        # A catch-all that does nothing needs no test.
+        idle = {
+            at for at in verbs if steps[at].piece.kind == "CONTINUE" and steps[at - 1].piece.names[-1] in _CATCH_ALLS
+        }
+        return wanted & verbs - idle
 
 
 def outside_paragraphs(old: Program, new: Program) -> Iterator[tuple[str, str]]:

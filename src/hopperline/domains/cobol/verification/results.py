@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import cache, cached_property, partial
 from itertools import chain, islice, product, zip_longest
 
-from hopperline.console import shorten
+from hopperline.console import shorten_apart
 from hopperline.domains.cobol.execution.harness import label
 from hopperline.domains.cobol.execution.host import Run
 from hopperline.domains.cobol.execution.values import Slot, quote
@@ -15,7 +15,7 @@ from hopperline.domains.cobol.verification.sides import Records, Side, are_equal
 Pair = tuple[str, str]
 Differences = dict[str, Pair]
 _MOST_SHOWN = 12
-_brief = partial(shorten, most=200)
+_brief = partial(shorten_apart, most=200)
 
 
 class Results:
@@ -37,7 +37,7 @@ class Results:
         for title, part in (("calls", "calls"), ("displays", "output")):
             lines = (re.findall(r"[^\n]*\n|[^\n]+", getattr(run.behaviour, part)) for run in (old, new))
             for pair in islice((pair for pair in zip_longest(*lines) if pair[0] != pair[1]), 1):
-                found[title] = _line(self._old, pair[0], title), _line(self._new, pair[1], title)
+                found[title] = _brief(_line(self._old, pair[0], title), _line(self._new, pair[1], title))
         endings = old.behaviour.ending, new.behaviour.ending
         if endings[0] != endings[1] and _onward(self._old, endings[0]) != _onward(self._new, endings[1]):
             found["ending"] = endings
@@ -64,7 +64,7 @@ class Results:
                     if _is_touched(before, after) and not are_equal(first.decode(before[1]), second.decode(after[1])):
                         name = label(self._new.data.label(twin) or twin.name)
                         name += f"({' '.join(map(str, subscripts))})" * bool(subscripts)
-                        yield name, (_brief(first.show(before[1])), _brief(second.show(after[1])))
+                        yield name, _brief(first.show(before[1]), second.show(after[1]))
 
     def _in_fillers(self, old: Records, new: Records, records: dict[int, int]) -> Iterator[tuple[str, Pair]]:
         for record, twin in records.items():
@@ -72,7 +72,7 @@ class Results:
                 before, after = [each[record][start:end] for each in old], [each[twin][start:end] for each in new]
                 if _is_touched(before, after) and before[1] != after[1]:
                     name = f"{label(self._old.data.records[record][0].name)}({start + 1}:{end - start})"
-                    yield name, (_brief(quote(before[1])), _brief(quote(after[1])))
+                    yield name, _brief(quote(before[1]), quote(after[1]))
 
     @cached_property
     def _compared(self) -> dict[Field, Field]:
@@ -110,7 +110,7 @@ def _line(side: Side, line: str | None, title: str) -> str:
     if line is None:
         return "nothing more"
     text = line.removesuffix("\n").encode("latin-1").decode(side.harness.encoding, "replace")
-    return _brief(repr(text) + " with no advancing" * (line[-1] != "\n") if title == "displays" else text)
+    return repr(text) + " with no advancing" * (line[-1] != "\n") if title == "displays" else text
 
 
 def _onward(side: Side, ending: str) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
-from hopperline.domains.cobol.execution.harness import Input, label
+from hopperline.domains.cobol.execution.harness import ALIAS, Input, label
 from hopperline.domains.cobol.execution.host import Run
 from hopperline.domains.cobol.syntax.tokens import spell
 from hopperline.domains.cobol.verification.results import Differences, Results
@@ -79,6 +79,7 @@ class Trials:
         observed = side.observed
         steps = (observed.analysis.usages[paragraph].steps[step] for paragraph, step in side.to_reach)
         needed = {use.field for step in steps for use in step.read} | observed.counters.keys()
+        needed -= {observed.fields[name] for _, names in observed.supplied.values() for name in names}
         trials = {
             name: without(case, {name})
             for name in case.given
@@ -88,7 +89,12 @@ class Trials:
         left_out = {name for name, trial in trials.items() if id(trial) in needless}
         shorter = [left_out, {name for name in left_out if observed.fields[name] not in observed.deciding}]
         case, found = next(self.differing(side, [without(case, each) for each in shorter], counts=False), (case, found))
-        shown = {label(name): observed.slots[name].show(each.encode("latin-1")) for name, each in case.given.items()}
+        shown = {}
+        for name, content in case.given.items():
+            is_constant = observed.analysis.is_constant(observed.fields[name]) and ALIAS not in name
+            shown[label(name) + ", in place of its VALUE" * is_constant] = observed.slots[name].show(
+                content.encode("latin-1")
+            )
         shown |= _supplied(side, case)
         return Witness(case, shown, *({name: pair[at] for name, pair in found.items()} for at in range(2)))
 

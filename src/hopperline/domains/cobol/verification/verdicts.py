@@ -58,7 +58,8 @@ class ProgramCheck:
                 self._rows[name] = unchecked(self._path, name, flow)
             elif name in self._changed or (reached[name] & self._changed and self._acts(name)):
                 self._rows[name] = self._check(name, reached[name])
-        yield from (self._rows[name] for name in self._common if name in self._rows)
+        listed = (self._rows[name] for name in self._common if name in self._rows)
+        yield from sorted(listed, key=lambda row: (row.paragraph not in self._changed, row.verdict != "differs"))
         tried = {each for name in self._rows for each in reached[name]}
         for version, word in zip(self._versions, ("old", "new"), strict=True):
             for name in (
@@ -87,7 +88,9 @@ class ProgramCheck:
 
     def _change_of_flow(self, name: str) -> str | None:
         before, after = (each.following(each.numbers[name]) for each in self._versions)
-        if before != after and any(each.numbers[name] in each.falls_through for each in self._versions):
+        falls = [each.numbers[name] in each.falls_through for each in self._versions]
+        # Where only one version falls through, into a paragraph that both have, their endings can be compared.
+        if before != after and (all(falls) or (any(falls) and (after if falls[1] else before) not in self._common)):
             return f"control may fall through its end, where {after} now follows in place of {before}"
         return None
 
