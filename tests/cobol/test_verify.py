@@ -136,7 +136,7 @@ def test_what_could_not_be_checked_is_never_the_same(verify, edits, paragraph, r
 
 def test_values_that_never_change_are_inputs_where_nothing_else_is(verify):
     text = free_program("01 AGE PIC 99 VALUE 30.\n01 OK PIC X.", "P.\n  IF AGE > 17 MOVE 'Y' TO OK.")
-    assert verify("> 17", "> 18", text=text)["P"].input["AGE"] == "18"
+    assert verify("> 17", "> 18", text=text)["P"].input["AGE, in place of its VALUE"] == "18"
 
 
 def test_what_a_file_supplies_is_part_of_the_input(verify):

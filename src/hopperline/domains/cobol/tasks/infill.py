@@ -7,7 +7,7 @@ from typing import NamedTuple
 from hopperline.domains.cobol.answers import code_blocks
 from hopperline.domains.cobol.mining.listing import Listing
 from hopperline.domains.cobol.syntax.source import line_start
-from hopperline.domains.cobol.syntax.statements import VERBS
+from hopperline.domains.cobol.syntax.statements import VERBS, has_statement
 from hopperline.domains.cobol.syntax.tokens import tokenise
 from hopperline.domains.cobol.tasks.requests import RequestBuilder, RequestTask, RequestTaskSet
 from hopperline.domains.cobol.tasks.requests.prose import Prose, Unsayable, as_sentences
@@ -51,7 +51,7 @@ class Infill(RequestTaskSet[InfillTask]):
 
     def readings(self, task: InfillTask, completion: str) -> Iterator[str]:
         """A model may run on into the code after the gap, or answer with the whole paragraph."""
-        text = code_blocks(completion)[-1].text if code_blocks(completion) else ""
+        text = _code_of(completion)
         if not tokenise(text):
             yield task.faulty
             return
@@ -66,11 +66,10 @@ class Infill(RequestTaskSet[InfillTask]):
             yield completion
 
     def score(self, task: InfillTask, completion: str) -> Score:
-        return (
-            super()
-            .score(task, completion)
-            .model_copy(update={"answer": "".join(it.text for it in code_blocks(completion)[-1:])})
-        )
+        score, tokens = super().score(task, completion), tokenise(answer := _code_of(completion))
+        if not score.passed and tokens and tokens[0].text in VERBS and not has_statement(tokens):
+            score = super().score(task, "")  # such as STOP RUN, which earns nothing for the code around it
+        return score.model_copy(update={"answer": answer})
 
     def demonstration(self, task: InfillTask) -> str:
         return task.reference
@@ -85,6 +84,10 @@ class Infill(RequestTaskSet[InfillTask]):
                 _guess(task, each[-2]) for task, each in zip(tasks, lines, strict=True)
             ],
         }
+
+
+def _code_of(completion: str) -> str:
+    return "".join(block.text for block in code_blocks(completion)[-1:])
 
 
 def _guess(task: InfillTask, comment: str) -> str:
