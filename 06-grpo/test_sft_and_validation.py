@@ -1,4 +1,5 @@
 import shutil
+from itertools import islice
 
 import pytest
 import torch
@@ -9,6 +10,7 @@ from hopperline.renderers import make_renderer
 from hopperline.rollout.runner import RolloutRunner, tokenize_reference
 from hopperline.train import sft, validation
 from hopperline.train.group_trainer import GroupTrainer
+from hopperline.train.replay import windows
 from hopperline.train.supervisor import Supervisor
 
 from driving import hopperline, receipt, rows, run, weight_gap
@@ -135,3 +137,8 @@ def test_the_best_step_is_the_model_even_after_going_back_to_an_earlier_checkpoi
     run(before_grpo, "grpo", "--resume-from", 2, settings=settings, expect=143)
     assert "grpo keeps step 1" in run(before_grpo, "grpo", settings=settings).err
     assert weight_gap(stage / "model", first) == 0
+
+
+def test_replay_draws_two_windows_in_three_from_the_corpus(renderer):
+    drawn = [renderer.decode(ids) for ids in islice(windows([FIXED * 9], renderer, 40, seed=0), 9)]
+    assert sum(text in FIXED * 9 for text in drawn) == 6

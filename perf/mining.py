@@ -30,7 +30,7 @@ def cpu_seconds():
 
 
 def prepare(source, workdir):
-    settings = ["data.duplicate_similarity=1", "data.max_source_share=1", "data.min_held_out=1"]
+    settings = ["data.duplicate_similarity=1", "data.max_source_share=1", "data.min_held_out=1", "collect.licenses=all"]
     command = ["run", "collect", "data-prep", "--source", source, "--workdir", str(workdir)]
     subprocess.run([sys.executable, "-m", "hopperline", *command, *(f"--set={each}" for each in settings)], check=True)
     return [each for side in ("train", "val") for each in read_documents(workdir, side) if each.kind == "program"]
@@ -42,7 +42,7 @@ def audit(domain, tasks):
     for task in tasks:
         answers = {"the reference": task.reference}
         answers |= {name: f"{' ' * 11}{text}\n" * bool(text) for name, text in IDLE.items()}
-        if faulty := dict(task).get("faulty"):
+        if (faulty := dict(task).get("faulty")) and task.kind != "infill":
             answers["the unchanged mutant"] = faulty
         for name, score in zip(answers, domain.score_all([task] * len(answers), answers.values()), strict=True):
             scores[name].append(score)
@@ -59,16 +59,18 @@ def main():
     parser.add_argument("--programs", type=int, metavar="N", help="mine only N programs, chosen at random")
     parser.add_argument("--audit", type=int, default=0, metavar="N", help="try right and idle answers on N tasks")
     parser.add_argument("--tasks", type=Path, metavar="FILE", help="write the tasks there")
+    parser.add_argument("--kinds", default="complete,repair,predict")
+    parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="such as mining.repair=ticket")
     options, rng = parser.parse_args(), random.Random(0)
     limits = [f"mining.{key}={json.dumps(value)}" for key, value in Mining().model_dump().items()]
-    recipe, domain = resolve("cobol-cpu", limits)
+    recipe, domain = resolve("cobol-cpu", [*limits, *options.set])
     with tempfile.TemporaryDirectory() as name:
         programs = prepare(options.source, Path(name))
         programs = rng.sample(programs, min(options.programs or len(programs), len(programs)))
         write_rows(Path(name, "02-data-prep/train.jsonl"), programs)
-        split = Split("train", Path(name), recipe.rl_prompts)
+        split = Split("train", Path(name), recipe.rl_prompts, kinds := options.kinds.split(","))
         began, spent = time.monotonic(), cpu_seconds()
-        tasks = [task for each in domain.task_sets.values() if each.pool == "mined" for task in each.build(split)]
+        tasks = [task for kind in kinds for task in domain.task_sets[kind].build(split)]
         seconds, spent = time.monotonic() - began, cpu_seconds() - spent
     lines = sum(each.text.count("\n") for each in programs)
     print(json.dumps({**split.counts["mined"], "tasks": Counter(task.kind for task in tasks)}, indent=2))

@@ -100,7 +100,7 @@ class Split:
     workdir: Path
     limits: TaskLimits
     kinds: Sequence[str] = ()
-    """Those that will be built, if that is known."""
+    """Those that will be built."""
     unused: list[Rejected] = field(default_factory=list)
     """A builder adds the parts of documents that gave no task."""
     counts: dict[str, Any] = field(default_factory=dict)

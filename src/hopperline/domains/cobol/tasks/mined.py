@@ -53,10 +53,11 @@ def _mine(domain: Domain, split: Split) -> list[MinedProgram]:
     if 0 < (most := settings.max_programs) < count:
         chosen, count = heapq.nsmallest(most, chosen, key=lambda each: seeded_uniform(seed, "mine", each.id)), most
     kinds = {kind: each for kind, each in domain.task_sets.items() if isinstance(each, MinedTaskSet)}
+    # The default kinds are cheap, and are kept so that asking for one later needs no more mining.
     mine = CachedMiner(
         Miner(dialects_for(settings.dialect), domain.sandbox),
         Library(list(split.documents("includes"))),
-        {kind: each.from_paragraph for kind, each in kinds.items() if kind in (split.kinds or kinds)},
+        {kind: each.from_paragraph for kind, each in kinds.items() if each.is_default_suite or kind in split.kinds},
         settings,
         split.name == "val",
         check_compiler(domain.sandbox),
