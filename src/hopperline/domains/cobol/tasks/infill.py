@@ -1,10 +1,11 @@
 """`infill`: fill a gap of a few statements, or a condition, under a comment that says what it is for."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
 from hopperline.domains.cobol.answers import code_blocks
+from hopperline.domains.cobol.corpus.views import skeleton
 from hopperline.domains.cobol.mining.listing import Listing
 from hopperline.domains.cobol.syntax.source import line_start
 from hopperline.domains.cobol.syntax.statements import VERBS, has_statement
@@ -70,6 +71,9 @@ class Infill(RequestTaskSet[InfillTask]):
         if not score.passed and tokens and tokens[0].text in VERBS and not has_statement(tokens):
             score = super().score(task, "")  # such as STOP RUN, which earns nothing for the code around it
         return score.model_copy(update={"answer": answer})
+
+    def skeleton(self, task: InfillTask) -> Hashable:
+        return skeleton(tokenise(task.before + task.reference + task.suffix))
 
     def demonstration(self, task: InfillTask) -> str:
         return task.reference
