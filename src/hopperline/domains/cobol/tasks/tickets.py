@@ -15,9 +15,9 @@ from hopperline.domains.cobol.tasks.requests.prose import Prose, as_sentences
 _MOST_GIVEN = 6
 _SINGLES_A_DOUBLE = 3
 _WORDINGS = (
-    "Bug: with {given}, {symptom}.|When {given}, {symptom}. Please fix it.|A test fails: given {given}, {symptom}."
+    "Bug: with {given}, {symptom}.|On {given}, {symptom}. Please fix it.|A test fails: given {given}, {symptom}."
     "|Seen in production: {symptom}. The input was {given}.|To reproduce, take {given}. Then {symptom}."
-    "|{symptom}, for {given}. That is wrong.|Support reports that {symptom}, whenever {given}."
+    "|{symptom}, for {given}. That is wrong.|Support reports that {symptom}, if it has {given}."
     "|Last night's run had {given}. As a result {symptom}."
 )
 
@@ -92,4 +92,4 @@ def _reports(
             )
             subject, verbs = symptom.partition(" ")[0].partition("(")[0], {verb for verb, _ in example.events}
             if subject in texts(requests.listing.excerpt.tokens) or (subject == "it" and "performs" not in verbs):
-                yield case, " and ".join(example.inputs) or "any input", symptom
+                yield case, " and ".join(example.inputs) or "ordinary data", symptom
