@@ -226,6 +226,8 @@ NEAR_MISSES = free_program(
 01 CARD PIC X(16).
 01 WORD PIC X(8).
 01 SIZE-OF PIC 9.
+01 TYPED PIC X(9).
+01 STORED PIC X(9).
 01 SEEN PIC 9(6).
 01 AMOUNTS. 05 AMOUNT PIC 999 OCCURS 4.
 01 N PIC 9.
@@ -238,6 +240,7 @@ NEAR_MISSES = free_program(
   IF CARD IS NOT NUMERIC DISPLAY 'BAD CARD' END-IF
   IF WORD(1:SIZE-OF) = LOW-VALUES DISPLAY 'EMPTY' END-IF
   IF FUNCTION MOD(SEEN 1000) = 0 DISPLAY 'A THOUSAND' END-IF
+  IF TYPED NOT = STORED DISPLAY 'CHANGED' END-IF
   ADD AMOUNT(N) TO TOTAL.""",
 )
 
@@ -251,6 +254,8 @@ NEAR_MISSES = free_program(
         ("CARD IS", "CARD(1:15) IS"),
         ("WORD(1:SIZE-OF)", "WORD"),
         ("1000", "100"),
+        ("TYPED NOT = STORED", "FUNCTION UPPER-CASE(TYPED) NOT = FUNCTION UPPER-CASE(STORED)"),
+        ("TYPED NOT = STORED", "FUNCTION TRIM(TYPED) NOT = FUNCTION TRIM(STORED)"),
         ("AMOUNT(N)", "AMOUNT(1)"),
     ],
 )
@@ -258,3 +263,10 @@ def test_an_answer_that_is_wrong_only_for_a_value_that_the_code_never_names_fail
     task = mined_task(NEAR_MISSES, "P", "repair", "free")
     score = COBOL.score(task, task.reference.replace(right, wrong))
     assert (score.passed, score.metrics["compile_rate"]) == (False, 1)
+
+
+def test_the_eib_holds_what_resp2_was_given():
+    code = "P.\n  EXEC CICS READ FILE('F') INTO(ROW) RESP(R) RESP2(WHY) END-EXEC\n  IF EIBRESP2 > 1 DISPLAY EIBRESP2."
+    data = "01 ROW PIC X(4).\n01 R PIC S9(8) COMP.\n01 WHY PIC S9(8) COMP."
+    task = mined_task(free_program(data, code), "P", "repair", "free")
+    assert COBOL.score(task, task.reference.replace("IF EIBRESP2", "IF WHY")).passed

@@ -22,7 +22,7 @@ from hopperline.domains.cobol.syntax.statements import pieces, targets, written_
 from hopperline.domains.cobol.syntax.tokens import Token, Unminable, join_decimal_commas, spell, texts, tokenise, words
 
 _MAX_REACHED_TOKENS = 60_000
-_BLOCKS = ("EIBRESP", "SQLCODE", "DIBSTAT")
+_BLOCKS = ("EIBRESP", "EIBRESP2", "SQLCODE", "DIBSTAT")
 
 
 @dataclass(frozen=True)

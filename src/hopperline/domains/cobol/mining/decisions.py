@@ -28,7 +28,7 @@ _IS_OF_CLASS = {
 }
 _LETTERS = re.compile(rb"[A-Za-z ]+")
 
-State = Literal["true", "false", "below", "at", "above"]
+State = Literal["true", "false", "below", "at", "above", "other case", "shifted"]
 NEAR: dict[int, State] = {-1: "below", 0: "at", 1: "above"}
 Seen = Decimal | bytes
 Aim = State | Seen
@@ -78,6 +78,8 @@ class Comparison:
             return isinstance(value, Decimal) or bool(_IS_OF_CLASS.get(self.test, _LETTERS).fullmatch(value)), None
         gap, step = self.gap(values)
         sign = (gap > 0) - (gap < 0)
+        if sign and len(self.operands) == 2 and (likeness := _likeness(*self.sides(values))):
+            return sign in SIGNS_OF[self.test], likeness
         return sign in SIGNS_OF[self.test], NEAR[sign] if -step <= gap <= step else None
 
     def gap(self, values: Sequence[Seen]) -> tuple[Decimal | int, Decimal | int]:
@@ -95,8 +97,16 @@ class Comparison:
             return "true", "false"
         left, _ = self.sides(values)
         if isinstance(left, bytes) and self.test in ("=", "<>"):
-            return ("true", "false", "above") if len(left) > 1 else ("true", "false")
+            alike: tuple[State, ...] = ("other case", "shifted") if len(self.operands) == 2 else ()
+            return ("true", "false", "above", *alike) if len(left) > 1 else ("true", "false")
         return "true", "false", "below", "at", "above"
+
+
+def _likeness(left: Seen, right: Seen) -> State | None:
+    """How two unequal texts might be taken for equal."""
+    if isinstance(left, Decimal) or isinstance(right, Decimal):
+        return None
+    return "other case" if left.upper() == right.upper() else "shifted" if left.strip() == right.strip() else None
 
 
 def _as_text(value: Value, size: int) -> bytes:

@@ -134,6 +134,8 @@ class Inputs:
         if source in given:
             value, slot = self._decode(source, given[source]), self._observed.slots[target]
             value = value + self._rng.choice((0, 0, 0, -1, 1)) * slot.step if isinstance(value, Decimal) else value
+            if isinstance(value, bytes) and self._rng.random() < 0.3:  # equal only to code that trims, or folds case
+                value = self._rng.choice((value.swapcase(), b" " + value))
             given.update((target, content) for content in encode(slot, [value]))
 
     def _sort_keys(self, given: Contents) -> None:

@@ -10,13 +10,13 @@ from hopperline.domains.cobol.mining.usage import Usage, condition_values
 from hopperline.domains.cobol.syntax.data import Field
 
 _CODES: dict[InputKind, list[Value]] = {
-    "file": [b"00", b"02", b"04", b"05", b"10", b"22", b"23", b"35", b"46", b"97"],
+    "file": [b"00", b"02", b"04", b"05", b"10", b"22", b"23", b"35", b"42", b"46", b"97"],
     # NOTFND, DUPREC, DUPKEY, INVREQ, NOTOPEN, ENDFILE, LENGERR, ITEMERR, PGMIDERR, MAPFAIL and QIDERR
     "cics": list(map(Decimal, (0, 13, 14, 15, 16, 19, 20, 22, 26, 27, 36, 44))),
     "sql": list(map(Decimal, (0, 100, 466, -305, -803, -811, -904, -911, -913))),
     "dli": [b"  ", b"GA", b"GK", b"GE", b"GB", b"II"],
 }
-_MOST_OWN = 6
+_MOST_OWN = 10
 
 
 def near_misses(usages: list[Usage], layout: Layout) -> dict[Field, list[Value]]:

@@ -126,6 +126,13 @@ class Steering:
             size = len(seen) if isinstance(seen, bytes) and len(seen) > 1 else 32 if not operand.is_part else 1
             self._move(case, operand, seen, (pattern[0] * size + pattern[1:])[-size:].encode())
             return
+        if state in ("other case", "shifted"):
+            text = comparison.sides(values)[operand is comparison.left]
+            if isinstance(text, bytes):
+                self._move(
+                    case, operand, values[operand.position], b" " + text if state == "shifted" else text.swapcase()
+                )
+            return
         if state in ("true", "false"):
             sign = rng.choice(SIGNS_OF[comparison.test if state == "true" else OPPOSITE[comparison.test]])
             steps = sign * rng.choice((1, 1, 3, 40))

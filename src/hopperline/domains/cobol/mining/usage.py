@@ -175,7 +175,9 @@ def _note_clause(clause: Clause, data: DataDivision, usage: Usage) -> None:
             for each in fields:
                 usage.hints[each].append(value)
                 if isinstance(value, Fill) and ":" in texts(clause.left):  # the part is so, and the whole is not
-                    usage.hints[each].append(value.byte * 4 + b"Q")
+                    usage.hints[each] += [value.byte * 4 + b"Q", value.byte + b"Q"]
+                elif isinstance(value, str) and ":" in texts(clause.left):
+                    usage.hints[each].append(f"{value}S")
             if isinstance(value, str) and len(value) == 1 and value.isascii() and "(" in texts(clause.left):
                 usage.marks.append(value)
 

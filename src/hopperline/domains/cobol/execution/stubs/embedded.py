@@ -64,6 +64,7 @@ def cics_stub(stub: Stub, tokens: Sequence[Token], around: Surroundings) -> None
     # Otherwise a failure does not come back: it goes to a handler, or ends the task.
     stub.move(options.get("RESP", [] if may_fail else words("0")), block)
     stub.supply(options.get("RESP2", []))
+    stub.move(options.get("RESP2", []), words("EIBRESP2") if around.exact and "EIBRESP2" in around.blocks else [])
     if command in _CICS_ENDS:  # with RESP, control comes back if it fails
         stub.add(f"IF {spell(options['RESP'])} = 0")
         stub.end(f"CICS {command}")

@@ -25,7 +25,7 @@ class Surroundings(BaseModel):
     """The numbers of the first and last paragraphs that a name stands for."""
     files: dict[str, File]
     blocks: list[str]
-    """Which of EIBRESP, SQLCODE, DIBSTAT, RETURN-CODE and CURRENT-DATE are the program's own."""
+    """Which of EIBRESP, EIBRESP2, SQLCODE, DIBSTAT, RETURN-CODE and CURRENT-DATE are the program's own."""
     exact: bool = False
     """False in the tasks of release 0.1, whose tests were recorded with stubs that let any failure pass."""
     ignores_conditions: bool = False
