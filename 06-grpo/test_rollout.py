@@ -97,8 +97,10 @@ def test_no_task_that_shows_a_validation_answer_is_trained_on():
         for kind, prompt, reference in [("complete", "?", f"ADD {n}."), ("predict", f"ADD {n}. gives?", f"={n}")]
     ]
     sides = split_off_validation(tasks, 1000, seed=0)
-    assert sides.leaking
-    assert len(sides.val) + len(sides.leaking) == len(tasks) - len(sides.train) == 16
+    assert len(sides.val) == len(tasks) - len(sides.train) == 16
     assert not any(held.reference in each.prompt + each.reference for held in sides.val for each in sides.train
                    if each.origin == held.origin)  # fmt: skip
-    assert len(split_off_validation(tasks, 3, seed=0).val) == 3
+    few = split_off_validation(tasks, 6, seed=0)
+    assert len(few.val) == 6
+    assert few.leaking
+    assert len(few.val) + len(few.leaking) + len(few.train) == len(tasks)

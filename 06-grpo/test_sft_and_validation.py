@@ -1,16 +1,16 @@
 import shutil
-from itertools import islice
 
 import pytest
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from hopperline.inference.sampler import Sample
+from hopperline.recipe.training import Sft
 from hopperline.renderers import make_renderer
 from hopperline.rollout.runner import RolloutRunner, tokenize_reference
 from hopperline.train import sft, validation
 from hopperline.train.group_trainer import GroupTrainer
-from hopperline.train.replay import windows
+from hopperline.train.replay import Replay
 from hopperline.train.supervisor import Supervisor
 
 from driving import hopperline, receipt, rows, run, weight_gap
@@ -140,5 +140,10 @@ def test_the_best_step_is_the_model_even_after_going_back_to_an_earlier_checkpoi
 
 
 def test_replay_draws_two_windows_in_three_from_the_corpus(renderer):
-    drawn = [renderer.decode(ids) for ids in islice(windows([FIXED * 9], renderer, 40, seed=0), 9)]
+    drawn = [renderer.decode(ids) for ids in map(Replay([FIXED * 9], renderer, 40, seed=0).window, range(9))]
     assert sum(text in FIXED * 9 for text in drawn) == 6
+
+
+@pytest.mark.parametrize(("epochs", "tasks", "steps"), [(0, 10, 100), (1, 60, 10), (2, 61, 21), (1, 6000, 100)])
+def test_a_small_estate_gets_fewer_steps_of_sft(epochs, tasks, steps):
+    assert Sft(steps=100, batch_size=8, replay=0.25, max_epochs=epochs).steps_for(tasks) == steps

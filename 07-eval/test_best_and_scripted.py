@@ -4,6 +4,7 @@ import shutil
 import pytest
 from transformers import AutoTokenizer
 
+from hopperline.domains.registry import resolve
 from hopperline.evaluate.summary import choose_best, summarise
 from hopperline.records import GAP_MARK, Gap, Origin, Result
 from hopperline.renderers import make_renderer
@@ -15,8 +16,9 @@ from driving import hopperline, rows, run
 
 KINDS = "infill,edit,repair"
 SETTINGS = {
-    "mining.repair": "ticket", "benchmarks.suites": KINDS, "rl_prompts.kinds": KINDS, "grpo.max_steps": 1,
+    "mining.requests": "true", "benchmarks.suites": KINDS, "rl_prompts.kinds": KINDS, "grpo.max_steps": 1,
     "grpo.val_tasks": 2, "grpo.warm.steps": 2, "grpo.warm.batch_size": 2, "grpo.warm.replay": 0.5,
+    "grpo.replay": 0.1,
 }  # fmt: skip
 
 
@@ -51,6 +53,20 @@ def test_best_is_compared_with_base_and_with_the_best_script_of_each_kind(reques
     for suite, rates in summary["scripts"].items():
         assert summary["suites"][suite]["scores"]["scripted"]["pass@1"] == pytest.approx(max(rates.values()))
     assert {row["suite"] for row in rows(requests / "07-eval/results.jsonl")}.isdisjoint({"selection"})
+
+
+def test_the_link_leads_to_the_best_model_of_its_own_work_folder_even_in_a_copy(finished, tmp_path):
+    run(tmp_path, "--from", finished)
+    for workdir in (finished, tmp_path):
+        assert (workdir / "07-eval/best").resolve() == workdir / "06-grpo/model"
+
+
+@pytest.mark.parametrize("name", ["cobol-1gpu", "cobol-1node", "cobol-32b"])
+def test_the_gpu_recipes_train_and_judge_on_requests(name):
+    kinds = resolve(name)[1].task_sets
+    asked = {"infill", "edit", "repair", "program"}
+    assert {kind for kind, each in kinds.items() if each.is_default_suite} == {*asked, "coboleval"}
+    assert {kind for kind, each in kinds.items() if each.trains_by_default} - {"exercise"} == asked
 
 
 @pytest.mark.parametrize(("best", "folder"), [("warm", "06-grpo/warm"), ("base", None)])

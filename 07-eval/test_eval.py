@@ -40,7 +40,8 @@ def test_every_suite_that_was_built_is_scored_for_every_model_beside_the_baselin
     assert perplexity["cpt"]["perplexity"] < perplexity["base"]["perplexity"] / 2
     for name in suites.keys() - {"perplexity"}:
         scores = suites[name]["scores"]
-        assert set(scores) == {"empty", "reference", "base", "cpt", "grpo"}
+        mined = {"scripted"} if name in ("complete", "repair", "predict") else set()
+        assert set(scores) == {"empty", "reference", "base", "cpt", "grpo", *mined}
         ends = [("reward", 0, 1), ("bleu", 0, 1), ("edit_distance", 1, 0)]
         for metric, floor, ceiling in [*ends, ("structure" if name in TEXT_KINDS else "pass@1", 0, 1)]:
             assert (scores["empty"][metric], scores["reference"][metric]) == (floor, ceiling)

@@ -60,7 +60,7 @@ def main():
     parser.add_argument("--audit", type=int, default=0, metavar="N", help="try right and idle answers on N tasks")
     parser.add_argument("--tasks", type=Path, metavar="FILE", help="write the tasks there")
     parser.add_argument("--kinds", default="complete,repair,predict")
-    parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="such as mining.repair=ticket")
+    parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="such as mining.requests=true")
     options, rng = parser.parse_args(), random.Random(0)
     limits = [f"mining.{key}={json.dumps(value)}" for key, value in Mining().model_dump().items()]
     recipe, domain = resolve("cobol-cpu", [*limits, *options.set])

@@ -11,7 +11,7 @@ from trl import GRPOConfig
 from hopperline.records import Score
 from hopperline.rollout.trajectory import Trajectory, TrajectoryGroup
 from hopperline.train.block_trainer import BlockTrainer
-from hopperline.train.group_trainer import GroupTrainer
+from hopperline.train.group_trainer import GroupTrainer, ReplayLoss
 
 VOCABULARY, RATE = 64, 0.1
 
@@ -74,13 +74,21 @@ def _options(folder, model, lora, config, changes):
     return {"model": model, "args": arguments}, adapter
 
 
-def group_trainer(folder, model, attention, lora=False, groups=uneven_groups, corrects_sampler=False, **changes):
+def uneven_windows(step):
+    """In the second step there is one, so one rank of two has none."""
+    return [[3, 9, 27, 17, 51], [5, 25, 61], [7, 49]][: 3 - 2 * step]
+
+
+def group_trainer(
+    folder, model, attention, lora=False, groups=uneven_groups, corrects_sampler=False, replay=0, **changes
+):
     """Three groups in passes of two, so the second pass has padding, and the third has nothing else."""
     settings = {
-        "per_device_train_batch_size": 8, "gradient_accumulation_steps": 3, "num_generations": 4, "beta": 0.5,
-        "temperature": 0.8, "loss_type": "dapo", "disable_dropout": True,
+        "per_device_train_batch_size": 8, "gradient_accumulation_steps": 3 + bool(replay), "num_generations": 4,
+        "beta": 0.5, "temperature": 0.8, "loss_type": "dapo", "disable_dropout": True,
     }  # fmt: skip
     options, adapter = _options(folder, model, lora, GRPOConfig, settings | changes)
+    options["replay"] = ReplayLoss(replay, uneven_windows) if replay else None
     return GroupTrainer(
         groups, corrects_sampler, attention, processing_class=tiny_tokenizer(), peft_config=adapter, **options
     )

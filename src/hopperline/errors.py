@@ -33,8 +33,11 @@ class Terminated(BaseException):
 
 
 def nearest(word: str, choices: Iterable[str]) -> str:
-    """The choice that `word` most resembles."""
-    return max(choices, key=lambda choice: difflib.SequenceMatcher(None, word.lower(), choice.lower()).ratio())
+    """The choice that `word` most resembles. Those that begin with it come first."""
+    word = word.lower()
+    return max(
+        choices, key=lambda it: (it.lower().startswith(word), difflib.SequenceMatcher(None, word, it.lower()).ratio())
+    )
 
 
 def unknown(what: str, word: str, choices: Iterable[str]) -> InputError:

@@ -84,7 +84,7 @@ def test_the_preflight_trains_saves_and_resumes_on_ray(terminal):
 def test_the_deployments_command_serves_a_finished_model_only_to_the_key(terminal, workdir, finished):
     from hopperline.inference.vllm_server import CPU_ENVIRONMENT
 
-    shutil.copytree(finished / "06-grpo", workdir / "06-grpo")
+    shutil.copytree(finished, workdir, symlinks=True)
     (container,) = terminal.rendered("kubernetes/serve.yaml")[0]["spec"]["template"]["spec"]["containers"]
     port, volume = free_port(), str(terminal.folder / "volume")
     command = [word.replace("/mnt/hopperline", volume) for word in container["command"] + container["args"]]

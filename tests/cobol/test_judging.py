@@ -14,7 +14,7 @@ from mined import BATCH, ONLINE, free_program, indented, mined_task, mined_tasks
 from programs import COBOL, FIXED, is_complete, task_for
 
 B = " " * 11
-NOTHING = ["", "      * MOVE 0 TO FEE.\n", f"{B}CONTINUE.\n", f"{B}STOP RUN.\n", f"{B}GOBACK.\n"]
+NOTHING = ["", "      *> MOVE 0 TO FEE.\n", f"{B}CONTINUE.\n", f"{B}STOP RUN.\n", f"{B}GOBACK.\n"]
 
 
 def fee():

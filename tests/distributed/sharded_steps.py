@@ -19,7 +19,7 @@ from shapes import block_trainer, group_trainer, uneven_groups
 CASES = {
     "grpo-llama": (group_trainer, "llama", {}),
     "grpo-qwen2-lora": (group_trainer, "qwen2", {"lora": True, "gradient_checkpointing": True}),
-    "grpo-qwen2": (group_trainer, "qwen2", {"gradient_checkpointing": True}),
+    "grpo-qwen2": (group_trainer, "qwen2", {"gradient_checkpointing": True, "replay": 0.3}),
     "cpt-llama": (block_trainer, "llama", {}),
     "cpt-qwen2": (block_trainer, "qwen2", {"gradient_checkpointing": True}),
 }

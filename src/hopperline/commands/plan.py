@@ -120,8 +120,9 @@ def _describe_steps(recipe: Recipe, domain: Domain, workdir: Path | None) -> Ite
         grpo = recipe.grpo
         split = split_off_validation(list(read_rows(workdir / RL_PROMPTS / PROMPTS, Task)), grpo.val_tasks, recipe.seed)
         tasks, steps["grpo"] = len(split.train), grpo.steps(len(split.train), grpo.groups_per_step)
-        if shown := grpo.warm.steps * grpo.warm.batch_size:
-            yield f"warm  {grpo.warm.steps} steps, which show {shown:,} references: {shown / tasks:.2g} of each prompt"
+        if sft_steps := grpo.warm.steps_for(tasks):
+            shown = round(sft_steps * grpo.warm.batch_size * (1 - grpo.warm.replay))
+            yield f"warm  {sft_steps} steps, which show {shown:,} references: {shown / tasks:.2g} of each prompt"
         apart = f", with {len(split.val):,} more for validation" if split.val else ""
         yield f"grpo  {steps['grpo']} steps, for {tasks:,} prompts{apart}"
     for table, count in steps.items():

@@ -83,7 +83,7 @@ FACTS: Mapping[str, _Text | _Json] = {
     "JOB_LABELS": _STRINGS,
     "RUN_OPTIONS": _OPTIONS,
     "PREFLIGHT_OPTIONS": _OPTIONS,
-    "SERVE_MODEL": _Text(r"\w[\w./-]*", "a folder within the work folder, such as 06-grpo/model"),
+    "SERVE_MODEL": _Text(r"\w[\w./-]*", "a folder within the work folder, such as 07-eval/best"),
     "FABRIC_RESOURCES": _Json(dict[str, StrictInt | StrictStr], 'a JSON object, on one line, such as {"rdma/ib": 8}'),
     "FABRIC_ANNOTATIONS": _STRINGS,
     "FABRIC_NODE_SELECTOR": _STRINGS,

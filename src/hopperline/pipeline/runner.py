@@ -221,7 +221,7 @@ class Pipeline:
             log.info("%s: not reused from %s, since %s", stage.folder, self.reuse, why)
             return False
         with atomic_folder(self.workdir / stage.folder) as copy:
-            shutil.copytree(self.reuse / stage.folder, copy, dirs_exist_ok=True)
+            shutil.copytree(self.reuse / stage.folder, copy, symlinks=True, dirs_exist_ok=True)
             if find_damage(self.reuse, offered) or read_receipt(copy / RECEIPT) != offered:
                 raise InputError(f"{self.reuse / stage.folder} changed while it was being copied. Run again.")
         log.info("%s: reused from %s", stage.folder, self.reuse)

@@ -55,6 +55,7 @@ KNOWN = {
     "Qwen/Qwen2.5-Coder-14B": _known(152064, 5120, 13824, 48, 40, 8, 32768),
     "Qwen/Qwen2.5-Coder-32B": _known(152064, 5120, 27648, 64, 40, 8, 32768),
 }
+KNOWN |= {f"{name}-Instruct": shape for name, shape in KNOWN.items() if "Coder" in name}
 
 
 def from_config(config: dict[str, Any]) -> Architecture | None:

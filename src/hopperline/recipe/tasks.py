@@ -35,7 +35,7 @@ class Mining(Table):
     max_prompt_chars: Annotated[int, Field(ge=300)] = 9000
     max_answer_chars: Annotated[int, Field(ge=80)] = 4000
     tasks_per_paragraph: Positive = 3
-    repair: Literal["example", "ticket"] = "example"
+    requests: bool = False
 
 
 class SandboxSettings(Table):

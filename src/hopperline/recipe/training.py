@@ -54,12 +54,21 @@ class Cpt(Training):
         return self
 
 
+_Replayed = Annotated[float, Field(ge=0, lt=1)]
+
+
 class Sft(Table):
     steps: Count = 0
+    max_epochs: Amount = 0.0
     batch_size: Positive = 8
     micro_batch: Positive = 1
     learning_rate: Rate = 2e-5
-    replay: Annotated[float, Field(ge=0, lt=1)] = 0.0
+    replay: _Replayed = 0.0
+
+    def steps_for(self, tasks: int) -> int:
+        if not self.max_epochs:
+            return self.steps
+        return min(self.steps, math.ceil(self.max_epochs * tasks / (self.batch_size * (1 - self.replay))))
 
 
 class Grpo(Training):
@@ -78,6 +87,7 @@ class Grpo(Training):
     refills: Count = 2
     focus: bool = True  # the curriculum
     shuffle_rewards: bool = False
+    replay: _Replayed = 0.0
     val_tasks: Count = 0
     val_every_steps: Positive = 25
     warm: Sft = Sft()
@@ -85,7 +95,7 @@ class Grpo(Training):
     @property
     def sft_training(self) -> Training:
         """SFT (`grpo.warm`) has its own steps, batch and rate. Its workers, sharding and LoRA are GRPO's."""
-        own = self.warm.model_dump(exclude={"steps", "replay"}) | {"max_steps": self.warm.steps}
+        own = self.warm.model_dump(exclude={"steps", "max_epochs", "replay"}) | {"max_steps": self.warm.steps}
         return Training.model_validate(self.model_dump(include=set(Training.model_fields)) | own)
 
     @property

@@ -14,8 +14,8 @@ from hopperline.models.loading import ModelSource
 from hopperline.records import Result
 from hopperline.report.run import Evaluation, read_run
 from hopperline.stages import Context, Counts, Stage
-from hopperline.workdir.files import write_json, write_rows
-from hopperline.workdir.layout import EVAL, REPORT, RESULTS, SET_ASIDE, SUMMARY
+from hopperline.workdir.files import remove, write_json, write_rows
+from hopperline.workdir.layout import BEST, EVAL, MODELS, REPORT, RESULTS, SET_ASIDE, SUMMARY
 from hopperline.workdir.status import model_names
 
 if TYPE_CHECKING:
@@ -52,9 +52,22 @@ def run(context: Context) -> Counts:
     write_rows(context.out / RESULTS, results)
     write_rows(context.out / SET_ASIDE, set_aside)
     write_json(context.out / SUMMARY, {**summary, "set_aside": [row.id for row in set_aside]})
+    _link_best(context, best)
     tasks = {(suite, task.id): task for suite, members in eval_set.tasks.items() for task in members}
     write_report(context.out / REPORT, [read_run(context.workdir, Evaluation(summary, results, tasks, set_aside))])
     return {"tasks": {name: suite["tasks"] for name, suite in summary["suites"].items()}, "set_aside": len(set_aside)}
+
+
+def _link_best(context: Context, best: str) -> None:
+    """Gives the best model one path, whichever it is, for a manifest to name."""
+    remove(context.out / BEST)
+    if best == "base":
+        log.warning("No trained model did as well as base, so there is no %s/%s to serve.", EVAL, BEST)
+        return
+    try:
+        (context.out / BEST).symlink_to(Path("..", MODELS[best]))
+    except OSError as error:
+        log.warning("Cannot link %s/%s on this volume (%s). Serve %s.", EVAL, BEST, error.strerror, MODELS[best])
 
 
 def _run_job(context: Context, job: "EvalJob") -> list[Result]:

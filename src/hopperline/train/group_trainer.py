@@ -15,6 +15,7 @@ from typing import Any
 
 import torch
 from datasets import Dataset
+from torch.nn.functional import cross_entropy
 from torch.utils.data import DataLoader
 from trl import GRPOTrainer
 from trl.models.utils import disable_gradient_checkpointing
@@ -39,6 +40,14 @@ class _Row:
 
 
 _PADDING = _Row([0], [0], [0], [0.0], 0.0)
+
+
+@dataclass(frozen=True)
+class ReplayLoss:
+    """`weight` times the mean cross-entropy of a step's windows of text is added to the GRPO loss."""
+
+    weight: float
+    windows: Callable[[int], Sequence[Sequence[int]]]
 
 
 def micro_batches(groups: int, group_size: int, micro_batch: int, ranks: int) -> int:
@@ -72,12 +81,16 @@ class GroupTrainer(Sharded, GRPOTrainer):
         next_groups: Callable[[int], list[TrajectoryGroup]],
         corrects_sampler: bool = False,
         attention: str = "sdpa",
+        replay: ReplayLoss | None = None,
         **options: Any,
     ) -> None:
-        """`next_groups` takes the number of finished steps, and must give every rank the same groups."""
+        """`next_groups` takes the number of finished steps, and must give every rank the same groups.
+
+        With `replay`, the last of a step's passes is of replayed text.
+        """
         super().__init__(reward_funcs=_scored_by_rollout, train_dataset=Dataset.from_dict({"prompt": [""]}), **options)
         self.use_vllm = corrects_sampler  # set this late, it only turns on the loss's importance weights
-        self._next_groups = next_groups
+        self._next_groups, self._replay = next_groups, replay
         self._waiting: list[dict[str, Any]] = []
         self._current: dict[str, Any] = {}
         self.gap_sum, self.gap_tokens = 0.0, 0
@@ -97,13 +110,38 @@ class GroupTrainer(Sharded, GRPOTrainer):
             groups = self._next_groups(self.state.global_step)
             self._choose_path(groups)
             self._waiting = self._split_into_passes(groups)
+            if self._replay:
+                self._waiting.append(self._replay_batch(self._replay))
             self.gap_sum, self.gap_tokens = 0.0, 0
         self._current = batch = self._waiting.pop(0)
+        if "replay_weights" in batch:
+            return batch
         if not self._shares:
             self._count_plain_passes(batch["rows"])
         if self.beta:
             batch["ref_per_token_logps"] = self._reference_logprobs(batch)
         return batch
+
+    def compute_loss(self, model: Any, inputs: Any, *arguments: Any, **options: Any) -> Any:
+        if "replay_weights" not in inputs:
+            return super().compute_loss(model, inputs, *arguments, **options)
+        logits = model(input_ids=inputs["ids"][:, :-1], use_cache=False).logits
+        losses = cross_entropy(logits.flatten(0, 1).float(), inputs["ids"][:, 1:].flatten(), reduction="none")
+        return (losses * inputs["replay_weights"].flatten()).sum()
+
+    def _replay_batch(self, replay: ReplayLoss) -> dict[str, Any]:
+        windows, ranks = replay.windows(self.state.global_step), self.accelerator.num_processes
+        weight = replay.weight * ranks / sum(len(each) - 1 for each in windows)  # gradients are a mean over the ranks
+        mine = [(each, weight) for each in windows[self.accelerator.process_index :: ranks]] or [([0, 0], 0.0)]
+        positions = [position for each, _ in mine for position in range(len(each) - 1)]
+        self.meter.count(positions, len(positions), backward=True)
+        return {
+            "ids": self._pad([each for each, _ in mine]),
+            "replay_weights": self._pad([[share] * (len(each) - 1) for each, share in mine]),
+        }
+
+    def _pad(self, values: Sequence[Sequence[float]], side: str = "right") -> Any:
+        return pad([torch.tensor(value) for value in values], padding_side=side).to(self.accelerator.device)
 
     def _choose_path(self, groups: list[TrajectoryGroup]) -> None:
         probe = self._batch(_probe(groups[0]), 0)
@@ -125,23 +163,20 @@ class GroupTrainer(Sharded, GRPOTrainer):
     def _split_into_passes(self, groups: list[TrajectoryGroup]) -> list[dict[str, Any]]:
         mine = groups[self.accelerator.process_index :: self.accelerator.num_processes]
         rows = [row for group in mine for row in _rows(group)]
-        size, passes = self.args.per_device_train_batch_size, self.args.gradient_accumulation_steps
+        size, passes = self.args.per_device_train_batch_size, self.args.gradient_accumulation_steps - bool(self._replay)
         tokens = sum(sum(each.loss_mask) for group in groups for each in group.trajectories)
         rows += [_PADDING] * (size * passes - len(rows))  # TRL's loss gathers a value for each row from every rank
         return [self._batch(rows[n * size : (n + 1) * size], tokens) for n in range(passes)]
 
     def _batch(self, rows: list[_Row], tokens_in_step: int) -> dict[str, Any]:
-        def pad_rows(values: list[Sequence[float]], side: str = "right") -> Any:
-            return pad([torch.tensor(value) for value in values], padding_side=side).to(self.accelerator.device)
-
         return {
             "rows": rows,
-            "prompt_ids": pad_rows([row.prompt for row in rows], "left"),
-            "prompt_mask": pad_rows([[1] * len(row.prompt) for row in rows], "left"),
-            "completion_ids": pad_rows([row.completion for row in rows]),
-            "completion_mask": pad_rows([[1] * len(row.completion) for row in rows]),
-            "tool_mask": pad_rows([row.loss_mask for row in rows]),
-            "sampling_per_token_logps": pad_rows([row.logprobs for row in rows]),
+            "prompt_ids": self._pad([row.prompt for row in rows], "left"),
+            "prompt_mask": self._pad([[1] * len(row.prompt) for row in rows], "left"),
+            "completion_ids": self._pad([row.completion for row in rows]),
+            "completion_mask": self._pad([[1] * len(row.completion) for row in rows]),
+            "tool_mask": self._pad([row.loss_mask for row in rows]),
+            "sampling_per_token_logps": self._pad([row.logprobs for row in rows]),
             "advantages": torch.tensor([row.advantage for row in rows], device=self.accelerator.device),
             "num_items_in_batch": torch.tensor(float(tokens_in_step), device=self.accelerator.device),
         }

@@ -1,5 +1,6 @@
 """GRPO: joins the rollouts to the trainer. `grpo_arguments` chooses the GRPO loss, which is TRL's."""
 
+import math
 import textwrap
 from contextlib import closing
 from statistics import fmean
@@ -16,10 +17,11 @@ from hopperline.train import ranks
 from hopperline.train.alarms import grpo_alarms
 from hopperline.train.feed import ROLLOUT_STATE, BatchFeed
 from hopperline.train.fit import fit, training_process
-from hopperline.train.group_trainer import GroupTrainer, micro_batches
+from hopperline.train.group_trainer import GroupTrainer, ReplayLoss, micro_batches
 from hopperline.train.job import Job
 from hopperline.train.metrics import Metrics, measure_speed, summarise
 from hopperline.train.policy import OwnPolicy, VllmPolicy
+from hopperline.train.replay import Replay
 from hopperline.train.supervisor import Supervisor
 from hopperline.train.validation import Validation
 from hopperline.train.validation_slice import ValidationSplit
@@ -33,7 +35,7 @@ def grpo_arguments(job: Job, steps: int) -> dict[str, Any]:
     settings = job.recipe.grpo
     passes = micro_batches(settings.groups_per_step, settings.group_size, settings.micro_batch, settings.workers)
     return {
-        **job.arguments(steps, passes),
+        **job.arguments(steps, passes + bool(settings.replay)),
         "lr_scheduler_type": "constant_with_warmup",
         "num_generations": settings.group_size,
         "max_completion_length": settings.max_new_tokens,
@@ -68,6 +70,12 @@ def has_begun(job: Job) -> bool:
     return (latest := job.checkpoints.latest()) is not None and (latest / ROLLOUT_STATE).exists()
 
 
+def _replay_loss(job: Job) -> ReplayLoss:
+    settings, replay = job.recipe.grpo, Replay.of_run(job)
+    each = math.ceil(settings.replay * settings.batch_size)
+    return ReplayLoss(settings.replay, lambda step: [replay.window(step * each + n, "grpo") for n in range(each)])
+
+
 class _Loop:
     """What happens around each of the trainer's steps."""
 
@@ -81,6 +89,7 @@ class _Loop:
             self._next_groups,
             corrects_sampler=settings.sampler != "transformers",
             attention=settings.attention,
+            replay=_replay_loss(job) if settings.replay else None,
             model=job.load_model(),
             args=arguments,
             processing_class=job.start.tokenizer(),

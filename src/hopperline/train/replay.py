@@ -1,26 +1,42 @@
-"""Replay: plain text among SFT's examples, so that the model keeps what it knew of the corpus and of all else."""
+"""Replay: plain text in SFT and GRPO, so that the model keeps what it knew of the corpus and of all else."""
 
 import inspect
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from importlib import import_module
-from itertools import count
 from pydoc_data.topics import topics
+from typing import Self
 
+from hopperline.domains.registry import load_domain
 from hopperline.records import seeded_uniform
 from hopperline.renderers.chat import Renderer
+from hopperline.train.job import Job
+from hopperline.workdir.layout import read_documents
 
-WINDOW_TOKENS = 192
+_WINDOW_TOKENS = 192
 _CHARS_A_TOKEN = 12  # at most, even in indented code
 _MODULES = ("argparse", "calendar", "configparser", "difflib", "heapq", "shutil", "statistics", "textwrap")
 
 
-def windows(corpus: Sequence[str], renderer: Renderer, length: int, seed: int) -> Iterator[list[int]]:
-    """Two in three are from the corpus. The rest are English and code from Python's own manual and library."""
-    general = ["\n".join(topics.values()), "\n".join(inspect.getsource(import_module(name)) for name in _MODULES)]
-    own = "\n".join(corpus)
-    for number in count():
-        text = own if own and number % 3 else general[number % 2]
-        start = text.rfind("\n", 0, int(seeded_uniform(seed, "replay", number) * len(text))) + 1
-        ids = [*renderer.start, *renderer.encode(text[start : start + length * _CHARS_A_TOKEN])][:length]
-        if len(ids) > 1:
-            yield ids
+class Replay:
+    """Two windows in three are from the corpus. The rest are English and code from Python's own manual and library."""
+
+    def __init__(self, corpus: Sequence[str], renderer: Renderer, length: int, seed: int) -> None:
+        library = "\n".join(inspect.getsource(import_module(name)) for name in _MODULES)
+        self._general, self._own = ["\n".join(topics.values()), library], "\n".join(corpus)
+        self._renderer, self._length, self._seed = renderer, length, seed
+
+    @classmethod
+    def of_run(cls, job: Job) -> Self:
+        has_corpus = load_domain(job.recipe).corpus is not None
+        corpus = [each.text for each in read_documents(job.out.parent, "train")] if has_corpus else []
+        return cls(corpus, job.renderer(), min(_WINDOW_TOKENS, job.context_tokens), job.recipe.seed)
+
+    def window(self, number: int, step_name: str = "sft") -> list[int]:
+        """It depends on its arguments and the seed alone, so a run that resumes gets the same."""
+        text, chars = (
+            self._own if self._own and number % 3 else self._general[number % 2],
+            self._length * _CHARS_A_TOKEN,
+        )
+        place = int(seeded_uniform(self._seed, "replay", step_name, number) * max(len(text) - chars, 0))
+        start = text.rfind("\n", 0, place) + 1
+        return [*self._renderer.start, *self._renderer.encode(text[start : start + chars])][: self._length]

@@ -19,10 +19,9 @@ from hopperline.train.alarms import not_finite
 from hopperline.train.fit import fit, training_process
 from hopperline.train.job import Job
 from hopperline.train.packing import IGNORED
-from hopperline.train.replay import WINDOW_TOKENS, windows
+from hopperline.train.replay import Replay
 from hopperline.train.sharding import Sharded
 from hopperline.train.supervisor import Supervisor
-from hopperline.workdir.layout import read_documents
 
 
 @dataclass(frozen=True)
@@ -69,9 +68,7 @@ def _interleave_origins(tasks: Sequence[Task], seed: int, epoch: int) -> list[Ta
 
 def _with_replay(job: Job, examples: Sequence[SftExample], share: float) -> list[SftExample]:
     """As many rows in all, with the replayed ones spread evenly among them."""
-    has_corpus = load_domain(job.recipe).corpus is not None
-    corpus = [each.text for each in read_documents(job.out.parent, "train")] if has_corpus else []
-    texts = windows(corpus, job.renderer(), min(WINDOW_TOKENS, job.context_tokens), job.recipe.seed)
+    texts = map(Replay.of_run(job).window, count())
     replayed, own = (SftExample(ids, [1] * len(ids)) for ids in texts), iter(examples)
     return [next(replayed if int((row + 1) * share) > int(row * share) else own) for row in range(len(examples))]
 
@@ -92,7 +89,7 @@ def collate(batch: Sequence[SftExample]) -> dict[str, Any]:
 def train(job: Job, tasks: Sequence[Task]) -> None:
     """Runs on every worker."""
     settings, renderer = job.settings, job.renderer()
-    steps, size = settings.max_steps, settings.batch_size
+    steps, size = job.recipe.grpo.warm.steps_for(len(tasks)), settings.batch_size
     shown = draw_examples(tasks, renderer, load_domain(job.recipe), job.context_tokens, steps * size, job.recipe.seed)
     if share := job.recipe.grpo.warm.replay:
         shown = _with_replay(job, shown, share)

@@ -32,6 +32,8 @@ READS: Mapping[str, Mapping[str, tuple[str, ...]]] = {
 """For each stage in order: the earlier stages, and how the names of the files that it reads from them start."""
 
 MODELS = {"base": f"{CPT}/base", "cpt": f"{CPT}/model", "warm": f"{GRPO}/warm", "grpo": f"{GRPO}/model"}
+BEST = "best"
+"""In stage 07's folder, a link to one of those."""
 """Each is trained from the one before. `warm` is the model after SFT. `base` is stored only if it is random."""
 
 

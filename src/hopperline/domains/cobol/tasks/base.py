@@ -13,7 +13,7 @@ from hopperline.domains.cobol.syntax.outline import paragraphs
 from hopperline.domains.cobol.syntax.source import AREA_A, INDICATOR, RIGHT_MARGIN, WORD, Format, mask_literals
 from hopperline.domains.cobol.syntax.statements import SCOPE_ENDS, VERBS, has_statement, targets
 from hopperline.domains.cobol.syntax.tokens import Token, Unminable, tokenise
-from hopperline.domains.interface import Split, TaskSet
+from hopperline.domains.interface import Domain, Split, TaskSet
 from hopperline.records import Document, Score
 
 WITH_WARNINGS = 0.7
@@ -24,6 +24,14 @@ C = TypeVar("C", bound=CobolTask)
 
 class CobolTaskSet(TaskSet[C]):
     """A kind whose reference is COBOL."""
+
+    default_with_requests: bool | None = None
+    """Whether a recipe with `mining.requests` gets this kind without naming it. None leaves the kind's defaults."""
+
+    def __init__(self, domain: Domain) -> None:
+        super().__init__(domain)
+        if self.recipe.mining.requests and self.default_with_requests is not None:
+            self.is_default_suite = self.trains_by_default = self.default_with_requests
 
     def answer_views(self, task: C) -> Iterable[list[str]]:
         return normalized_views(task.reference, task.format) if self.from_sources else ()

@@ -34,6 +34,7 @@ _ARITHMETIC = {"+", "-", "*", "/", "**"}
 class Complete(MinedParagraphTaskSet):
     kind = "complete"
     is_default_suite = trains_by_default = True
+    default_with_requests = False
 
     def from_paragraph(self, builder: MinedTaskBuilder) -> Iterator[ParagraphTask]:
         """The examples show every statement that a hidden test runs, and tell it from each mutant that one catches."""

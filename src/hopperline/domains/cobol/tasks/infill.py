@@ -36,6 +36,7 @@ class _Gap(NamedTuple):
 class Infill(RequestTaskSet[InfillTask]):
     kind = "infill"
     row = InfillTask
+    default_with_requests = True
 
     def from_listing(self, requests: RequestBuilder) -> Iterator[InfillTask]:
         listing, text = requests.listing, requests.listing.text

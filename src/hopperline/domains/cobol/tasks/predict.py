@@ -33,6 +33,7 @@ class Predict(MinedTaskSet[PredictTask]):
     kind = "predict"
     row = PredictTask
     is_default_suite = trains_by_default = True
+    default_with_requests = False
 
     def from_paragraph(self, builder: MinedTaskBuilder) -> Iterator[PredictTask]:
         mined, observed = builder.mined, builder.mined.observed

@@ -23,7 +23,7 @@ class Repair(MinedParagraphTaskSet):
         return Tickets(self.domain) if hasattr(task, "suite") else self
 
     def from_paragraph(self, builder: MinedTaskBuilder) -> Iterator[Any]:
-        is_ticket = self.recipe.mining.repair == "ticket"
+        is_ticket = self.recipe.mining.requests
         return Tickets(self.domain).from_paragraph(builder) if is_ticket else self._by_example(builder)
 
     def _by_example(self, builder: MinedTaskBuilder) -> Iterator[ParagraphTask]:

@@ -16,6 +16,7 @@ _DRAWS = 3  # each gives a change other old values, and other words
 class Edit(RequestTaskSet[RequestTask]):
     kind = "edit"
     row = RequestTask
+    default_with_requests = True
 
     def from_listing(self, requests: RequestBuilder) -> Iterator[RequestTask]:
         tried = requests.tried(_asked(requests), lambda each: each[1], self.domain.sandbox)

@@ -24,6 +24,7 @@ class Programs(CobolTaskSet[ProgramTask]):
     kind = KIND
     row = ProgramTask
     from_sources = False
+    default_with_requests = True
 
     def build(self, split: Split) -> Iterator[ProgramTask]:
         return (draw_task(split.name, number, self.recipe.seed) for number in range(1, split.limits.programs + 1))

@@ -20,6 +20,7 @@ from hopperline.records import Document, Origin, Score
 
 class GapTaskSet(CobolTaskSet[GapTask]):
     row = GapTask
+    default_with_requests = False
 
     @abstractmethod
     def places(self, gaps: Gaps) -> Iterable[Place]: ...
