@@ -24,8 +24,12 @@ def with_recipe(terminal, **values):
     return terminal.but(RECIPE="mine.toml")
 
 
-def test_the_example_is_for_cobol_32b_as_it_stands(terminal):
-    assert recipe_in_pods(terminal) == resolve("cobol-32b")[0].model_dump()
+@pytest.mark.parametrize(("release", "requests"), [("0.1", False), ("0.2", True)])
+def test_a_pod_reads_cobol_32b_as_the_release_that_began_its_work_folder_shipped_it(terminal, release, requests):
+    (file := terminal.folder / "recipe.toml").write_text(tomli_w.dumps(recipe_in_pods(terminal)))
+    recipe = resolve(str(file), release=release)[0]
+    assert recipe == resolve(f"cobol-32b@{release}")[0]
+    assert recipe.mining.requests is requests
 
 
 def test_the_manifests_use_exactly_the_variables_that_are_exported(terminal):

@@ -140,7 +140,8 @@ def test_the_policies_close_every_pod_and_open_ray_only_to_ray_and_its_operator(
 def test_a_pods_recipe_file_is_a_recipe(objects, tmp_path):
     text = of_kind(objects, "ConfigMap")[0]["data"]["recipe.toml"]
     (tmp_path / "recipe.toml").write_text(text)
-    assert tomllib.loads(hopperline("recipes", tmp_path / "recipe.toml").out) == tomllib.loads(text)
+    todays = {table: values for table, values in tomllib.loads(text).items() if table != "in_release"}
+    assert tomllib.loads(hopperline("recipes", tmp_path / "recipe.toml").out) == todays
 
 
 @contextmanager

@@ -35,13 +35,16 @@ def load_domain(recipe: Recipe) -> Domain:
 def resolve(
     name: str, overrides: Sequence[str] = (), sources: Sequence[str] = (), release: str = RELEASE
 ) -> tuple[Recipe, Domain]:
-    """Also checks the keys that only the domain can judge, and fills in its reward weights."""
     if release != RELEASE:
         log.info(
             "Release %s began this work folder, so a shipped recipe's NAME means NAME@%s. For today's, write NAME@%s.",
             *(release, release, RELEASE),
         )
-    recipe = load_recipe(name, overrides, sources, release)
+    return with_domain(load_recipe(name, overrides, sources, release))
+
+
+def with_domain(recipe: Recipe) -> tuple[Recipe, Domain]:
+    """Checks the keys that only the domain can judge, and fills in its reward weights."""
     if own := own_file(recipe.domain):  # workers start in other folders
         recipe = recipe.model_copy(update={"domain": f"{own.path.expanduser().absolute()}{own.suffix}"})
     domain = load_domain(recipe)

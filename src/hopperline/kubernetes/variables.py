@@ -4,7 +4,7 @@ import json
 import re
 import shlex
 from collections.abc import Iterable, Mapping
-from contextlib import chdir
+from contextlib import chdir, suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -12,10 +12,12 @@ from typing import Any
 import tomli_w
 from pydantic import StrictInt, StrictStr, TypeAdapter, ValidationError
 
-from hopperline.domains.registry import resolve
+from hopperline import RELEASE
+from hopperline.domains.registry import with_domain
 from hopperline.errors import InputError
 from hopperline.kubernetes.volume import as_pods_see
 from hopperline.recipe import Recipe
+from hopperline.recipe.loading import IN_RELEASE, load_recipe, released_recipes
 
 Variables = dict[str, str]
 _REQUEST = "RECIPE_REQUEST"
@@ -126,9 +128,19 @@ class RecipeRequest:
     def with_overrides(self, overrides: Iterable[str]) -> "RecipeRequest":
         return replace(self, overrides=(*self.overrides, *overrides))
 
-    def resolve(self) -> Recipe:
+    def resolve(self, release: str = RELEASE) -> Recipe:
         with chdir(self.folder or "."):
-            return as_pods_see(resolve(self.name, self.overrides, self.sources)[0])
+            return as_pods_see(with_domain(load_recipe(self.name, self.overrides, self.sources, release))[0])
+
+    def _for_pods(self, recipe: Recipe) -> dict[str, Any]:
+        """Only a pod can see which release began the work folder, so it gets the recipe as each would resolve it."""
+        values, earlier = recipe.model_dump(), {}
+        for release in released_recipes():
+            with suppress(InputError):  # the user's own changes may suit only today's recipe
+                then = self.resolve(release).model_dump()
+                if changed := {table: value for table, value in then.items() if value != values[table]}:
+                    earlier[release] = changed
+        return values | ({IN_RELEASE: earlier} if earlier else {})
 
     def variables(self) -> Variables:
         recipe = self.resolve()
@@ -140,7 +152,7 @@ class RecipeRequest:
             "PREFLIGHT_GPUS": recipe.cluster.gpus_per_node,
         }
         return {name: str(value) for name, value in shape.items()} | {
-            "RECIPE_TOML": _yaml_string(tomli_w.dumps(recipe.model_dump()))
+            "RECIPE_TOML": _yaml_string(tomli_w.dumps(self._for_pods(recipe)))
         }
 
     def exports(self) -> str:

@@ -19,6 +19,8 @@ from hopperline.recipe.table import flatten
 
 SHIPPED = Path(__file__).parents[1] / "recipes"
 _RELEASED = Path(__file__).with_name("released.toml")
+IN_RELEASE = "in_release"
+"""In the recipe that pods get: release → the tables that differ in a work folder which that release began."""
 _DEFAULTS = {key: value for key, value, _ in flatten(Recipe())}
 
 
@@ -77,6 +79,8 @@ def _read(path: Path, release: str, extending: tuple[Path, ...]) -> dict[str, An
         raise InputError(f"Cannot read the recipe {path}: {error}.") from None
     if not values:
         raise InputError(f'The recipe {path} is empty. Start it with a line such as: extends = "cobol-cpu"')
+    if isinstance(earlier := values.pop(IN_RELEASE, None), dict):
+        values = _merge(values, earlier.get(release, {}))
     _anchor_paths(values, path.parent)
     if (parent := values.pop("extends", None)) is None:
         return values
