@@ -30,7 +30,8 @@ def test_trl_deepspeed_vllm_and_ray_read_what_the_recipe_says(built, case):
     recipe, read = load_recipe(name, overrides), built[case]
     for table, settings in (("cpt", recipe.cpt), ("grpo", recipe.grpo)):
         assert read[table]["bf16"]
-        assert read[table]["batch"] * settings.workers == settings.batch_size
+        replay_pass = settings.micro_batch if table == "grpo" and settings.replay else 0
+        assert (read[table]["batch"] - replay_pass) * settings.workers == settings.batch_size
         assert (read[table].get("zero"), read[table].get("fsdp")) == {
             "none": (None, None),
             "zero3": (3, None),
