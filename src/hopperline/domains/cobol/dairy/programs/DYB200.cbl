@@ -1,0 +1,146 @@
+       IDENTIFICATION DIVISION.
+       PROGRAM-ID. DYB200.
+      *----------------------------------------------------------
+      * PRICE THE MONTH'S MILK, AND START EACH PAY RECORD.
+      * 11/94  FAT AND PROTEIN PAID FOR SEPARATELY.
+      * 04/08  VOLUME BONUS.
+      * 04/15  QUOTA LEVY WITHDRAWN.
+      *----------------------------------------------------------
+       ENVIRONMENT DIVISION.
+       INPUT-OUTPUT SECTION.
+       FILE-CONTROL.
+           SELECT COL-FILE ASSIGN TO COLMONTH FILE STATUS COL-FS.
+           SELECT PAY-FILE ASSIGN TO PAYOUT.
+           SELECT MEM-FILE ASSIGN TO DYMEMB
+               ORGANIZATION INDEXED ACCESS RANDOM
+               RECORD KEY MEM-NO FILE STATUS MEM-FS.
+           SELECT QLY-FILE ASSIGN TO DYQUAL
+               ORGANIZATION INDEXED ACCESS RANDOM
+               RECORD KEY QLY-MEMBER FILE STATUS QLY-FS.
+           SELECT PRC-FILE ASSIGN TO DYPRIC
+               ORGANIZATION INDEXED ACCESS RANDOM
+               RECORD KEY PRC-CONTRACT FILE STATUS PRC-FS.
+       DATA DIVISION.
+       FILE SECTION.
+       FD  COL-FILE.
+       COPY DYCOLL REPLACING ==:P:== BY ==COL==.
+       FD  PAY-FILE.
+       COPY DYPAYR.
+       FD  MEM-FILE.
+       COPY DYMEMB.
+       FD  QLY-FILE.
+       COPY DYQUAL.
+       FD  PRC-FILE.
+       COPY DYPRIC.
+       WORKING-STORAGE SECTION.
+       01  COL-FS                  PIC XX.
+       01  MEM-FS                  PIC XX.
+       01  QLY-FS                  PIC XX.
+       01  PRC-FS                  PIC XX.
+       01  WS-WARM-LTRS            PIC S9(7) COMP-3.
+       01  WS-PAID-LTRS            PIC S9(7) COMP-3.
+       01  WS-SOLIDS-PPL           PIC S99V999 COMP-3.
+       01  WS-BONUS-PPL            PIC S9V999 COMP-3.
+       01  WS-OVER-QUOTA           PIC S9(9) COMP-3.
+       COPY DYBNDP.
+       COPY DYCTLC.
+       COPY DYERRW.
+       PROCEDURE DIVISION.
+       0000-MAIN.
+           ACCEPT CTL-CARD FROM SYSIN
+           OPEN INPUT COL-FILE MEM-FILE QLY-FILE PRC-FILE
+                OUTPUT PAY-FILE
+           READ COL-FILE
+           PERFORM 1000-ONE-MEMBER UNTIL COL-FS NOT = '00'
+           CLOSE COL-FILE MEM-FILE QLY-FILE PRC-FILE PAY-FILE
+           GOBACK.
+       1000-ONE-MEMBER.
+           INITIALIZE PAY-REC WS-WARM-LTRS
+           MOVE COL-MEMBER TO PAY-MEMBER
+           MOVE CTL-PERIOD TO PAY-PERIOD
+           PERFORM 1100-ADD-TICKET UNTIL COL-FS NOT = '00'
+               OR COL-MEMBER NOT = PAY-MEMBER
+           PERFORM 2000-FIND-TERMS
+           PERFORM 3000-SOLIDS
+           PERFORM 3100-HYGIENE
+           PERFORM 3200-VOLUME-BONUS
+           PERFORM 4000-PRICE
+           PERFORM 4100-VALUE
+      *    PERFORM 5000-QUOTA-LEVY
+           WRITE PAY-REC.
+       1100-ADD-TICKET.
+           IF COL-GOOD OR COL-WARM
+               ADD COL-LITRES TO PAY-LITRES
+               ADD 1 TO PAY-STOPS
+           END-IF
+           IF COL-WARM
+               ADD COL-LITRES TO WS-WARM-LTRS
+           END-IF
+           READ COL-FILE.
+       2000-FIND-TERMS.
+           MOVE PAY-MEMBER TO MEM-NO
+           READ MEM-FILE
+           MOVE MEM-CONTRACT TO PRC-CONTRACT PAY-CONTRACT
+           READ PRC-FILE
+           IF MEM-FS NOT = '00' OR PRC-FS NOT = '00'
+               MOVE 'DY201E NO TERMS FOR MEMBER' TO ERR-TEXT
+               MOVE PAY-MEMBER TO ERR-MEMBER
+               CALL 'DYS990' USING ERR-AREA
+           END-IF.
+      * STEPS ARE FOR EACH TENTH OF A PER CENT FROM STANDARD.
+       3000-SOLIDS.
+           MOVE PAY-MEMBER TO QLY-MEMBER
+           READ QLY-FILE INVALID KEY INITIALIZE QLY-REC END-READ
+           MOVE 0 TO WS-SOLIDS-PPL
+           IF QLY-MEASURED
+               COMPUTE WS-SOLIDS-PPL ROUNDED =
+                   (QLY-FAT - 4.00) * 10 * PRC-FAT-STEP
+               IF NOT MEM-LIQUID
+                   COMPUTE WS-SOLIDS-PPL ROUNDED = WS-SOLIDS-PPL
+                       + (QLY-PROT - 3.30) * 10 * PRC-PROT-STEP
+               END-IF
+           END-IF.
+       3100-HYGIENE.
+           MOVE QLY-SCC TO BND-SCC
+           MOVE QLY-BACTO TO BND-BACTO
+           MOVE MEM-CONTRACT TO BND-CONTRACT
+           CALL 'DYS920' USING BND-PARMS
+           IF BND-GRADE = 'U' OR MEM-SUSPENDED
+               SET PAY-HELD TO TRUE
+           END-IF.
+       3200-VOLUME-BONUS.
+           EVALUATE TRUE
+               WHEN MEM-ON-NOTICE
+                   MOVE 0 TO WS-BONUS-PPL
+               WHEN PAY-LITRES >= 250000
+                   MOVE 0.9 TO WS-BONUS-PPL
+               WHEN PAY-LITRES >= 60000
+                   COMPUTE WS-BONUS-PPL = PAY-LITRES / 300000
+               WHEN OTHER
+                   MOVE 0.05 TO WS-BONUS-PPL
+           END-EVALUATE.
+       4000-PRICE.
+           COMPUTE PAY-PPL = PRC-BASE + WS-SOLIDS-PPL + BND-PPL
+               + WS-BONUS-PPL
+           IF NOT MEM-ORGANIC OR PRC-SEASON > 0
+               ADD PRC-SEASON TO PAY-PPL
+           END-IF
+           IF PAY-PPL < PRC-BASE / 2
+               COMPUTE PAY-PPL ROUNDED = PRC-BASE / 2
+           END-IF.
+      * WATER IS NOT PAID FOR, AND WARM MILK LOSES 2 PENCE.
+       4100-VALUE.
+           COMPUTE WS-PAID-LTRS ROUNDED =
+               PAY-LITRES * (100 - QLY-WATER-PCT) / 100
+           COMPUTE PAY-GROSS ROUNDED =
+               (WS-PAID-LTRS * PAY-PPL - WS-WARM-LTRS * 2) / 100
+           IF PAY-GROSS > MEM-AVG-PAY * 3 AND MEM-AVG-PAY > 0
+               SET PAY-HELD TO TRUE
+           END-IF
+           MOVE PAY-GROSS TO PAY-NET.
+       5000-QUOTA-LEVY.
+           COMPUTE WS-OVER-QUOTA =
+               MEM-YTD-LTRS + PAY-LITRES - MEM-LYR-LTRS
+           IF WS-OVER-QUOTA > 0 AND CTL-MONTH = 3
+               COMPUTE PAY-NET = PAY-NET - WS-OVER-QUOTA * 0.24
+           END-IF.

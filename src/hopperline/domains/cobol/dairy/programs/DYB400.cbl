@@ -1,0 +1,128 @@
+       IDENTIFICATION DIVISION.
+       PROGRAM-ID. DYB400.
+      * YEARLY RUN OF THE SHARE REGISTER.  PAY INTEREST AT THE
+      * CARD'S RATE, TURN RETENTIONS INTO SHARES, RESET TARGETS,
+      * AND REPAY THOSE WHO HAVE LEFT OVER FIVE YEARS.
+      * THE CARD'S AMOUNT IS WHAT THE BOARD ALLOWS FOR REPAYMENT.
+       ENVIRONMENT DIVISION.
+       INPUT-OUTPUT SECTION.
+       FILE-CONTROL.
+           SELECT SHR-FILE ASSIGN TO DYSHAR
+               ORGANIZATION INDEXED ACCESS SEQUENTIAL
+               RECORD KEY SHR-MEMBER FILE STATUS SHR-FS.
+           SELECT MEM-FILE ASSIGN TO DYMEMB
+               ORGANIZATION INDEXED ACCESS RANDOM
+               RECORD KEY MEM-NO FILE STATUS MEM-FS.
+           SELECT WAR-FILE ASSIGN TO WARRANTS.
+       DATA DIVISION.
+       FILE SECTION.
+       FD  SHR-FILE.
+       COPY DYSHAR.
+       FD  MEM-FILE.
+       COPY DYMEMB.
+       FD  WAR-FILE.
+       01  WAR-REC.
+           05  WAR-MEMBER          PIC 9(6).
+           05  WAR-INTEREST        PIC 9(5)V99.
+           05  WAR-REPAID          PIC 9(7).
+       WORKING-STORAGE SECTION.
+       01  SHR-FS                  PIC XX.
+       01  MEM-FS                  PIC XX.
+       01  WS-INT                  PIC S9(5)V99 COMP-3.
+       01  WS-BLOCKS               PIC S9(7) COMP-3.
+       01  WS-ODD                  PIC S9(3)V99 COMP-3.
+       01  WS-TRANCHE              PIC S9(7) COMP-3.
+       01  WS-FUND                 PIC S9(9) COMP-3.
+       COPY DYCTLC.
+       COPY DYERRW.
+       PROCEDURE DIVISION.
+       A-CONTROL SECTION.
+       A-010.
+           ACCEPT CTL-CARD FROM SYSIN.
+           MOVE CTL-AMOUNT TO WS-FUND.
+           OPEN I-O SHR-FILE INPUT MEM-FILE OUTPUT WAR-FILE.
+           PERFORM B-HOLDER UNTIL SHR-FS NOT = '00'.
+           CLOSE SHR-FILE MEM-FILE WAR-FILE.
+           STOP RUN.
+       B-HOLDER SECTION.
+       B-010.
+           READ SHR-FILE NEXT AT END GO TO B-999.
+           MOVE SHR-MEMBER TO MEM-NO WAR-MEMBER.
+           MOVE ZERO TO WAR-INTEREST WAR-REPAID.
+           READ MEM-FILE INVALID KEY MOVE 'C' TO MEM-STATUS.
+       B-020.
+           PERFORM C-INTEREST.
+           IF MEM-CEASED
+               PERFORM F-REPAY
+           ELSE
+               PERFORM D-ALLOT
+               PERFORM E-TARGET.
+           PERFORM G-WARRANT.
+       B-999.
+           EXIT.
+       C-INTEREST SECTION.
+       C-010.
+           IF SHR-YEARS-OUT > 0
+               COMPUTE WS-INT = SHR-HELD * CTL-RATE / 200
+           ELSE
+               COMPUTE WS-INT ROUNDED =
+                   (SHR-HELD + SHR-RETAINED / 2) * CTL-RATE / 100.
+           ADD WS-INT TO SHR-INT-DUE.
+       C-020.
+           IF SHR-REINVEST AND NOT MEM-CEASED
+               ADD SHR-INT-DUE TO SHR-RETAINED
+               MOVE ZERO TO SHR-INT-DUE
+           ELSE
+               IF SHR-INT-DUE NOT < 10
+                   MOVE SHR-INT-DUE TO WAR-INTEREST
+                   MOVE ZERO TO SHR-INT-DUE.
+      * SHARES ARE ALLOTTED IN BLOCKS OF 25.
+       D-ALLOT SECTION.
+       D-010.
+           DIVIDE SHR-RETAINED BY 25 GIVING WS-BLOCKS
+               REMAINDER WS-ODD.
+           IF SHR-HELD + WS-BLOCKS * 25 > 100000
+               DISPLAY 'DY401W AT THE LEGAL LIMIT ' SHR-MEMBER
+               MOVE 'C' TO SHR-OPTION
+           ELSE
+               COMPUTE SHR-HELD = SHR-HELD + WS-BLOCKS * 25
+               MOVE WS-ODD TO SHR-RETAINED.
+       E-TARGET SECTION.
+       E-010.
+           IF MEM-ON-NOTICE
+               MOVE SHR-HELD TO SHR-TARGET
+               GO TO E-999.
+           COMPUTE SHR-TARGET ROUNDED =
+               (MEM-YTD-LTRS + MEM-LYR-LTRS) / 2 * 0.04
+               ON SIZE ERROR MOVE 100000 TO SHR-TARGET.
+           IF SHR-TARGET < 1000
+               MOVE 1000 TO SHR-TARGET.
+       E-999.
+           EXIT.
+       F-REPAY SECTION.
+       F-010.
+           IF SHR-HELD < 500 OR SHR-YEARS-OUT > 3
+               MOVE SHR-HELD TO WS-TRANCHE
+           ELSE
+               COMPUTE WS-TRANCHE = SHR-HELD / (5 - SHR-YEARS-OUT).
+           IF SHR-YEARS-OUT < 9
+               ADD 1 TO SHR-YEARS-OUT.
+       F-020.
+           IF WS-TRANCHE > WS-FUND
+               DISPLAY 'DY402W REPAYMENT DEFERRED ' SHR-MEMBER
+           ELSE
+               SUBTRACT WS-TRANCHE FROM SHR-HELD WS-FUND
+               MOVE WS-TRANCHE TO WAR-REPAID.
+       G-WARRANT SECTION.
+       G-010.
+           IF WAR-INTEREST > ZERO OR WAR-REPAID > ZERO
+               WRITE WAR-REC.
+           IF SHR-HELD = ZERO AND SHR-RETAINED = ZERO
+              AND SHR-YEARS-OUT > 0
+               DELETE SHR-FILE
+           ELSE
+               REWRITE SHR-REC.
+           IF SHR-FS NOT = '00'
+               MOVE 'DY403F UPDATE REGISTER' TO ERR-TEXT
+               MOVE SHR-FS TO ERR-STATUS
+               CALL 'DYS990' USING ERR-AREA.
