@@ -20,7 +20,7 @@ from hopperline.errors import InputError
 from hopperline.models.files import copy_model, try_hard_link
 from hopperline.recipe import Recipe
 from hopperline.recipe.architecture import RANDOM_MODEL
-from hopperline.recipe.corpus import SAMPLE_SOURCE, Source, without_credentials
+from hopperline.recipe.corpus import SAMPLE_SOURCES, Source, without_credentials
 from hopperline.workdir.checksums import CHECKSUMS, compute_checksums, format_checksums
 from hopperline.workdir.files import atomic_folder, write_json
 
@@ -61,7 +61,7 @@ def _gather_sources(recipe: Recipe, folder: Path, origins: dict[str, Any]) -> It
         origins[name] = origin = {"location": without_credentials(source.location)}
         copy = folder / "sources" / name
         try:
-            if source.location != SAMPLE_SOURCE:  # that one is in the package
+            if source.location not in SAMPLE_SOURCES:  # those are in the package
                 found = _copy_source(source, recipe.collect.max_library_bytes, copy, origin)
                 # `own` stays as it was, so stage 01 still filters a public source by licence.
                 moved = {"location": f"./{found.relative_to(folder).as_posix()}", "name": name, "ref": ""}
@@ -83,7 +83,7 @@ def _copy_source(source: Source, max_bytes: int, copy: Path, origin: dict[str, A
     """Copies the files that stage 01 would read, and returns their folder, or the one archive or table."""
     copy.mkdir(parents=True)
     with tempfile.TemporaryDirectory(dir=copy.parent) as scratch:  # on the bundle's disk, which has the room
-        root = sources.fetch(source, Path(), Path(scratch), origin)
+        root = sources.fetch(source, {}, Path(scratch), origin)
         found = list_entries(root, max_bytes)
         if all(entry.problem for entry in found):
             raise SourceError("it has no files")

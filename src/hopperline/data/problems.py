@@ -26,7 +26,7 @@ def read_problem_rows(
         return RawFile(source=name, path=path, license=license, skipped=skipped, own=source.own)
 
     with archives.as_source_errors():
-        root = sources.fetch(source, Path(), cache, origin)
+        root = sources.fetch(source, {}, cache, origin)
         if root.is_file() and archives.is_archive(root):
             raise SourceError("problems are not read from an archive. Unpack it")
         found = list_entries(root, settings.max_library_bytes)

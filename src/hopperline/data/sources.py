@@ -3,7 +3,7 @@
 import hashlib
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +14,7 @@ from hopperline.console import log
 from hopperline.data import archives, downloads, licenses, tables
 from hopperline.data.decode import UndecodableError, decode
 from hopperline.data.folders import TABLE_SUFFIXES, TOO_LARGE, Entry, Member, SourceError, list_entries
-from hopperline.recipe.corpus import SAMPLE_SOURCE, Collect, Source, is_url, without_credentials
+from hopperline.recipe.corpus import SAMPLE_SOURCES, Collect, Source, is_url, without_credentials
 
 _FILE_SUFFIXES = (*archives.SUFFIXES, *TABLE_SUFFIXES)
 _ABOUT_A_DATA_SET = re.compile(r"(?i)(?:.*/)?(?:\..*|readme.*|licen[cs]e.*|.*\.md|dataset_infos?\.json)")
@@ -41,8 +41,10 @@ def name_sources(sources: Sequence[Source]) -> dict[str, Source]:
     return named
 
 
-def local_root(source: Source, sample: Path) -> Path:
-    root = sample if source.location == SAMPLE_SOURCE else Path(source.location).expanduser()
+def local_root(source: Source, samples: Mapping[str, Path]) -> Path:
+    if source.location in SAMPLE_SOURCES and source.location not in samples:
+        raise SourceError("this domain has no such sample")
+    root = samples.get(source.location) or Path(source.location).expanduser()
     if not root.exists():
         raise SourceError("no such folder or file")
     if source.ref:
@@ -56,7 +58,7 @@ def _cache_folder(source: Source, cache: Path) -> Path:
     return cache / hashlib.sha256(identity.encode()).hexdigest()[:16]
 
 
-def fetch(source: Source, sample: Path, cache: Path, origin: dict[str, Any]) -> Path:
+def fetch(source: Source, samples: Mapping[str, Path], cache: Path, origin: dict[str, Any]) -> Path:
     """The folder or the one file that holds the source. Its commit or checksum is added to `origin`."""
     location, place = source.location, _cache_folder(source, cache)
     if location.startswith("hf://"):
@@ -64,11 +66,11 @@ def fetch(source: Source, sample: Path, cache: Path, origin: dict[str, Any]) -> 
         return place / "files"
     is_file = bool(source.sha256) or _last_name(location).lower().endswith(_FILE_SUFFIXES)
     if not is_url(location):
-        root = local_root(source, sample)
+        root = local_root(source, samples)
     elif not is_file:
         root, origin["commit"] = downloads.checkout(source, place)
     elif location.startswith("file://"):
-        root = local_root(source.model_copy(update={"location": unquote(location.removeprefix("file://"))}), sample)
+        root = local_root(source.model_copy(update={"location": unquote(location.removeprefix("file://"))}), samples)
     else:
         root = downloads.download(location, place / (re.sub(r"[^\w.-]", "_", _last_name(location)).lstrip(".") or "_"))
     if source.sha256 and not root.is_file():
@@ -89,13 +91,13 @@ def fetch(source: Source, sample: Path, cache: Path, origin: dict[str, Any]) -> 
 
 @archives.as_source_errors()
 def open_source(
-    source: Source, sample: Path, cache: Path, settings: Collect, origin: dict[str, Any]
+    source: Source, samples: Mapping[str, Path], cache: Path, settings: Collect, origin: dict[str, Any]
 ) -> tuple[Iterator[Member], dict[str, str]]:
     """The source's members, and the licence that each folder's licence file gives."""
     if source.location.startswith("hf://"):
         shards = downloads.fetch_hub_tables(source, _cache_folder(source, cache), origin)
         return tables.read_members(shards, source.text_field, settings.max_expansion), {}
-    root = fetch(source, sample, cache, origin)
+    root = fetch(source, samples, cache, origin)
     if root.is_file() and archives.is_archive(root):
         by_folder = licenses.identify_folders(archives.read_members(root, settings.max_expansion))
         return archives.read_members(root, settings.max_expansion), by_folder

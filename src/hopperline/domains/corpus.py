@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from hopperline.recipe import Recipe
+from hopperline.recipe.corpus import SAMPLE_SOURCE
 from hopperline.records import Document, RawFile
 
 
@@ -26,9 +27,15 @@ class UnusableFile(Exception):  # its arguments are the reason in dropped.jsonl,
 class Corpus(ABC):
     sample: ClassVar[Path]
     """A small corpus that ships with the package."""
+    other_samples: ClassVar[Mapping[str, Path]] = {}
+    """Any more that do, by their locations in `SAMPLE_SOURCES`."""
 
     def __init__(self, recipe: Recipe) -> None:
         self.recipe = recipe
+
+    @property
+    def samples(self) -> Mapping[str, Path]:
+        return {SAMPLE_SOURCE: self.sample, **self.other_samples}
 
     @abstractmethod
     def skip_reason(self, path: str, text: str) -> str | None:

@@ -10,7 +10,7 @@ from hopperline.domains.own import own_file
 from hopperline.domains.registry import ENVIRONMENT_PORT, SERVED
 from hopperline.errors import InputError
 from hopperline.recipe import Recipe
-from hopperline.recipe.corpus import SAMPLE_SOURCE, Source, is_url, without_credentials
+from hopperline.recipe.corpus import SAMPLE_SOURCES, Source, is_url, without_credentials
 
 MOUNT = PurePosixPath("/mnt/hopperline")
 UPLOADS = MOUNT / "uploads"
@@ -56,7 +56,7 @@ def as_pods_see(recipe: Recipe) -> Recipe:
             )
         if location.startswith("file://") and not location.startswith(f"file://{MOUNT}/"):
             raise InputError(f"Pods cannot reach the source {location}. Gather it with `hopperline bundle`.")
-        if location == SAMPLE_SOURCE or is_url(location):
+        if location in SAMPLE_SOURCES or is_url(location):
             return source
         return source.model_copy(update={"name": name, "location": move(location)})
 

@@ -13,6 +13,9 @@ from hopperline.recipe.table import Fraction, Name, Positive, Table
 
 _SHIPPED = "hopperline:"
 SAMPLE_SOURCE = f"{_SHIPPED}sample"
+DAIRY_SOURCE = f"{_SHIPPED}dairy"
+SAMPLE_SOURCES = (SAMPLE_SOURCE, DAIRY_SOURCE)
+"""The sources whose content is in the package."""
 SAMPLE_LICENSE = "Apache-2.0"
 CATALOGUES = Path(__file__).parent.parent / "catalogues"
 
@@ -95,11 +98,11 @@ def _open_catalogue(source: Any) -> list[Any]:
     """A catalogue stands for its sources, and its other fields apply to each."""
     source = {"location": source} if isinstance(source, str) else source
     location = source.get("location") if isinstance(source, dict) else None
-    if not isinstance(location, str) or not location.startswith(_SHIPPED) or location == SAMPLE_SOURCE:
+    if not isinstance(location, str) or not location.startswith(_SHIPPED) or location in SAMPLE_SOURCES:
         return [source]
     files = {_SHIPPED + path.stem: path for path in CATALOGUES.glob("*.toml")}
     if location not in files:
-        choice = nearest(location, [SAMPLE_SOURCE, *files])
+        choice = nearest(location, [*SAMPLE_SOURCES, *files])
         raise ValueError(f"Hopperline ships no source {location!r}. Did you mean {choice!r}")
     shared = {key: value for key, value in source.items() if key != "location"}
     return [entry | shared for entry in tomllib.loads(files[location].read_text())["sources"]]

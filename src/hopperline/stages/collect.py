@@ -22,7 +22,15 @@ from hopperline.data.sources import Loaded, load
 from hopperline.domains.corpus import Corpus, UnusableFile
 from hopperline.domains.problems import problems_of
 from hopperline.errors import InputError
-from hopperline.recipe.corpus import SAMPLE_LICENSE, SAMPLE_SOURCE, Collect, Source, is_url, without_credentials
+from hopperline.recipe.corpus import (
+    SAMPLE_LICENSE,
+    SAMPLE_SOURCE,
+    SAMPLE_SOURCES,
+    Collect,
+    Source,
+    is_url,
+    without_credentials,
+)
 from hopperline.records import RawFile
 from hopperline.stages import Context, Counts, Stage
 from hopperline.workdir.files import as_line, write_json
@@ -140,7 +148,7 @@ def _classify_files(context: Context, name: str, source: Source, origin: dict[st
                 file = file.model_copy(update={"skipped": _UNLICENSED, "detail": file.license})
             yield file, raw, not file.skipped
         return
-    members, by_folder = sources.open_source(source, corpus.sample, context.workdir / DOWNLOADS, settings, origin)
+    members, by_folder = sources.open_source(source, corpus.samples, context.workdir / DOWNLOADS, settings, origin)
     files = load(members, settings, lambda text: bool(corpus.members(text)))
     sent, held = tee(batches(files, lambda file: len(file.raw) + BYTES_PER_FILE, BATCH_BYTES))
     for batch, verdicts in zip(
@@ -213,7 +221,7 @@ class _Classifier:
         )
         if skipped and not problem and path.lower().endswith(archives.SUFFIXES):
             skipped = "archive that is not a source of its own"
-        stated = source.license or (SAMPLE_LICENSE if source.location == SAMPLE_SOURCE else "")
+        stated = source.license or (SAMPLE_LICENSE if source.location in SAMPLE_SOURCES else "")
         header = None if skipped else licenses.identify(found.text)
         license = header or loaded.license or licenses.license_of(path, self.by_folder, stated)
         allowed = _may_collect(source, settings, license)
@@ -250,7 +258,7 @@ def _source_digests(context: Context) -> dict[str, Any]:
             if Path(source.location).expanduser().resolve() == context.workdir.resolve():
                 raise InputError(f"The source {source.location} is the work folder itself. Choose another --workdir.")
             with suppress(SourceError):  # `run` reports it
-                root = sources.local_root(source, corpus.sample if corpus else Path())
+                root = sources.local_root(source, corpus.samples if corpus else {})
                 content = content_digest(root, context.recipe.collect.max_library_bytes)
         described.append({**source.model_dump(exclude={"location"}), "name": name, "content": content})
     return {"collect.sources": described}

@@ -2,11 +2,12 @@
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import cast
+from typing import ClassVar, cast
 
 from hopperline.domains.cobol.corpus import documents, library, private_data, views
 from hopperline.domains.cobol.syntax.source import Format, normal_lines
 from hopperline.domains.corpus import Corpus, DocumentRole
+from hopperline.recipe.corpus import DAIRY_SOURCE
 from hopperline.records import Document
 
 _ROLES = {"program": DocumentRole.TASKS, "copybook": DocumentRole.INCLUDE, "jcl": DocumentRole.TEXT}
@@ -14,6 +15,7 @@ _ROLES = {"program": DocumentRole.TASKS, "copybook": DocumentRole.INCLUDE, "jcl"
 
 class CobolCorpus(Corpus):
     sample = Path(__file__).parents[1] / "sample"
+    other_samples: ClassVar[Mapping[str, Path]] = {DAIRY_SOURCE: sample.with_name("dairy")}
     skip_reason = staticmethod(documents.skip_reason)
     read = staticmethod(documents.read)
     members = staticmethod(documents.members)
