@@ -50,10 +50,14 @@ RUN if [ -n "${EFA_INSTALLER}" ]; then \
     fi
 ENV LD_LIBRARY_PATH=${LD_LIBRARY_PATH}:/opt/amazon/efa/lib:/opt/amazon/ofi-nccl/lib
 
+# KubeRay's submitter waits for Ray by running `python`, and without one it waits for ever.
+RUN command -v python || ln -s python3 "$(dirname "$(command -v python3)")/python"
+
+# Bytecode is compiled now, since `ray` must start in KubeRay's init container, which has 0.2 of a CPU.
 COPY image-requirements.txt /opt/
 RUN --mount=type=secret,id=netrc,target=/root/.netrc \
     uv pip install --system --no-cache ${PIP_INDEX_URL:+--default-index "${PIP_INDEX_URL}"} \
-        --requirement /opt/image-requirements.txt
+        --compile-bytecode --requirement /opt/image-requirements.txt
 COPY . /opt/hopperline
 RUN --mount=type=secret,id=netrc,target=/root/.netrc \
     uv pip install --system --no-cache ${PIP_INDEX_URL:+--default-index "${PIP_INDEX_URL}"} \
@@ -63,6 +67,6 @@ ENV HOME=/home/hopperline USER=hopperline PYTHONUNBUFFERED=1 \
     RAY_USAGE_STATS_ENABLED=0 VLLM_NO_USAGE_STATS=1 HF_HUB_DISABLE_TELEMETRY=1
 USER 10001:10001
 WORKDIR /home/hopperline
-RUN hopperline --version && cobc --version && ray --version
+RUN hopperline --version && cobc --version && ray --version && python --version
 ENTRYPOINT []
 CMD ["hopperline", "--help"]

@@ -44,7 +44,9 @@ def main(volume, objects):
         assert subprocess.run(listing, env=without_token, capture_output=True).returncode != 0
         # The submitter's own commands, through its shell.
         address = f"--address {ray.dashboard_url}"
+        healthy = f"b'success' in urllib.request.urlopen('{ray.dashboard_url}/api/gcs_healthz', timeout=10).read()"
         script = (
+            f'until python -c "import urllib.request; exit(not {healthy})" >/dev/null 2>&1 ; do sleep 2 ; done ; '
             f"ray job submit {address} --submission-id test --no-wait -- {rayjob['spec']['entrypoint']} ; "
             f"ray job logs {address} --follow test ; ray job status {address} test"
         )

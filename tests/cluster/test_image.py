@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 import tomllib
@@ -20,7 +21,8 @@ PINS = dict(line.split("==") for line in LINES)
 def test_the_pins_satisfy_the_project_and_leave_out_the_rehearsals_vllm():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     extras = project["optional-dependencies"]
-    for requirement in map(Requirement, project["dependencies"] + extras["train"] + extras["cluster"] + extras["vllm"]):
+    wanted = [each for extra in ("train", "cluster", "trackers", "vllm") for each in extras[extra]]
+    for requirement in map(Requirement, project["dependencies"] + wanted):
         if requirement.name != "hopperline":
             pin = PINS.get(canonicalize_name(requirement.name))
             assert pin and pin in requirement.specifier, f"{requirement}: run `make image-requirements`"
@@ -31,6 +33,18 @@ def test_the_pins_satisfy_the_project_and_leave_out_the_rehearsals_vllm():
 def test_the_base_image_has_the_pinned_vllm():
     for file in ("Dockerfile", "docs/image.md"):
         assert re.findall(r"vllm-openai:v([\d.]+)", (ROOT / file).read_text()) == [PINS["vllm"]]
+
+
+def test_the_gpu_image_gets_the_python_that_kuberays_submitter_runs(tmp_path):
+    """The base has only `python3`. The step is run alone, since that image cannot be built in a test."""
+    (step,) = re.findall(r"(?m)^RUN (command -v python .*)", (ROOT / "Dockerfile").read_text())
+    for name, program in {
+        "python3": sys.executable,
+        **{name: shutil.which(name) for name in ("ln", "dirname")},
+    }.items():
+        (tmp_path / name).symlink_to(program)
+    script = f"{step}; python -c 'import urllib.request'"
+    assert subprocess.run(["/bin/sh", "-c", script], env={"PATH": str(tmp_path)}).returncode == 0
 
 
 @pytest.mark.slow
