@@ -3,8 +3,8 @@
 import json
 import os
 import re
-import shutil
 import subprocess
+import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -40,13 +40,13 @@ def checkout(source: Source, folder: Path) -> tuple[Path, str]:
     """Checks out one commit, without history. Returns the folder of its files, and its hash."""
     if not folder.exists():
         log.info("Fetching %s", without_credentials(source.location))
-        with atomic_folder(folder) as partial:
-            (files := partial / "files").mkdir()
-            _git(files, "init", "--quiet")
-            _retried(_git)(files, "fetch", "--quiet", "--depth=1", "--", source.location, source.ref or "HEAD")
-            _git(files, "-c", "core.autocrlf=false", "checkout", "--quiet", "FETCH_HEAD")
-            (partial / "commit").write_text(_git(files, "rev-parse", "HEAD"))
-            shutil.rmtree(files / ".git")  # it holds the URL, and so any token
+        # The repository stays off the volume: git refuses one whose owner is mapped, and its URL may hold a token.
+        with atomic_folder(folder) as partial, tempfile.TemporaryDirectory(prefix="hopperline-") as name:
+            (files := partial.absolute() / "files").mkdir()
+            _git(repository := Path(name), "init", "--quiet")
+            _retried(_git)(repository, "fetch", "--quiet", "--depth=1", "--", source.location, source.ref or "HEAD")
+            _git(repository, "-c", "core.autocrlf=false", f"--work-tree={files}", "checkout", "--quiet", "FETCH_HEAD")
+            (partial / "commit").write_text(_git(repository, "rev-parse", "HEAD"))
     return folder / "files", (folder / "commit").read_text()
 
 

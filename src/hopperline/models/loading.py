@@ -43,10 +43,21 @@ class ModelSource:
     def weights(self, dtype: str) -> Any:
         with self._loading() as transformers:
             options = {"revision": self.revision, "dtype": dtype}
-            # gpt-oss's experts come in 4 bits, in which they cannot be trained.
-            if getattr(self.config(), "quantization_config", {}).get("quant_method") == "mxfp4":
+            if self.is_mxfp4():
                 options["quantization_config"] = transformers.Mxfp4Config(dequantize=True)
-            return transformers.AutoModelForCausalLM.from_pretrained(self.name, **options)
+            model, loaded = transformers.AutoModelForCausalLM.from_pretrained(
+                self.name, output_loading_info=True, **options
+            )
+        if missing := sorted(loaded["missing_keys"]):  # transformers fills them with random numbers
+            raise InputError(
+                f"The model {self.name} lacks {len(missing)} of its weights, such as {missing[0]}. Fetch it again, or "
+                "if a stage wrote it, run that stage again with --force."
+            )
+        return model
+
+    def is_mxfp4(self) -> bool:
+        """gpt-oss's experts come in 4 bits, in which they cannot be trained."""
+        return getattr(self.config(), "quantization_config", {}).get("quant_method") == "mxfp4"
 
     def context_tokens(self, wanted: int) -> int:
         """`wanted`, or the model's own context if that is shorter."""

@@ -1,7 +1,6 @@
 """Runs stages in a work folder: it skips those that are up to date, and guards trained weights."""
 
 import platform
-import shutil
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -23,9 +22,9 @@ from hopperline.pipeline.resuming import keep_sft_model, resume
 from hopperline.recipe import Recipe
 from hopperline.records import Receipt
 from hopperline.stages import Context, Stage
-from hopperline.workdir.files import atomic_folder, publish, remove, write_json
+from hopperline.workdir.files import atomic_folder, copy_contents, publish, remove, write_json
 from hopperline.workdir.layout import CACHE, READS, partial_folder
-from hopperline.workdir.locks import LOCKS, lock
+from hopperline.workdir.locks import LEASE_SECONDS, LOCKS, lock
 from hopperline.workdir.receipts import (
     CHECKPOINTS,
     RECEIPT,
@@ -69,7 +68,7 @@ class Pipeline:
             raise InputError(f"Cannot write in --workdir {self.workdir}: {error.strerror}.") from None
         if self.reuse and (self.reuse / CACHE).is_dir() and not (self.workdir / CACHE).exists():
             with atomic_folder(self.workdir / CACHE) as copy:
-                shutil.copytree(self.reuse / CACHE, copy, dirs_exist_ok=True, ignore=shutil.ignore_patterns(".*"))
+                copy_contents(self.reuse / CACHE, copy, skip=".*")
         if self.resume_from is not None:
             folders = [self.workdir / stage.folder for stage in stages if stage.trains]
             if folders and not any(map(checkpoints_in, folders)) and not self._resumed_before(stages):
@@ -114,7 +113,7 @@ class Pipeline:
     def _bring_up_to_date(self, stage: Stage, context: Context, tools: dict[str, str], resumed_before: bool) -> None:
         folder = self.workdir / stage.folder
         with ExitStack() as locks:
-            locks.enter_context(lock(self.workdir, stage.folder, write=True))
+            locks.enter_context(lock(self.workdir, stage.folder, write=True, wait_seconds=LEASE_SECONDS))
             for earlier in READS[stage.folder]:
                 locks.enter_context(lock(self.workdir, earlier, write=False))
             settings = self._settings(stage, context)
@@ -221,7 +220,7 @@ class Pipeline:
             log.info("%s: not reused from %s, since %s", stage.folder, self.reuse, why)
             return False
         with atomic_folder(self.workdir / stage.folder) as copy:
-            shutil.copytree(self.reuse / stage.folder, copy, symlinks=True, dirs_exist_ok=True)
+            copy_contents(self.reuse / stage.folder, copy)
             if find_damage(self.reuse, offered) or read_receipt(copy / RECEIPT) != offered:
                 raise InputError(f"{self.reuse / stage.folder} changed while it was being copied. Run again.")
         log.info("%s: reused from %s", stage.folder, self.reuse)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from datetime import datetime
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -10,6 +11,7 @@ from hopperline.records import GAP_MARK, Gap, Message, PromptText
 from hopperline.renderers.text import Prompt, TextRenderer
 
 # For a model that has no chat template.
+_TODAY = datetime(2026, 1, 1)  # for templates that state the date, whose prompts would otherwise change at midnight
 _PLAIN_CHAT = (
     "{% for each in messages %}{{ each.role + ':\\n' + each.content + eos_token }}{% endfor %}"
     "{% if add_generation_prompt %}{{ 'assistant:\\n' }}{% endif %}"
@@ -68,6 +70,7 @@ class Renderer(TextRenderer):
                 tokenize=False,
                 add_generation_prompt=for_reply,
                 enable_thinking=self._thinking,
+                strftime_now=_TODAY.strftime,
             )
         except Exception as error:  # a template is the model's own code
             roles = ", ".join(each["role"] for each in messages)

@@ -2,7 +2,6 @@
 
 import math
 import os
-import shutil
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
@@ -22,7 +21,7 @@ from hopperline.train.job import Job
 from hopperline.train.sharding import check_trainer, plain_model, size_of
 from hopperline.train.supervisor import Supervisor
 from hopperline.train.watchdog import Watchdog
-from hopperline.workdir.files import atomic_folder
+from hopperline.workdir.files import atomic_folder, copy_contents
 from hopperline.workdir.receipts import STALLS, checkpoints_in
 
 
@@ -88,7 +87,9 @@ def save_model(job: Job, trainer: Any, path: Path) -> None:
 
     def write(folder: Path) -> None:
         plain = plain_model(trainer.model)
-        plain.save_pretrained(folder, state_dict=dict(weights), max_shard_size="5GB")
+        # Other models' weights must go back to their published layout. MXFP4's way back would lose every expert.
+        as_published = not job.start.is_mxfp4()
+        plain.save_pretrained(folder, state_dict=dict(weights), max_shard_size="5GB", save_original_format=as_published)
         # Training changes the configuration's cache, padding and dtype. The start's is the one to hand on.
         config = job.start.config()
         config.dtype = dtype
@@ -103,6 +104,6 @@ def save_model(job: Job, trainer: Any, path: Path) -> None:
             except SafetensorError:  # some FUSE volumes refuse its writer, and accept a plain copy
                 with tempfile.TemporaryDirectory(prefix="hopperline-") as local:
                     write(Path(local))
-                    shutil.copytree(local, folder, dirs_exist_ok=True, copy_function=shutil.copyfile)
+                    copy_contents(Path(local), folder)
 
     ranks.on_first(save)

@@ -95,8 +95,6 @@ class GroupTrainer(Sharded, GRPOTrainer):
         self._current: dict[str, Any] = {}
         self.gap_sum, self.gap_tokens = 0.0, 0
         self.fast_path = FastPath(attention, "GRPO computes a prompt again for each trajectory, which is slower")
-        if self.aux_loss_enabled:
-            self.fast_path.give_up("the experts' balancing loss counts every copy of it")
         self._shares = False
         self.meter = FlopMeter(self.model, self.args.bf16)
 

@@ -43,6 +43,7 @@ def grpo_arguments(job: Job, steps: int) -> dict[str, Any]:
         "beta": settings.kl,
         "loss_type": "dapo",  # the GRPO loss is a mean over the step's tokens, whatever the padding or the ranks
         "disable_dropout": True,
+        "router_aux_loss_coef": 0.0,  # gpt-oss asks for 0.9, at which balancing its experts is nearly all of the loss
         # For vLLM's rounding, and for a batch that is a step old. TRL's default weighs a whole sequence, which
         # silences long answers in bfloat16.
         "vllm_importance_sampling_mode": "token_truncate",

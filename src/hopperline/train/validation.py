@@ -1,6 +1,5 @@
 """Evaluation during GRPO, on a slice of the training side, and the best model that it has found."""
 
-import shutil
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from statistics import fmean
@@ -13,7 +12,7 @@ from hopperline.train import ranks
 from hopperline.train.fit import save_model
 from hopperline.train.job import Job
 from hopperline.train.metrics import Metrics
-from hopperline.workdir.files import atomic_folder, read_growing, remove
+from hopperline.workdir.files import atomic_folder, copy_contents, read_growing, remove
 from hopperline.workdir.receipts import CHECKPOINTS, checkpoints_in
 
 
@@ -73,9 +72,7 @@ class Validation:
     def save_chosen(self, trainer: Any) -> None:
         def copy() -> None:  # and not a move: until the receipt is written, a kill goes back to a checkpoint
             with atomic_folder(self._job.model_path) as folder:
-                shutil.copytree(
-                    self._saved()[self._best_step], folder, dirs_exist_ok=True, copy_function=shutil.copyfile
-                )
+                copy_contents(self._saved()[self._best_step], folder)
 
         if self._tasks:
             log.info("grpo keeps step %d, which has the best val_reward: %.3f", self._best_step, self._best_reward)

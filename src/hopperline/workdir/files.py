@@ -61,6 +61,20 @@ def atomic_folder(path: Path) -> Iterator[Path]:
     publish(partial, path)
 
 
+def copy_contents(source: Path, target: Path, skip: str | None = None) -> None:
+    """Copies bytes and links alone. `shutil.copytree` also sets modes and times, which SMB and blobfuse refuse."""
+    target.mkdir(exist_ok=True)
+    for item in source.iterdir():
+        if skip and item.match(skip):
+            continue
+        if item.is_symlink():
+            (target / item.name).symlink_to(item.readlink())
+        elif item.is_dir():
+            copy_contents(item, target / item.name, skip)
+        else:
+            shutil.copyfile(item, target / item.name)
+
+
 def write_json(path: Path, value: object) -> None:
     with atomic_file(path) as file:
         file.write(json.dumps(value, indent=2, allow_nan=False).encode() + b"\n")
