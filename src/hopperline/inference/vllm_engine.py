@@ -5,6 +5,7 @@ import socket
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 from safetensors.torch import save_file
 from trl.generation.vllm_generation import VLLMGeneration
@@ -48,6 +49,12 @@ def _reload_call(tensors: dict[str, Any], model: Any, folder: Path) -> dict[str,
     return {"method": "reload_weights", "kwargs": {"weights_path": str(folder)}}
 
 
+def _bypass_proxy(url: str) -> None:
+    """TRL's client obeys `http_proxy`, and no proxy can reach a pod's address."""
+    hosts = [os.environ.get("no_proxy") or os.environ.get("NO_PROXY"), urlsplit(url).hostname]
+    os.environ["no_proxy"] = "*" if hosts[0] == "*" else ",".join(filter(None, hosts))
+
+
 class ServedEngine:
     """Only the first rank talks to the server. Every rank must call `push`."""
 
@@ -55,6 +62,7 @@ class ServedEngine:
         self.sample, self.logprobs = server.sample, server.logprobs
         self._server, self._weights, self._folder, self._model = server, weights, folder, options["model"]
         self._first = options["accelerator"].is_main_process
+        _bypass_proxy(server.url)
         self._nccl = _Generation(weights, **options) if on_gpu else None
 
     def push(self, version: int) -> None:
