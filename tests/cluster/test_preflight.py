@@ -1,6 +1,7 @@
 """`hopperline preflight`, in one process. test_ray_jobs.py runs it on Ray."""
 
 import re
+import resource
 import shutil
 from types import SimpleNamespace
 
@@ -41,6 +42,19 @@ def test_a_volume_that_is_not_shared_or_does_not_hold_the_heads_lock_fails(tmp_p
     for scratch, cause in ((tmp_path / "unseen", "ReadWriteMany"), (tmp_path, "file lock does not hold")):
         (fault,) = (item for item in NodeChecks(recipe, scratch)() if item.state == "missing")
         assert cause in fault.detail
+
+
+def test_a_low_limit_on_locked_memory_is_found_with_no_all_reduce(tmp_path, monkeypatch):
+    monkeypatch.setenv("NCCL_NET", "IB")
+    recipe, _ = resolve("smoke", ["cluster.nodes=2"])
+    limits = resource.getrlimit(resource.RLIMIT_MEMLOCK)
+    resource.setrlimit(resource.RLIMIT_MEMLOCK, (65536, limits[1]))
+    try:
+        found = {item.subject: item for item in NodeChecks(recipe, tmp_path)()}
+    finally:
+        resource.setrlimit(resource.RLIMIT_MEMLOCK, limits)
+    assert found["RDMA"].state == "missing"
+    assert "only 64 KiB" in found["RDMA"].detail
 
 
 @pytest.mark.parametrize(

@@ -11,18 +11,20 @@ from pathlib import Path
 
 from hopperline.commands.doctor import Finding
 from hopperline.domains.registry import load_domain
-from hopperline.errors import HopperlineError, InputError
+from hopperline.errors import HopperlineError
 from hopperline.models.loading import ModelSource
 from hopperline.recipe import Recipe
 from hopperline.recipe.architecture import RANDOM_MODEL
 from hopperline.records import CEILING, FLOOR
-from hopperline.workdir.locks import lock
+from hopperline.workdir.locks import Locked, lock
 
 LOCK = "preflight"
 _PROBE_BYTES = 64 * 2**20
 _REDUCED_BYTES = {"cuda": 2**30, "cpu": 2**24}
 _ROUNDS = 5
 _TCP = "Socket"
+_RDMA_DEVICES = Path("/dev/infiniband")
+_LEAST_MEMLOCK = 2**30
 
 
 @dataclass(frozen=True)
@@ -35,15 +37,24 @@ class NodeChecks:
         """Every rank must call this: it all-reduces."""
         from hopperline.train import ranks
 
+        over_tcp = ranks.tcp_group()  # the findings must arrive even when the fabric is what is broken
         node = os.environ.get("NODE_NAME") or socket.gethostname()
         checks: dict[str, Callable[[], str]] = {"GPU": self._check_gpu} if self.recipe.cluster.gpus_per_node else {}
         if os.environ.get("LOCAL_RANK", "0") == "0":
             checks |= {"storage": self._check_storage, "model": self._check_model, "scoring": self._check_scoring}
+            if self.recipe.cluster.nodes > 1 and os.environ.get("NCCL_NET", _TCP) != _TCP:
+                checks["RDMA"] = _check_rdma
         findings = [_run_check(subject, node, check) for subject, check in checks.items()]
-        findings = list(dict.fromkeys(finding for found in ranks.gather(findings) for finding in found))
-        if ranks.count() == 1 or any(finding.subject == "GPU" and finding.state == "missing" for finding in findings):
+        findings = list(dict.fromkeys(finding for found in ranks.gather(findings, over_tcp) for finding in found))
+        if ranks.count() == 1 or any(each.subject in ("GPU", "RDMA") and each.state == "missing" for each in findings):
             return findings
-        return [*findings, *_time_all_reduce(len(set(ranks.gather(node))), bool(self.recipe.cluster.gpus_per_node))]
+        nodes = len(set(ranks.gather(node, over_tcp)))
+        try:
+            findings += _time_all_reduce(nodes, bool(self.recipe.cluster.gpus_per_node))
+        except (RuntimeError, HopperlineError) as error:
+            said = [*re.findall(r"NCCL WARN (.+)", _nccl_log())[:3], *str(error).splitlines()[:1]]
+            findings.append(Finding("missing", "all-reduce", f"{node}: {'; '.join(said)}"))
+        return findings
 
     def _check_gpu(self) -> str:
         import torch
@@ -63,7 +74,7 @@ class NodeChecks:
         try:
             with lock(self.scratch, LOCK, write=False):
                 pass
-        except InputError:
+        except Locked:
             pass
         else:
             raise HopperlineError("the head's file lock does not hold here. Mount NFS with locks, or Lustre with flock")
@@ -105,6 +116,17 @@ class NodeChecks:
         if best <= empty:
             raise HopperlineError(said)
         return said
+
+
+def _check_rdma() -> str:
+    """What would make the all-reduce fail with no word of the cause."""
+    if (limit := resource.getrlimit(resource.RLIMIT_MEMLOCK)[0]) != resource.RLIM_INFINITY and limit < _LEAST_MEMLOCK:
+        raise HopperlineError(
+            f"it may lock only {limit // 1024} KiB of memory. Give the node's runtime LimitMEMLOCK=infinity"
+        )
+    if not (devices := list(_RDMA_DEVICES.glob("uverbs*"))):
+        raise HopperlineError(f"{_RDMA_DEVICES} has no device. Check FABRIC, and the nodes' RDMA device plugin")
+    return f"{len(devices)} devices, and memory can be locked"
 
 
 def _run_check(subject: str, node: str, check: Callable[[], str]) -> Finding:

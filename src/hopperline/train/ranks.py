@@ -16,12 +16,17 @@ def count() -> int:
     return dist.get_world_size() if dist.is_initialized() else 1
 
 
-def gather(value: T) -> list[T]:
+def tcp_group() -> Any:
+    """All ranks, joined by gloo and not by NCCL. Every rank must call this."""
+    return dist.new_group(backend="gloo") if count() > 1 else None
+
+
+def gather(value: T, group: Any = None) -> list[T]:
     """Every rank's value, in order, on every rank."""
     if count() == 1:
         return [value]
     values: list[Any] = [None] * count()
-    dist.all_gather_object(values, value)
+    dist.all_gather_object(values, value, group)
     return values
 
 
