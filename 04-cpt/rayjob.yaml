@@ -37,6 +37,7 @@ spec:
     hopperline run cpt --recipe /mnt/recipe/recipe.toml --workdir /mnt/hopperline/runs/${RUN}
     --log-file /mnt/hopperline/runs/${RUN}/logs/cpt.log ${RUN_OPTIONS}
   backoffLimit: 0  # KubeRay cannot tell a bad recipe from a lost node, so the driver restarts lost workers itself
+  preRunningDeadlineSeconds: ${START_SECONDS}  # so that a job with only some of its pods gives their GPUs back
   shutdownAfterJobFinishes: true
   ttlSecondsAfterFinished: 30
 
@@ -83,6 +84,9 @@ spec:
       template:
         metadata:
           labels: *labels
+          annotations: &stay  # an autoscaler would otherwise evict it to empty the node
+            cluster-autoscaler.kubernetes.io/safe-to-evict: "false"
+            karpenter.sh/do-not-disrupt: "true"
         spec:
           <<: *pod
           nodeSelector: ${CPU_NODE_SELECTOR}
@@ -129,7 +133,10 @@ spec:
         template:
           metadata: &worker-metadata
             labels: *labels
-            annotations: ${FABRIC_ANNOTATIONS}
+            annotations:
+              <<:
+                - *stay
+                - ${FABRIC_ANNOTATIONS}
           spec: &worker
             <<: *pod
             nodeSelector:
@@ -168,9 +175,10 @@ spec:
                       command:
                         - sh
                         - -c
-                        - sleep 10; test ! -e "$1" || flock -s "$0" true
+                        # It lists the folder, since NFS remembers for up to a minute that a file was not there.
+                        - for _ in 1 2 3 4 5; do sleep 2; ls -a "$1" | grep -qxF .stop && exec flock -s "$0" true; done; true
                         - /mnt/hopperline/runs/${RUN}/.locks/04-cpt
-                        - /mnt/hopperline/runs/${RUN}/04-cpt/.stop
+                        - /mnt/hopperline/runs/${RUN}/04-cpt
                 volumeMounts:
                   - *mount-volume
                   - *mount-shm
@@ -182,16 +190,4 @@ spec:
                 <<: ${FABRIC_VOLUME}
 
       # The same pod with fewer GPUs, for processes that do not fill a node. Most recipes have none.
-      - groupName: remainder
-        replicas: ${CPT_REMAINDER_PODS}
-        minReplicas: ${CPT_REMAINDER_PODS}
-        maxReplicas: ${CPT_REMAINDER_PODS}
-        rayStartParams: {}
-        template:
-          metadata: *worker-metadata
-          spec:
-            <<: *worker
-            containers:
-              - <<: *container
-                resources:
-                  limits: {<<: *limits, nvidia.com/gpu: "${CPT_REMAINDER_GPUS}"}
+      ${CPT_REMAINDER_GROUP}

@@ -27,6 +27,7 @@ spec:
     hopperline run eval --recipe /mnt/recipe/recipe.toml --workdir /mnt/hopperline/runs/${RUN}
     --log-file /mnt/hopperline/runs/${RUN}/logs/eval.log ${RUN_OPTIONS}
   backoffLimit: 0  # KubeRay cannot tell a bad recipe from a lost node
+  preRunningDeadlineSeconds: ${START_SECONDS}  # so that a job with only some of its pods gives their GPUs back
   shutdownAfterJobFinishes: true
   ttlSecondsAfterFinished: 30
 
@@ -73,6 +74,9 @@ spec:
       template:
         metadata:
           labels: *labels
+          annotations: &stay  # an autoscaler would otherwise evict it to empty the node
+            cluster-autoscaler.kubernetes.io/safe-to-evict: "false"
+            karpenter.sh/do-not-disrupt: "true"
         spec:
           <<: *pod
           nodeSelector: ${CPU_NODE_SELECTOR}
@@ -108,6 +112,7 @@ spec:
         template:
           metadata:
             labels: *labels
+            annotations: *stay
           spec:
             <<: *pod
             nodeSelector:

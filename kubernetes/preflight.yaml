@@ -37,6 +37,7 @@ spec:
     hopperline preflight --recipe /mnt/recipe/recipe.toml --workdir /mnt/hopperline/runs/${RUN}
     --log-file /mnt/hopperline/runs/${RUN}/logs/preflight.log ${PREFLIGHT_OPTIONS}
   backoffLimit: 0  # KubeRay cannot tell a bad recipe from a lost node
+  preRunningDeadlineSeconds: ${START_SECONDS}  # so that a job with only some of its pods gives their GPUs back
   shutdownAfterJobFinishes: true
   ttlSecondsAfterFinished: 30
 
@@ -83,6 +84,9 @@ spec:
       template:
         metadata:
           labels: *labels
+          annotations: &stay  # an autoscaler would otherwise evict it to empty the node
+            cluster-autoscaler.kubernetes.io/safe-to-evict: "false"
+            karpenter.sh/do-not-disrupt: "true"
         spec:
           <<: *pod
           nodeSelector: ${CPU_NODE_SELECTOR}
@@ -118,7 +122,10 @@ spec:
         template:
           metadata:
             labels: *labels
-            annotations: ${FABRIC_ANNOTATIONS}
+            annotations:
+              <<:
+                - *stay
+                - ${FABRIC_ANNOTATIONS}
           spec:
             <<: *pod
             nodeSelector:

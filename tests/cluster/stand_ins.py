@@ -40,7 +40,7 @@ def ray_pods(rayjob):
     """The submitter, the head and each worker, with the label and the owner that the operator gives them."""
     name = rayjob["metadata"]["name"]
     submitter, head, *groups = pods_of(rayjob)
-    counts = [group["replicas"] for group in rayjob["spec"]["rayClusterSpec"]["workerGroupSpecs"] if group["replicas"]]
+    counts = [group["replicas"] for group in rayjob["spec"]["rayClusterSpec"]["workerGroupSpecs"]]
     workers = [pod for pod, count in zip(groups, counts, strict=True) for _ in range(count)]
     owner = {"apiVersion": "ray.io/v1", "kind": "RayJob", "name": name, "uid": rayjob["metadata"]["uid"]}
     pods = {}

@@ -36,7 +36,8 @@ def test_the_manifests_use_exactly_the_variables_that_are_exported(terminal):
     variables = terminal.variables()
     listed = set(variables["ENVSUBST_VARS"].replace("$", "").split())
     used = {name for file in MANIFESTS for name in re.findall(r"\$\{(\w+)\}", (ROOT / file).read_text())}
-    assert used == listed
+    for_older_manifests = {f"{stage}_REMAINDER_{count}" for stage in ("CPT", "GRPO") for count in ("PODS", "GPUS")}
+    assert used | for_older_manifests == listed
     assert listed <= variables.keys()
 
 

@@ -5,13 +5,14 @@ import re
 import shlex
 import subprocess
 import tomllib
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import pytest
 
 from hopperline.kubernetes.manifests import pods_of, render
 from hopperline.kubernetes.variables import RecipeRequest
 from hopperline.recipe.loading import shipped_recipes
+from hopperline.workdir.locks import lock
 from hopperline.workdir.receipts import checkpoints_in
 
 from cluster.control_plane import eventually
@@ -67,7 +68,7 @@ def test_every_rayjob_keeps_the_rules_that_the_operator_enforces(objects):
         assert re.fullmatch(r"[\w ./=-]+", spec["entrypoint"]), "two shells read it"
         assert spec["submitterPodTemplate"]["spec"]["restartPolicy"] == "Never"
         for group in cluster["workerGroupSpecs"]:
-            assert 0 <= group["minReplicas"] == group["replicas"] == group["maxReplicas"]
+            assert 1 <= group["minReplicas"] == group["replicas"] == group["maxReplicas"]
         for group in (cluster["headGroupSpec"], *cluster["workerGroupSpecs"]):
             assert "resources" not in group
             assert "labels" not in group["rayStartParams"]
@@ -97,6 +98,14 @@ def test_gpu_requests_equal_the_processes_that_start(example, name, overrides):
         assert [gpus(pod) for pod in pods_of(rayjob)[:2]] == [0, 0]
         if folder == "06-grpo" and recipe.cluster.gpus_per_node:
             assert max(asked) >= recipe.grpo.tensor_parallel
+
+
+def test_a_rayjob_has_a_deadline_to_start_and_autoscalers_leave_its_pods_alone(objects):
+    for rayjob in of_kind(objects, "RayJob"):
+        assert rayjob["spec"]["preRunningDeadlineSeconds"] == 3600
+        for pod in pods_of(rayjob)[1:]:
+            assert pod["metadata"]["annotations"]["cluster-autoscaler.kubernetes.io/safe-to-evict"] == "false"
+            assert pod["metadata"]["annotations"]["karpenter.sh/do-not-disrupt"] == "true"
 
 
 def test_every_stage_gets_the_run_options(example):
@@ -166,6 +175,18 @@ def test_deleting_the_head_saves_a_checkpoint_and_deleting_a_worker_stops_nothin
             assert head.wait() == 0
         assert len(checkpoints_in(prepared_copy / "04-cpt")) == 1
         assert eventually(driver.poll) == 143
+
+
+def test_a_worker_stays_for_a_checkpoint_that_is_asked_for_after_its_hook_began(example, tmp_path):
+    (tmp_path / "04-cpt").mkdir()
+    with ExitStack() as driver:
+        driver.enter_context(lock(tmp_path, "04-cpt", write=True))
+        with hook(example, 2, tmp_path) as worker:
+            (tmp_path / "04-cpt/.stop").touch()
+            with pytest.raises(subprocess.TimeoutExpired):
+                worker.wait(3)
+            driver.close()
+            assert worker.wait(5) == 0
 
 
 def test_the_log_file_gets_the_progress_and_the_error_and_is_appended_to(tmp_path):

@@ -141,7 +141,8 @@ def test_upload_says_so_when_the_volume_cannot_be_written(user, tmp_path):
 
 
 def test_submit_names_a_failed_pull_and_an_oom_kill_and_then_succeeds(cluster, namespace, user):
-    said = user.but(CPU_IMAGE="localhost/absent:1").run("hopperline submit collect", expect=1).err
+    briefly = "--set cluster.wait_minutes=0.5"  # a registry that is out of reach may come back
+    said = user.but(CPU_IMAGE="localhost/absent:1").run(f"hopperline submit collect {briefly}", expect=1).err
     assert "cannot pull the image localhost/absent:1" in said
     said = user.but(JOB_MEMORY="24Mi").run("hopperline submit collect", expect=1).err
     assert "was OOMKilled at its limit of 24Mi. Raise JOB_MEMORY" in said

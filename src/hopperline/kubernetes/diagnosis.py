@@ -16,8 +16,10 @@ _EXITS = {
     Terminated.exit_code: "it was stopped, and continues when it is submitted again",
 }
 _PULL_FAILURES = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull")
+# A registry that is busy or out of reach may answer the kubelet's next try. These answers will not change.
+_PULL_REFUSED = re.compile(r"(?i)InvalidImageName|NeverPull|not found|manifest unknown|unauthorized|denied|forbidden")
 _START_FAILURES = ("CreateContainerConfigError", "CreateContainerError", "RunContainerError", "CrashLoopBackOff")
-# The first that the scheduler's message holds. It gives one reason for each node, and CPU nodes lack GPUs too.
+# The first that the scheduler's message holds.
 _UNSCHEDULABLE = {
     "persistentvolumeclaim": "its volume is missing or not bound. Check PVC and STORAGE_CLASS",
     "Insufficient nvidia.com/gpu": "it needs {nvidia.com/gpu} GPUs on one node. Free a node, or add one",
@@ -28,6 +30,20 @@ _UNSCHEDULABLE = {
     "untolerated taint": "it does not tolerate the nodes' taints. Check {nodes}_TOLERATIONS",
     "node affinity/selector": "no node has its labels. Check {nodes}_NODE_SELECTOR",
 }
+_OPERATOR_REASONS = {
+    "JobStatusCheckTimeoutExceeded": (
+        "the KubeRay operator could not reach Ray's dashboard. If the head was running, the network policy shut it "
+        "out: check KUBERAY_NAMESPACE, and that the operator does not call through the API server"
+    ),
+    "PreRunningDeadlineExceeded": (
+        "its pods did not all start in twice cluster.wait_minutes, so it gave back those that had. Submit it again: "
+        "`hopperline status` says what they wait for"
+    ),
+}
+_NO_RAY_JOB = (
+    "its submitter runs, and the operator has seen no job in Ray. If that lasts, check KUBERAY_NAMESPACE, and that "
+    "IMAGE has a `python`"
+)
 
 
 @dataclass(frozen=True)
@@ -52,10 +68,13 @@ def diagnose(workload: Object, pods: Sequence[Object], warnings: Sequence[Object
     troubles = sorted(
         filter(None, (diagnose_pod(pod, warnings) for pod in pods)), key=lambda state: state.phase != "stuck"
     )
-    if status.get("jobStatus") == "RUNNING" or any(pod["status"]["phase"] == "Running" for pod in output_pods(pods)):
+    pod_runs = any(pod["status"]["phase"] == "Running" for pod in output_pods(pods))
+    if status.get("jobStatus") if workload["kind"] == "RayJob" else pod_runs:
         return State("running", next(_out_of_memory(pods), troubles[0].detail if troubles else ""))
     if troubles:
         return troubles[0]
+    if pod_runs:
+        return State("waiting", _NO_RAY_JOB)
     if refusal := _latest(warnings, workload["metadata"]["uid"], status.get("rayClusterName")):
         return State("waiting", refusal)
     if workload["kind"] == "RayJob" and not status:
@@ -76,7 +95,8 @@ def diagnose_pod(pod: Object, warnings: Sequence[Object]) -> State | None:
         said = f"{waiting.get('reason')}: {waiting.get('message', '')}".removesuffix(": ")
         if waiting.get("reason") in _PULL_FAILURES:
             fix = "Check IMAGE, CPU_IMAGE and PULL_SECRETS"
-            return State("stuck", f"the pod {name} cannot pull the image {container['image']}. {fix} ({said})")
+            detail = f"the pod {name} cannot pull the image {container['image']}. {fix} ({said})"
+            return State("stuck" if _PULL_REFUSED.search(said) else "waiting", detail)
         if waiting.get("reason") in _START_FAILURES:
             # Not stuck: a Ray pod's Secret or its head can simply be late.
             return State("waiting", next(_out_of_memory([pod]), f"the pod {name} cannot start ({said})"))
@@ -92,6 +112,10 @@ def diagnose_pod(pod: Object, warnings: Sequence[Object]) -> State | None:
 
 def _explain_unschedulable(pod: Object, message: str) -> str:
     facts = pod["spec"]["containers"][0]["resources"]["limits"] | _variables_of(pod)
+    # A CPU node lacks all that a GPU pod asks for, so the cause is what the most nodes lack.
+    lacking = {sign: int(nodes) for nodes, sign in re.findall(r"(\d+) (Insufficient [^\s,]*[^\s,.])", message)}
+    for sign in (sign for sign, nodes in lacking.items() if nodes < max(lacking.values())):
+        message = message.replace(sign, "")
     causes = (cause for sign, cause in _UNSCHEDULABLE.items() if sign in message)
     return re.sub(r"\{(.+?)\}", lambda match: facts[match[1]], next(causes, "no node can take it"))
 
@@ -124,7 +148,8 @@ def _rayjob_end(status: Object, pods: Sequence[Object]) -> State | None:
         return _failure(Terminated.exit_code, "", pods)
     if code := re.search(r"failed with exit code (-?\d+)", message):
         return _failure(int(code[1]), message, pods)
-    return State("failed", next(_out_of_memory(pods), f"{status.get('reason', phase)}: {message[:500]}"))
+    reason = status.get("reason") or str(phase)
+    return State("failed", next(_out_of_memory(pods), _OPERATOR_REASONS.get(reason, f"{reason}: {message[:500]}")))
 
 
 def _failure(code: int, output: str, pods: Sequence[Object]) -> State:
@@ -139,10 +164,17 @@ def _out_of_memory(pods: Sequence[Object]) -> Iterator[str]:
     for pod in pods:
         for container in _containers(pod):
             states = (container.get(key, {}).get("terminated", {}) for key in ("state", "lastState"))
-            if any(state.get("reason") == "OOMKilled" for state in states):
+            if not any(state.get("reason") == "OOMKilled" for state in states):
+                continue
+            name = pod["metadata"]["name"]
+            if container in pod["status"].get("initContainerStatuses", []):
+                yield (
+                    f"KubeRay's init container in the pod {name} was OOMKilled, at a limit that no variable sets. Run "
+                    "the operator with ENABLE_INIT_CONTAINER_INJECTION=false"
+                )
+            else:
                 limit = pod["spec"]["containers"][0]["resources"]["limits"]["memory"]
-                fix = f"Raise {_variables_of(pod)['role']}_MEMORY"
-                yield f"the pod {pod['metadata']['name']} was OOMKilled at its limit of {limit}. {fix}"
+                yield f"the pod {name} was OOMKilled at its limit of {limit}. Raise {_variables_of(pod)['role']}_MEMORY"
 
 
 def _containers(pod: Object) -> list[Object]:

@@ -115,7 +115,7 @@ class StageJob:
             self.api.delete("ConfigMap", settings["metadata"]["name"])
 
     def cancel(self) -> None:
-        if self.stage and self.stage.trains and self.state().phase == "running":
+        if self.stage and self.stage.trains and self._head():
             self._save_checkpoint(self.stage.folder)
         self.remove()
         log.info("%s: cancelled. `hopperline submit %s` continues it.", self.name, self.stage_name)

@@ -36,7 +36,7 @@ def pods_of(workload: Object) -> list[Object]:
     """A Pod for each template, since a workload is accepted even when its pods would be refused."""
     spec = workload["spec"]
     if cluster := spec.get("rayClusterSpec"):
-        groups = [cluster["headGroupSpec"], *(group for group in cluster["workerGroupSpecs"] if group["replicas"])]
+        groups = [cluster["headGroupSpec"], *cluster["workerGroupSpecs"]]
         templates = [spec["submitterPodTemplate"], *(group["template"] for group in groups)]
     else:
         templates = [spec["template"]]

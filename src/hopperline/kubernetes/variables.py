@@ -1,6 +1,7 @@
 """The variables that the manifests take: the cluster's facts from env_vars, and the job's shape from a recipe."""
 
 import json
+import math
 import re
 import shlex
 from collections.abc import Iterable, Mapping
@@ -21,6 +22,12 @@ from hopperline.recipe.loading import IN_RELEASE, load_recipe, released_recipes
 
 Variables = dict[str, str]
 _REQUEST = "RECIPE_REQUEST"
+# The anchors are those of a RayJob's first group of workers.
+_REMAINDER_GROUP = (
+    "- {groupName: remainder, replicas: 1, minReplicas: 1, maxReplicas: 1, rayStartParams: {}, template: "
+    "{metadata: *worker-metadata, spec: {<<: *worker, containers: "
+    '[{<<: *container, resources: {limits: {<<: *limits, nvidia.com/gpu: "%d"}}}]}}}'
+)
 
 
 @dataclass(frozen=True)
@@ -150,6 +157,8 @@ class RecipeRequest:
             "EVAL_TENSOR_PARALLEL": recipe.eval.tensor_parallel,
             "PREFLIGHT_PODS": recipe.cluster.nodes,
             "PREFLIGHT_GPUS": recipe.cluster.gpus_per_node,
+            # Twice as long as `submit` waits, so that it can first say why the pods have not started.
+            "START_SECONDS": math.ceil(2 * 60 * recipe.cluster.wait_minutes),
         }
         return {name: str(value) for name, value in shape.items()} | {
             "RECIPE_TOML": _yaml_string(tomli_w.dumps(self._for_pods(recipe)))
@@ -162,13 +171,16 @@ class RecipeRequest:
         return "".join(f"export {name}={shlex.quote(value)}\n" for name, value in variables.items())
 
 
-def _pods(stage: str, recipe: Recipe, processes: int) -> dict[str, int]:
+def _pods(stage: str, recipe: Recipe, processes: int) -> dict[str, int | str]:
     """Whole nodes first, so that a tensor-parallel server finds its GPUs in one pod."""
     gpus = min(processes, recipe.cluster.gpus_per_node)
     pods, remainder = divmod(processes, gpus) if gpus else (min(processes, recipe.cluster.nodes), 0)
     return {
         f"{stage}_PODS": pods,
         f"{stage}_GPUS": gpus,
+        # Left out when it is empty, since Kueue before 0.18.5 cannot ask for a group of no pods.
+        f"{stage}_REMAINDER_GROUP": _REMAINDER_GROUP % remainder if remainder else "",
+        # For copies of release 0.1's manifests.
         f"{stage}_REMAINDER_PODS": min(remainder, 1),
         f"{stage}_REMAINDER_GPUS": remainder,
     }
