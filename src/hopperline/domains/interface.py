@@ -46,7 +46,14 @@ class Domain:
 
     @cached_property
     def task_sets(self) -> dict[str, "TaskSet[Any]"]:
-        return {each.kind: each for each in (make(self) for make in self.kinds)}
+        by_kind: dict[str, TaskSet[Any]] = {}
+        for each in (make(self) for make in self.kinds):
+            if (first := by_kind.setdefault(each.kind, each)) is not each:
+                raise InputError(
+                    f"{type(first).__name__} and {type(each).__name__} both have the kind '{each.kind}' in the "
+                    f"domain {self.name}. Give each its own `kind`."
+                )
+        return by_kind
 
     @property
     def suites(self) -> list[str]:

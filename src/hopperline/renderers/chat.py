@@ -10,8 +10,8 @@ from hopperline.errors import InputError
 from hopperline.records import GAP_MARK, Gap, Message, PromptText
 from hopperline.renderers.text import Prompt, TextRenderer
 
-# For a model that has no chat template.
 _TODAY = datetime(2026, 1, 1)  # for templates that state the date, whose prompts would otherwise change at midnight
+# For a model that has no chat template.
 _PLAIN_CHAT = (
     "{% for each in messages %}{{ each.role + ':\\n' + each.content + eos_token }}{% endfor %}"
     "{% if add_generation_prompt %}{{ 'assistant:\\n' }}{% endif %}"
