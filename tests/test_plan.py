@@ -29,6 +29,13 @@ def test_a_recipe_that_does_not_fit_says_what_to_change():
     assert "set cpt.lora_rank" in printed
 
 
+def test_the_32b_trainers_keep_their_optimizer_on_the_gpu_and_fit():
+    recipe = load_recipe("cobol-32b")
+    trainers = [each for each in sizing.processes_of(recipe, KNOWN[recipe.model.name]) if "worker" in each.name]
+    assert len(trainers) == 3
+    assert all("optimizer" in each.device and sum(each.device.values()) < 0.9 * 141e9 for each in trainers)
+
+
 def test_offloading_moves_memory_from_the_gpu_to_the_host():
     model = KNOWN["Qwen/Qwen2.5-Coder-32B"]
     kept, moved = (
