@@ -27,10 +27,10 @@ def train_with_an_alarm_on_rank_one(workdir):
     cpt.not_finite = lambda _: Alarm(
         lambda row: ranks.rank() == 1 and row["step"] == 13, 1, "rank 1 objects", "Mend it"
     )
-    recipe, data = load_recipe("smoke-distributed"), workdir / "02-data-prep"
+    recipe = load_recipe("smoke-distributed")
     job = Job("cpt", recipe, recipe.cpt, ModelSource(str(workdir / "04-cpt/base")), workdir / "drill")
     try:
-        cpt.train(job, data / "train.jsonl", data / "val.jsonl")
+        cpt.train(job, workdir)
     except AlarmError as alarm:
         return ranks.gather(str(alarm))
 
