@@ -1,9 +1,11 @@
 import shutil
+from itertools import groupby
 
 import pytest
 import torch
-from transformers import AutoModelForCausalLM, AutoTokenizer
+from transformers import AutoTokenizer
 
+from hopperline.domains.registry import resolve
 from hopperline.inference.sampler import Sample
 from hopperline.recipe.training import Sft
 from hopperline.renderers import make_renderer
@@ -14,7 +16,7 @@ from hopperline.train.replay import Replay
 from hopperline.train.supervisor import Supervisor
 
 from driving import hopperline, receipt, rows, run, weight_gap
-from programs import COBOL, FIXED, task_for, tasks_of
+from programs import COBOL, FIXED, task_for
 
 SETTINGS = {
     "grpo.warm.steps": 4, "grpo.warm.batch_size": 4, "grpo.warm.micro_batch": 2, "grpo.warm.learning_rate": 1e-3,
@@ -56,18 +58,15 @@ def test_a_demonstration_is_an_attempt_that_earns_the_full_reward_and_stops(rend
     assert (group.prompt_ids, group.trajectories[0].ids, group.rewards) == (prompt, ids, [1])
 
 
-def test_the_sft_loss_is_on_the_answers_alone(finished, renderer):
-    model = AutoModelForCausalLM.from_pretrained(finished / "04-cpt/model")
-    batch = sft.draw_examples(tasks_of(FIXED), renderer, COBOL, 2048, 3, seed=0)
-    starts = [each.loss_mask.index(1) for each in batch]
-    assert len(set(starts)) > 1
-    losses = [
-        torch.nn.functional.cross_entropy(
-            model(torch.tensor([each.ids])).logits[0, start - 1 : -1], torch.tensor(each.ids[start:]), reduction="none"
-        )
-        for each, start in zip(batch, starts, strict=True)
-    ]
-    torch.testing.assert_close(model(**sft.collate(batch)).loss, torch.cat(losses).mean())
+@pytest.mark.parametrize("siblings", [1, 3])
+def test_sft_draws_each_paragraph_in_turn_with_its_siblings_and_scores_the_answers_alone(renderer, siblings):
+    names = ["200-TAX", "300-TOTAL"]
+    tasks = [task_for(FIXED, name).model_copy(update={"id": f"{name}:{n}"}) for name in names for n in range(6)]
+    domain = resolve("smoke", [f"grpo.warm.siblings={siblings}"])[1]
+    drawn = sft.draw_examples(tasks, renderer, domain, 2048, 2 * siblings, seed=0)
+    assert [len(list(run)) for _, run in groupby(each.ids for each in drawn)] == [siblings] * 2
+    answers = {renderer.decode([each.ids[position + 1] for position in each.scored]).strip() for each in drawn}
+    assert answers == {task.reference.strip() for task in tasks}
 
 
 def test_grpo_and_its_reference_start_from_the_warm_model(warmed):

@@ -11,7 +11,9 @@ from trl import GRPOConfig
 from hopperline.records import Score
 from hopperline.rollout.trajectory import Trajectory, TrajectoryGroup
 from hopperline.train.block_trainer import BlockTrainer
+from hopperline.train.example_trainer import ExampleTrainer, SftExample
 from hopperline.train.group_trainer import GroupTrainer, ReplayLoss
+from hopperline.train.sft import in_steps
 
 VOCABULARY, RATE = 64, 0.1
 
@@ -107,3 +109,22 @@ def block_trainer(folder, model, attention, lora=False, **changes):
     if adapter:
         options["model"] = get_peft_model(options["model"], adapter)
     return BlockTrainer(256, attention, train_dataset=blocks, **options)
+
+
+def uneven_examples():
+    """Two steps of eight."""
+    return [
+        SftExample([*group.prompt_ids, *each.ids], [0] * len(group.prompt_ids) + each.loss_mask)
+        for group in (*uneven_groups(0), uneven_groups(1)[0])
+        for each in group.trajectories
+    ]
+
+
+def example_trainer(folder, model, attention, lora=False, **changes):
+    settings = {
+        "per_device_train_batch_size": 4, "gradient_accumulation_steps": 2, "train_sampling_strategy": "sequential",
+    }  # fmt: skip
+    options, adapter = _options(folder, model, lora, transformers.TrainingArguments, settings | changes)
+    if adapter:
+        options["model"] = get_peft_model(options["model"], adapter)
+    return ExampleTrainer(256, attention, train_dataset=list(in_steps(uneven_examples(), 8, 4)), **options)

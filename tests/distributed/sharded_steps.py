@@ -13,13 +13,14 @@ from hopperline.train.fast_path import FUSED_HEAD_DEVICES
 from hopperline.train.policy import OwnPolicy
 from hopperline.train.sharding import check_trainer, prepare_process, sharding_arguments
 
-from shapes import block_trainer, group_trainer, uneven_groups
+from shapes import block_trainer, example_trainer, group_trainer, uneven_groups
 
 # The llama has its output layer tied to its embeddings, and the qwen2 has not.
 CASES = {
     "grpo-llama": (group_trainer, "llama", {}),
     "grpo-qwen2-lora": (group_trainer, "qwen2", {"lora": True, "gradient_checkpointing": True}),
     "grpo-qwen2": (group_trainer, "qwen2", {"gradient_checkpointing": True, "replay": 0.3}),
+    "sft-llama-lora": (example_trainer, "llama", {"lora": True, "gradient_checkpointing": True}),
     "cpt-llama": (block_trainer, "llama", {}),
     "cpt-qwen2": (block_trainer, "qwen2", {"gradient_checkpointing": True}),
 }
@@ -48,7 +49,7 @@ def trained(build, *arguments, **options):
     trainer.train()
     if build is group_trainer:
         probe(trainer)
-    else:
+    elif build is block_trainer:
         trainer.evaluate(trainer.train_dataset)
     return trainer, {name: weight.cpu() for name, weight in trainer.whole_weights()}
 
@@ -62,7 +63,7 @@ if __name__ == "__main__":
             AcceleratorState._reset_state()  # or accelerate refuses a second DeepSpeed trainer in this process
             options = changes | sharding_arguments(settings, bf16=False, as_if_large=size == "large")
             options |= {"use_cpu": False} | prepare_process(settings)
-            if build is block_trainer:
+            if build is not group_trainer:
                 options["gradient_accumulation_steps"] = 2 // ranks.count()
             trainer, weights = trained(build, folder, folder / architecture, "sdpa", **options)
             check_trainer(trainer, settings)

@@ -64,6 +64,7 @@ class Sft(Table):
     micro_batch: Positive = 1
     learning_rate: Rate = 2e-5
     replay: _Replayed = 0.0
+    siblings: Positive = 1
 
     def steps_for(self, tasks: int) -> int:
         if not self.max_epochs:
@@ -95,7 +96,9 @@ class Grpo(Training):
     @property
     def sft_training(self) -> Training:
         """SFT (`grpo.warm`) has its own steps, batch and rate. Its workers, sharding and LoRA are GRPO's."""
-        own = self.warm.model_dump(exclude={"steps", "max_epochs", "replay"}) | {"max_steps": self.warm.steps}
+        own = self.warm.model_dump(exclude={"steps", "max_epochs", "replay", "siblings"}) | {
+            "max_steps": self.warm.steps
+        }
         return Training.model_validate(self.model_dump(include=set(Training.model_fields)) | own)
 
     @property
