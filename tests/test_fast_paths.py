@@ -17,7 +17,7 @@ from hopperline.models.prefix_tree import prefix_tree
 from hopperline.recipe.architecture import from_config
 from hopperline.train.flops import pass_flops
 
-from shapes import RATE, block_trainer, group_trainer, tiny_model, uneven_groups
+from shapes import RATE, block_trainer, example_trainer, group_trainer, tiny_model, uneven_examples, uneven_groups
 
 
 @pytest.fixture
@@ -127,6 +127,23 @@ def test_blocks_in_one_row_train_as_padded_blocks_do(tmp_path, warnings, archite
     assert len(warnings) == len(changes)
 
 
+@pytest.mark.parametrize("attention", ["sdpa", "plain"])
+def test_sft_descends_the_mean_loss_of_a_steps_answers_and_reads_a_shared_prompt_once(tmp_path, warnings, attention):
+    (model := tiny_model()).save_pretrained(tmp_path / "model")
+    trainer, read = example_trainer(tmp_path, tmp_path / "model", attention, max_steps=1), []
+    trainer.model.get_input_embeddings().register_forward_pre_hook(lambda _, ids: read.append(ids[0].numel()))
+    logged, losses = trainer.train().training_loss, []
+    for each in uneven_examples()[:8]:
+        ids = torch.tensor(each.ids)
+        every = torch.nn.functional.cross_entropy(model(ids[None, :-1]).logits[0], ids[1:], reduction="none")
+        losses.append(every[torch.tensor(each.loss_mask[1:]) == 1])
+    (loss := torch.cat(losses).mean()).backward()
+    assert logged == pytest.approx(loss.item(), abs=1e-4)
+    expected = [weight - RATE * weight.grad for weight in model.parameters()]
+    torch.testing.assert_close([each.cpu() for each in trainer.model.parameters()], expected, atol=1e-4 * RATE, rtol=0)
+    assert (sum(read[-2:]) < 500, warnings) == (attention == "sdpa", [])
+
+
 def test_the_count_of_flops_is_torchs_own():
     model = tiny_model()
     model.set_attn_implementation("eager")  # it computes every pair, masked or not
@@ -144,6 +161,16 @@ def requests():
         for n, prompt in enumerate(prompts)
         for seed, temperature in enumerate([0, 0.3, 0.3, 0.3, 1])
     ]
+
+
+def test_prompts_that_start_alike_are_read_together_whatever_their_lengths():
+    model, read = tiny_model(), []
+    sampler = LocalSampler(model, 4)
+    sampler.sample(requests()[:1])  # the first use has a probe too
+    model.get_input_embeddings().register_forward_pre_hook(lambda _, ids: read.append(ids[0].numel()))
+    prompts = [(*[code] * 600, *[request] * request) for code in (2, 3) for request in range(10, 14)]
+    sampler.sample([Request(prompt, 1, 0, 0, lambda _: False) for prompt in prompts])
+    assert sum(read) < 2 * (600 + 50)
 
 
 def check_samples(model):

@@ -15,7 +15,7 @@ from hopperline.errors import HopperlineError
 from hopperline.evaluate.eval_set import MIDDLE, SELECTION, EvalSet, MaskedLine, Window, reference_tokens
 from hopperline.evaluate.verdicts import PASS
 from hopperline.inference.generation_cache import GenerationCache
-from hopperline.inference.sampler import Request
+from hopperline.inference.sampler import Request, batching_order
 from hopperline.recipe.evaluation import Eval
 from hopperline.records import CEILING, FLOOR, PERPLEXITY, Result, Sampled, Score, Task, seeded_uniform
 from hopperline.renderers.chat import Renderer
@@ -54,10 +54,10 @@ class Evaluator:
 
     def run(self) -> Iterator[Result]:
         eval_set = self.eval_set
-        # Like lengths waste less padding, and equal prompts meet in one batch, whatever their suites.
+        # Equal prompts meet in one batch, whatever their suites.
         tasks = sorted(
             ((suite, task) for suite, members in eval_set.tasks.items() for task in members),
-            key=lambda pair: (len(self.renderer.prompt(pair[1].request).ids), pair[1].prompt_text),
+            key=lambda pair: batching_order(self.renderer.prompt(pair[1].request).ids),
         )
         masked_lines = sorted(eval_set.masked_lines, key=lambda masked: len(masked.prompt(self.renderer)))
         size = self.settings.batch_size

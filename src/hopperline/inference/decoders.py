@@ -7,7 +7,7 @@ import torch
 from torch.nn.functional import pad, scaled_dot_product_attention
 
 from hopperline.models.attention import one_row_inputs
-from hopperline.models.prefix_tree import prefix_tree
+from hopperline.models.prefix_tree import in_common, prefix_tree
 from hopperline.models.tree_attention import tree_inputs
 
 _PREFILL_TOKENS = {"cpu": 1024, "cuda": 16384}  # in one pass
@@ -75,7 +75,7 @@ class SharingDecoder:
         self._filled = list(self._lengths)  # of each slot
         columns = _align(max(self._filled) + _SPARE_COLUMNS)
         self._sees = torch.arange(columns, device=self._device) < self._tensor(self._lengths)[:, None]
-        runs = _runs(self._lengths, _PREFILL_TOKENS[self._device.type])
+        runs = _runs(prompts, _PREFILL_TOKENS[self._device.type])
         return torch.cat([self._prefill(prompts[run], run.start) for run in runs])
 
     def _prefill(self, prompts: Sequence[Sequence[int]], first_slot: int) -> Any:
@@ -161,11 +161,13 @@ def _align(columns: int) -> int:
     return columns + -columns % _ALIGNMENT
 
 
-def _runs(lengths: list[int], tokens: int) -> Iterator[slice]:
+def _runs(prompts: Sequence[Sequence[int]], tokens: int) -> Iterator[slice]:
+    """Each has about that many tokens to compute. It may have twice as many, to keep like prompts together."""
     start = total = 0
-    for number, length in enumerate(lengths):
-        if total and total + length > tokens:
+    for number, prompt in enumerate(prompts):
+        new = len(prompt) - (in_common(prompts[number - 1], prompt) if number else 0)
+        if total and total + new > tokens * (2 if 4 * new < 3 * len(prompt) else 1):
             yield slice(start, number)
-            start, total = number, 0
-        total += length
-    yield slice(start, len(lengths))
+            start, total, new = number, 0, len(prompt)
+        total += new
+    yield slice(start, len(prompts))

@@ -14,7 +14,7 @@ import torch
 from hopperline.console import log
 from hopperline.inference.decoders import Decoder, PlainDecoder, SharingDecoder
 from hopperline.inference.lean_lora import lean_lora
-from hopperline.inference.sampler import Request, Sample
+from hopperline.inference.sampler import Request, Sample, batching_order
 from hopperline.models.attention import attention_window, find_disagreement, install_attention
 
 _CAN_SHARE: WeakKeyDictionary[Any, bool] = WeakKeyDictionary()
@@ -37,7 +37,7 @@ class LocalSampler:
     @torch.no_grad()
     def sample(self, requests: Sequence[Request]) -> list[Sample]:
         generations = [_Generation(request, Sample([], []), _draw_uniforms(request)) for request in requests]
-        by_prompt = sorted(generations, key=lambda each: (len(each.request.prompt), each.request.prompt))
+        by_prompt = sorted(generations, key=lambda each: batching_order(each.request.prompt))
         for start in range(0, len(by_prompt), self._batch_size):
             batch = by_prompt[start : start + self._batch_size]
             longest = max(len(each.request.prompt) + each.request.max_tokens for each in batch)

@@ -28,3 +28,8 @@ class Sampler(Protocol):
 
     def logprobs(self, sequences: Sequence[Sequence[int]]) -> list[list[float]]:
         """The log-probability of each token but the first, at temperature 1."""
+
+
+def batching_order(prompt: tuple[int, ...]) -> tuple[int, tuple[int, ...]]:
+    """Prompts that start alike go together, to be read once. None is padded to more than twice its length."""
+    return len(prompt).bit_length(), prompt

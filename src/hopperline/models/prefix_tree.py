@@ -36,7 +36,7 @@ def prefix_tree(sequences: Sequence[Sequence[int]], share: bool = True) -> Prefi
     before: Sequence[int] = ()
     path: list[int] = []
     for number, sequence in sorted(enumerate(map(tuple, sequences)), key=lambda pair: pair[1]):
-        shared = max(0, _in_common(before, sequence) - 1) if share else 0
+        shared = max(0, in_common(before, sequence) - 1) if share else 0
         start = len(tree.ids)
         for node in path[shared:]:
             tree.ends[node] = start
@@ -54,6 +54,6 @@ def prefix_tree(sequences: Sequence[Sequence[int]], share: bool = True) -> Prefi
     return tree
 
 
-def _in_common(first: Sequence[int], second: Sequence[int]) -> int:
+def in_common(first: Sequence[int], second: Sequence[int]) -> int:
     differing = (n for n, (a, b) in enumerate(zip(first, second, strict=False)) if a != b)
     return next(differing, min(len(first), len(second)))
