@@ -67,7 +67,7 @@ def test_an_answer_is_found_in_a_training_tasks_prompt():
     assert found == [True, False]
 
 
-def test_a_paragraph_that_recurs_with_other_names_and_literals_is_marked(tmp_path):
+def test_a_paragraph_that_recurs_with_other_names_and_literals_is_marked_or_dropped(tmp_path):
     def endings(n):
         again = f"       AGAIN.\n{B}IF F{n}-1 > {n} MOVE {n + 20} TO F{n}-2.\n"
         return again + f"       OWN.\n{B}COMPUTE F{n}-3 = F{n}-1{' + 2' * (n + 1)}.\n"
@@ -78,6 +78,10 @@ def test_a_paragraph_that_recurs_with_other_names_and_literals_is_marked(tmp_pat
         row["origin"]["name"]: row["marks"] for row in rows(tmp_path / "w/03-benchmarks/paragraph_completion.jsonl")
     }
     assert (marks["AGAIN"], marks["OWN"]) == (["recurs"], [])
+    settings = {"benchmarks.suites": "paragraph_completion", "benchmarks.keep_recurring": "false"}
+    run(tmp_path / "w", "benchmarks", "--source", source, settings=settings)
+    kept = {row["origin"]["name"] for row in rows(tmp_path / "w/03-benchmarks/paragraph_completion.jsonl")}
+    assert kept == {name for name, own in marks.items() if not own}
 
 
 def test_no_exercise_is_on_both_sides_and_new_shapes_are_never_trained_on(prepared_copy):

@@ -57,6 +57,16 @@ def test_the_tasks_mined_from_the_users_code_get_the_headline_apart_from_the_exe
     assert summary["pools"]["all"]["counted"]["pass@1"] == mined + summary["suites"]["exercise"]["tasks"]
 
 
+def test_cpt_can_be_given_no_tasks_and_its_neighbours_are_then_compared(finished_copy):
+    run(finished_copy, "eval", settings={"eval.cpt_tasks": "false"})
+    summary = summary_of(finished_copy)
+    assert {row["suite"] for row in rows(finished_copy / "07-eval/results.jsonl") if row["model"] == "cpt"} == {
+        "perplexity", "forgetting_prose", "forgetting_python", "fill_in_the_middle",
+    }  # fmt: skip
+    assert [(row["before"], row["after"]) for row in SummaryView(summary).comparisons("all")] == [("base", "grpo")]
+    assert "From base to grpo" in (finished_copy / "07-eval/report.html").read_text()
+
+
 def test_samples_are_saved_and_give_pass_at_k_for_tasks_that_are_run(finished_copy, only_suites):
     only_suites("predict", "copybook_usage")
     run(finished_copy, "eval", settings={"eval.samples": 3})

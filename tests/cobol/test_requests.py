@@ -136,6 +136,7 @@ def test_a_gap_may_be_filled_in_a_fence_or_run_on_into_what_follows():
     assert "88 BY-AIR" in gap.prompt
     assert DOMAIN.score(gap, "Try this:\n```cobol\nMOVE 'A' TO SERVICE.\n```").passed
     assert DOMAIN.score(gap, gap.reference + gap.suffix + "NEXT-PARAGRAPH.\n").passed
+    assert DOMAIN.score(gap, "      * Send it by air\n" + gap.reference).passed
     assert not DOMAIN.score(gap, "SET BY-SEA TO TRUE").passed
 
 

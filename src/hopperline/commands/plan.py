@@ -27,7 +27,7 @@ def make_plan(recipe: Recipe, domain: Domain, workdir: Path | None) -> tuple[lis
         raise InputError(f"{'. '.join(faults)}.")
     machine = f"{cluster.nodes} x {cluster.gpus_per_node} GPUs of {cluster.gpu_memory_gb:g} GB"
     lines = [
-        f"{recipe.model.name}: {sizing.parameters(model) / 1e9:.3g} billion parameters in {recipe.model.dtype}, on "
+        f"{recipe.model.name}: {sizing.parameters(model) / 1e9:.3g} billion parameters in {recipe.model.precision}, on "
         f"{machine if cluster.gpus_per_node else 'CPUs'}"
     ]
     fits = True

@@ -55,7 +55,7 @@ def play_games(recipe: Recipe, domain: Domain, workdir: Path | None, model: str 
     else:
         source = ModelSource.named(model, recipe.model.revision if model == recipe.model.name else "main")
     domain.wait_until_ready()
-    sampler = LocalSampler(source.weights(recipe.model.dtype).to(device()), 1)
+    sampler = LocalSampler(source.weights(recipe.model.precision).to(device()), 1)
     renderer = make_renderer(source.tokenizer(), recipe.model.thinking)
     room = source.context_tokens(recipe.eval.context_tokens)
     runner = RolloutRunner(sampler.sample, renderer, domain, recipe.eval.max_new_tokens, context_tokens=room)

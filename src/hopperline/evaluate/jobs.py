@@ -50,7 +50,7 @@ class EvalJob:
     def _open_sampler(self) -> Sampler:
         if isinstance(self.model, OtherModel):
             return Endpoint(self.model)
-        return LocalSampler(self.model.weights(self.recipe.model.dtype).to(device()), self.recipe.eval.batch_size)
+        return LocalSampler(self.model.weights(self.recipe.model.precision).to(device()), self.recipe.eval.batch_size)
 
 
 def plan_jobs(domain: Domain, workdir: Path, eval_set: EvalSet) -> Iterator[EvalJob]:
@@ -58,7 +58,7 @@ def plan_jobs(domain: Domain, workdir: Path, eval_set: EvalSet) -> Iterator[Eval
     recipe = domain.recipe
 
     def job(name: str, model: ModelSource | OtherModel, given: EvalSet, identity: object) -> EvalJob:
-        key = digest(identity, recipe.model.dtype, recipe.eval.sampler, __version__)
+        key = digest(identity, recipe.model.precision, recipe.eval.sampler, __version__)
         return EvalJob(name, recipe, given, workdir / CACHE / "eval" / f"{key}.jsonl", model)
 
     for_others = replace(eval_set, tasks={suite: each for suite, each in eval_set.tasks.items() if suite != SELECTION})
@@ -85,7 +85,8 @@ def plan_jobs(domain: Domain, workdir: Path, eval_set: EvalSet) -> Iterator[Eval
         yield job(other.name, source, replace(given, context_tokens=needed), identity)
     for name in model_names(workdir):
         source = ModelSource.of_run(recipe, workdir, name)
-        yield job(name, source, eval_set, _identity(workdir, source))
+        has_tasks = recipe.eval.cpt_tasks or name != "cpt"
+        yield job(name, source, eval_set if has_tasks else replace(eval_set, tasks={}), _identity(workdir, source))
 
 
 def _context_needed(domain: Domain, renderer: Renderer, eval_set: EvalSet) -> int:

@@ -152,13 +152,13 @@ def summarise(
         *((each, models[-1]) for each in (models[0], *others)),
         *((each, best) for each in (models[0], SCRIPTED, *others)),
     ]
-    pairs = dict.fromkeys([*pairwise(models), *((before, after) for before, after in rivals if before != after)])
+    rivals = [(before, after) for before, after in rivals if before != after]
     comparisons = [
         {"suite": name, **row}
         for sets in sections.values()
         for name, result_set in sets.items()
         for metric in result_set.having
-        for before, after in pairs
+        for before, after in dict.fromkeys([*pairwise(filter(result_set.by_model.get, models)), *rivals])
         if before != SCRIPTED or len(result_set.by_model.get(SCRIPTED, ())) == result_set.tasks
         if (row := result_set.compare(metric, before, after))
     ]

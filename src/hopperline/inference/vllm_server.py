@@ -37,7 +37,7 @@ def server_spec(recipe: Recipe, source: ModelSource, context_tokens: int, *, tra
         "model": source.name,
         "served-model-name": _NAME,
         "revision": source.revision,
-        "dtype": recipe.model.dtype,
+        "dtype": recipe.model.precision,
         "max-model-len": context_tokens,
         "tensor-parallel-size": settings.tensor_parallel,
         # Inside a Ray actor it would otherwise ask Ray for GPUs of its own.

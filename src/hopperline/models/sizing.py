@@ -63,7 +63,7 @@ def trained_parameters(model: Architecture, settings: Training) -> int:
 
 
 def value_bytes(recipe: Recipe) -> int:
-    return 2 if recipe.model.dtype == "bfloat16" else FLOAT32
+    return 2 if recipe.model.precision == "bfloat16" else FLOAT32
 
 
 def trainer_state(recipe: Recipe, model: Architecture, settings: Training) -> Terms:

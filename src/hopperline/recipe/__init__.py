@@ -1,6 +1,7 @@
 """The typed configuration. docs/keys describes every key, and a test keeps the two in step."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
@@ -12,12 +13,22 @@ from hopperline.recipe.table import OPERATIONAL, Amount, Count, Name, Positive, 
 from hopperline.recipe.tasks import Benchmarks, Environment, Mining, RlPrompts, SandboxSettings
 from hopperline.recipe.training import Alarms, Cpt, Grpo
 
+CPU_INFO = Path("/proc/cpuinfo")
+
 
 class Model(Table):
     name: Name = "HuggingFaceTB/SmolLM2-135M"
     revision: Name = "main"
-    dtype: Literal["float32", "bfloat16"] = "float32"
+    dtype: Literal["float32", "bfloat16", "auto"] = "float32"
     thinking: bool = True
+
+    @property
+    def precision(self) -> str:
+        """`dtype` as it is on this machine. Without instructions for it, bfloat16 is many times slower than float32."""
+        if self.dtype != "auto":
+            return self.dtype
+        flags = CPU_INFO.read_text().split() if CPU_INFO.exists() else []
+        return "bfloat16" if "avx512_bf16" in flags else "float32"
 
 
 class Cluster(Table):
@@ -61,6 +72,8 @@ class Recipe(Table):
         faults = [*self._sharding_faults(), *self._gpu_faults()]
         if self.grpo.sampler == "colocated" and self.alarms.sync_tolerance < 0.01:
             faults.append("colocated vLLM always computes in 16 bits, so set alarms.sync_tolerance to 0.02 or more")
+        if self.model.dtype == "auto" and (self.needs_ray or self.cluster.gpus_per_node):
+            faults.append('model.dtype "auto" is for one process on a CPU. Set it to "bfloat16" or "float32"')
         if architecture := without_network(self.model.name):
             faults += self.model_faults(architecture)
         if faults:

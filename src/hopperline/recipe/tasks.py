@@ -14,12 +14,13 @@ class TaskLimits(Table):
     max_answer_chars: Annotated[int, Field(ge=80)] = 1500
     exercises: Count = 300
     exercise_level: Annotated[int, Field(ge=0, le=4)] = 4
-    programs: Positive = 200
+    programs: Count = 200
 
 
 class Benchmarks(TaskLimits):
     suites: list[str] = []
     coboleval: str = ""
+    keep_recurring: bool = True
 
 
 class RlPrompts(TaskLimits):

@@ -46,6 +46,8 @@ class Choice:
     changes: Counter[str]
     """How many of the shown tasks have each kind of change."""
     total: int
+    models: list[str]
+    """The run's own that were given the tasks."""
 
 
 def choose(evaluation: Evaluation) -> Choice:
@@ -68,12 +70,13 @@ def choose(evaluation: Evaluation) -> Choice:
     by_suite: dict[str, list[ShownTask]] = {task.suite: [] for task in every}
     for task in sorted(chosen, key=lambda task: (_BY_INTEREST.index(task.change), task.id)):
         by_suite[task.suite].append(task)
-    return Choice(by_suite, Counter(task.change for task in chosen), len(every))
+    models = [name for name in evaluation.summary["models"] if any(name in each for each in by_task.values())]
+    return Choice(by_suite, Counter(task.change for task in chosen), len(every), models)
 
 
 def _shown(evaluation: Evaluation, suite: str, id: str, results: dict[str, Result]) -> ShownTask:
     models, task = evaluation.summary["models"], evaluation.tasks.get((suite, id))
-    before, last = (results[model] for model in models[-2:])
+    *_, before, last = (results[model] for model in models if model in results)
     gain = _main_score(last) - _main_score(before)
     change = "gained" if gain > 0 else "lost" if gain < 0 else "failed" if last.passed is False else "same"
     prompt = printable(task.prompt_text) if task else ""

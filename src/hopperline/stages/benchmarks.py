@@ -33,6 +33,8 @@ def run(context: Context) -> Counts:
         TaskPool(context.domain, split := Split("val", context.workdir, settings, suites), suites, context.out)
     ) as pool:
         pool.decontaminate("train")
+        if not settings.keep_recurring:
+            pool.drop(find_recurring(context.domain, context.workdir, pool.tasks()), "recurs on the training side")
         for suite in (suite for suite in suites if suite != PERPLEXITY):
             # A task with a flawed reference still counts for the text metrics, so it fills what room is left.
             chosen[suite], flaws = pool.choose(

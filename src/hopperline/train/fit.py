@@ -74,7 +74,7 @@ def _require_room(job: Job, model: Any, steps: int, checkpoint_bytes: int) -> No
     settings = job.settings
     at_once = min(settings.keep_checkpoints + 1, math.ceil(steps / settings.save_every_steps))
     more = max(0, at_once - len(checkpoints_in(job.out)))
-    model_bytes = sum(map(size_of, model.parameters())) * getattr(torch, job.recipe.model.dtype).itemsize
+    model_bytes = sum(map(size_of, model.parameters())) * getattr(torch, job.recipe.model.precision).itemsize
     if job.name == "grpo" and job.recipe.grpo.val_tasks:
         model_bytes *= 2  # the best so far, and its copy
     job.checkpoints.require_room(more * checkpoint_bytes + model_bytes, f"{more} checkpoints and the model")
@@ -82,7 +82,7 @@ def _require_room(job: Job, model: Any, steps: int, checkpoint_bytes: int) -> No
 
 def save_model(job: Job, trainer: Any, path: Path) -> None:
     """As plain safetensors with LoRA merged, so that the model loads by its path alone."""
-    dtype = getattr(torch, job.recipe.model.dtype)
+    dtype = getattr(torch, job.recipe.model.precision)
     weights = {name: weight.to("cpu", dtype) for name, weight in trainer.whole_weights() if ranks.rank() == 0}
 
     def write(folder: Path) -> None:

@@ -52,7 +52,7 @@ class Job:
         return self.start.context_tokens(self.recipe.grpo.max_prompt_tokens + self.recipe.grpo.max_new_tokens)
 
     def arguments(self, steps: int, accumulation: int) -> dict[str, Any]:
-        settings, bf16 = self.settings, self.recipe.model.dtype == "bfloat16"
+        settings, bf16 = self.settings, self.recipe.model.precision == "bfloat16"
         return {
             "output_dir": str(self.checkpoints.scratch),
             "run_name": f"{self.out.parent.name}-{self.name}",
@@ -101,7 +101,7 @@ class Job:
         """
         transformers.set_seed(self.recipe.seed)
         has_master_copy = self.settings.lora_rank or self.settings.sharding != "none"
-        return self.start.weights(self.recipe.model.dtype if has_master_copy else "float32")
+        return self.start.weights(self.recipe.model.precision if has_master_copy else "float32")
 
     def renderer(self) -> Renderer:
         return make_renderer(self.start.tokenizer(), self.recipe.model.thinking)

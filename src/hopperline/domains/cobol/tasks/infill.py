@@ -52,7 +52,7 @@ class Infill(RequestTaskSet[InfillTask]):
             yield InfillTask(**row | {"reference": text[gap.start : gap.end]}, before=before, suffix=text[gap.end :])
 
     def readings(self, task: InfillTask, completion: str) -> Iterator[str]:
-        """A model may run on into the code after the gap, or answer with the whole paragraph."""
+        """A model may run on past the gap, comment in fixed format, or answer with the whole paragraph."""
         text = _code_of(completion)
         if not tokenise(text):
             yield task.faulty
@@ -60,7 +60,7 @@ class Infill(RequestTaskSet[InfillTask]):
         # Whether the gap ends its sentence is not for the model to guess.
         stop = "." * task.reference.rstrip().endswith(".")
         yield f"{task.before} {text.rstrip().removesuffix('.')}{stop}\n{task.suffix}"
-        lines = [line for line in text.split("\n") if line.strip()]
+        lines = [line for line in text.split("\n") if line.strip() and not line.lstrip().startswith("*")]
         following = task.suffix.strip().partition("\n")[0].split()
         end = next((at for at, line in enumerate(lines) if at and line.split() == following), len(lines))
         yield f"{task.before} " + "\n".join(lines[:end]).removesuffix(".") + f"{stop}\n{task.suffix}"

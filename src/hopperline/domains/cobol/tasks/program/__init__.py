@@ -14,7 +14,7 @@ from hopperline.domains.cobol.tasks.program.oracle import expected_lines
 from hopperline.domains.cobol.tasks.program.reference import write_reference
 from hopperline.domains.cobol.tasks.program.request import write_request
 from hopperline.domains.cobol.tasks.program.spec import draw_shape, draw_terms
-from hopperline.domains.interface import Split
+from hopperline.domains.interface import Domain, Split
 from hopperline.records import Origin, Score
 
 KIND = "program"
@@ -25,6 +25,10 @@ class Programs(CobolTaskSet[ProgramTask]):
     row = ProgramTask
     from_sources = False
     default_with_requests = True
+
+    def __init__(self, domain: Domain) -> None:
+        super().__init__(domain)
+        self.is_default_suite &= self.recipe.benchmarks.programs > 0
 
     def build(self, split: Split) -> Iterator[ProgramTask]:
         return (draw_task(split.name, number, self.recipe.seed) for number in range(1, split.limits.programs + 1))
