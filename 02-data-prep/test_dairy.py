@@ -11,7 +11,7 @@ DAIRY = ROOT / "src/hopperline/domains/cobol/dairy"
 
 
 def test_stages_01_and_02_keep_every_program_of_the_dairy(tmp_path):
-    run(tmp_path, "collect", "data-prep", recipe="cobol-cpu-mined")
+    run(tmp_path, "collect", "data-prep", recipe="cobol-cpu")
     train, val = (rows(tmp_path / f"02-data-prep/{side}.jsonl") for side in ("train", "val"))
     kept = {Path(row["id"]).name for row in train + val if row["kind"] == "program"}
     assert kept == {path.name for path in (DAIRY / "programs").iterdir()}

@@ -2,6 +2,7 @@ import pytest
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer, LlamaConfig, Qwen2Config
 
+from hopperline.recipe.loading import load_recipe
 from hopperline.renderers import make_renderer
 from hopperline.train.packing import IGNORED, collate, cut_into_pieces, pack
 
@@ -101,3 +102,19 @@ def test_a_model_in_a_folder_is_trained_in_bfloat16_without_losing_small_updates
 def test_a_model_that_is_not_there_is_a_clear_error(prepared_copy, tmp_path):
     failed = run(prepared_copy, "cpt", settings={"model.name": tmp_path / "no/such/model"}, expect=2)
     assert "Cannot load the model" in failed.err
+
+
+@pytest.mark.parametrize(
+    ("tokens", "batch", "micro_batch", "block"),
+    [(10**9, 64, 4, 4096), (5 * 10**6, 32, 2, 4096), (386_000, 16, 1, 512), (10, 16, 1, 512)],
+)
+def test_a_small_corpus_gets_smaller_batches_and_then_shorter_blocks(tokens, batch, micro_batch, block):
+    scaled = load_recipe("cobol-32b").cpt.scaled_to(tokens)
+    assert (scaled.batch_size, scaled.micro_batch, scaled.block_tokens) == (batch, micro_batch, block)
+
+
+def test_a_run_takes_the_smaller_steps_that_its_corpus_calls_for(prepared_copy):
+    settings = {"cpt.block_tokens": 2048, "cpt.epochs": 1, "cpt.min_steps": 10**6, "cpt.max_steps": 2}
+    assert "2 steps of 1 blocks of 512" in run(prepared_copy, "cpt", settings=settings).err
+    for row in rows(prepared_copy / "04-cpt/metrics.jsonl"):
+        assert 0 < row["tokens_per_second"] * row["seconds"] < 600

@@ -150,7 +150,7 @@ def test_a_failed_bundle_leaves_nothing_and_an_existing_folder_is_kept(tmp_path)
 
 @pytest.mark.slow
 def test_a_hub_model_is_bundled_and_loads_with_no_cache(tmp_path):
-    hopperline("bundle", tmp_path / "bundle", "--recipe=cobol-cpu")
+    hopperline("bundle", tmp_path / "bundle", "--recipe=cobol-cpu@0.1")
     assert len(json.loads((tmp_path / "bundle/hopperline-bundle.json").read_text())["model"]["commit"]) == 40
     checked = hopperline("preflight", "--recipe", tmp_path / "bundle/recipe.toml", "--workdir", tmp_path / "work")
     assert f"{tmp_path}/bundle/model: its configuration and tokenizer load" in checked.out

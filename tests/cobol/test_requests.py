@@ -12,7 +12,7 @@ from hopperline.records import GAP_MARK, Origin, Task
 
 from mined import free_program, mine
 
-RECIPE, DOMAIN = resolve("cobol-cpu", ["mining.requests=true", "mining.tasks_per_paragraph=40"])
+RECIPE, DOMAIN = resolve("cobol-cpu", ["mining.max_prompt_chars=2600", "mining.tasks_per_paragraph=40"])
 DATA = """01 ORDER-LINE.
    05 QUANTITY PIC 9(3).
    05 RETURNED PIC 9(3).

@@ -114,7 +114,8 @@ def _describe_steps(recipe: Recipe, domain: Domain, workdir: Path | None) -> Ite
     if domain.corpus:
         characters = sum(len(document.text) for document in read_documents(workdir, "train"))
         tokens = characters // _CHARS_PER_TOKEN
-        steps["cpt"] = recipe.cpt.steps(math.ceil(tokens / recipe.cpt.block_tokens), recipe.cpt.batch_size)
+        cpt = recipe.cpt.scaled_to(tokens)
+        steps["cpt"] = cpt.steps(math.ceil(tokens / cpt.block_tokens), cpt.batch_size)
         yield f"cpt   about {steps['cpt']} steps, for about {tokens:,} tokens at {_CHARS_PER_TOKEN} characters each"
     if read_receipt(workdir / RL_PROMPTS / RECEIPT):
         grpo = recipe.grpo

@@ -20,6 +20,7 @@ from hopperline.workdir.receipts import RECEIPT, STOP, checkpoints_in
 
 _STEPS = 3
 """The first step of a process is slow, so it takes two after the resume to time one."""
+_EPOCHS = 1000.0  # enough for those steps, however little data there is
 _VAL_TASKS = 8
 
 
@@ -28,7 +29,10 @@ def run_trial(recipe: Recipe, workdir: Path, scratch: Path) -> Iterator[Finding]
     scratch.mkdir()
     values = recipe.model_copy(update={"report_to": []}).model_dump()
     for table in ("cpt", "grpo"):
-        values[table] |= {"max_steps": _STEPS, "epochs": 1000.0}
+        values[table] |= {"max_steps": _STEPS, "epochs": _EPOCHS}
+    values["cpt"]["min_steps"] = round(
+        recipe.cpt.min_steps * _EPOCHS / recipe.cpt.epochs
+    )  # for steps of the run's size
     values["grpo"]["warm"]["steps"] = min(recipe.grpo.warm.steps, _STEPS)
     values["grpo"]["val_tasks"] = min(recipe.grpo.val_tasks, _VAL_TASKS)
     (scratch / "recipe.toml").write_text(tomli_w.dumps(values), encoding="utf-8")
@@ -76,7 +80,7 @@ def _run(arguments: Sequence[str], stop: Path | None = None, after: Path = Path(
 def _project_hours(recipe: Recipe, name: str, out: Path, checkpoint_bytes: int) -> Finding:
     counts = json.loads((out / RECEIPT).read_bytes())["counts"]
     if name == "cpt":
-        steps = recipe.cpt.steps(counts["blocks"], recipe.cpt.batch_size)
+        steps = recipe.cpt.steps(counts["blocks"], recipe.cpt.scaled_to(counts["tokens"]).batch_size)
     else:
         steps = recipe.grpo.steps(counts["tasks"], recipe.grpo.groups_per_step)
     last = json.loads((out / METRICS).read_bytes().splitlines()[-1])

@@ -7,6 +7,8 @@ from pydantic import Field, model_validator
 
 from hopperline.recipe.table import OPERATIONAL, Amount, Count, Fraction, Positive, Rate, Share, Table
 
+_SHORTEST_SCALED_BLOCK = 512  # about two paragraphs
+
 
 class Alarms(Table):
     kl: Rate = 5.0
@@ -42,9 +44,23 @@ class Training(Table):
 
 class Cpt(Training):
     block_tokens: Annotated[int, Field(ge=64)] = 2048
+    min_steps: Count = 0
     fim_share: Share = 0.5
     val_every_steps: Annotated[Positive, OPERATIONAL] = 25
     val_blocks: Annotated[Positive, OPERATIONAL] = 64
+
+    def scaled_to(self, tokens: int) -> Self:
+        """A corpus that would give fewer than `min_steps` gets smaller batches, and then shorter blocks."""
+        batch, block = self.batch_size, self.block_tokens
+        while self.epochs * tokens < self.min_steps * batch * block:
+            if batch % (2 * self.workers) == 0:
+                batch //= 2
+            elif block >= 2 * _SHORTEST_SCALED_BLOCK:
+                block //= 2
+            else:
+                break
+        micro_batch = math.gcd(self.micro_batch, batch // self.workers)
+        return self.model_copy(update={"batch_size": batch, "block_tokens": block, "micro_batch": micro_batch})
 
     @model_validator(mode="after")
     def _batch_divides(self) -> Self:

@@ -1,5 +1,6 @@
 """Continued pretraining, with transformers' Trainer."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -31,18 +32,21 @@ def cpt_arguments(job: Job, steps: int) -> dict[str, Any]:
 
 def train(job: Job, workdir: Path) -> dict[str, Any]:
     """Runs on every worker."""
-    settings, seed = job.recipe.cpt, job.recipe.seed
-    renderer = job.renderer()
-    packed = pack(read_documents(workdir, "train"), renderer, settings.block_tokens, settings.fim_share, seed)
+    wanted, seed, renderer = job.recipe.cpt, job.recipe.seed, job.renderer()
+    packed = pack(read_documents(workdir, "train"), renderer, wanted.block_tokens, wanted.fim_share, seed)
+    job = replace(job, settings=(settings := wanted.scaled_to(packed.tokens)))
+    if settings.block_tokens < wanted.block_tokens:
+        packed = pack(read_documents(workdir, "train"), renderer, settings.block_tokens, settings.fim_share, seed)
     held_out = pack(read_documents(workdir, "val"), renderer, settings.block_tokens, 0, seed).blocks
     steps = settings.steps(len(packed.blocks), settings.batch_size)
     log.info(
-        "cpt: %d tokens in %d blocks, %d documents as fill-in-the-middle; %d steps of %d blocks",
+        "cpt: %d tokens in %d blocks, %d documents as fill-in-the-middle; %d steps of %d blocks of %d",
         packed.tokens,
         len(packed.blocks),
         packed.fim_documents,
         steps,
         settings.batch_size,
+        settings.block_tokens,
     )
     with training_process(job) as watchdog:
         arguments = TrainingArguments(**cpt_arguments(job, steps))
