@@ -15,7 +15,7 @@ import pytest
 
 from hopperline.domains.cobol.execution.host import GNUCOBOL
 from hopperline.errors import HopperlineError
-from hopperline.sandbox import Sandbox
+from hopperline.sandbox import Sandbox, confined
 from hopperline.sandbox.native import build_native
 
 PROGRAM = Path(__file__).with_name("unruly.cob")
@@ -62,8 +62,17 @@ def outside(tmp_path):
     return file
 
 
+@pytest.fixture(params=["Landlock", "ptrace"])
+def kernel(request, without_landlock, monkeypatch):
+    """The start of a command that is to run on a kernel with Landlock, or without. The launcher gets it too."""
+    prefix, collect = without_landlock if request.param == "ptrace" else [], confined._collect
+    monkeypatch.setattr(confined, "_collect", lambda command, *rest: collect([*prefix, *command], *rest))
+    assert SANDBOX.check().startswith(request.param)
+    return prefix
+
+
 @pytest.fixture
-def do(program, folder):
+def do(program, folder, kernel):
     def run(deed, target="", seconds=60, **options):
         return SANDBOX.run([program, deed, str(target)], folder, seconds, **options)
 
@@ -128,6 +137,26 @@ def test_a_file_outside_is_out_of_reach(program, do, folder, outside, deed):
     assert not untouched(subprocess.run([program, deed, outside], cwd=folder, capture_output=True, text=True).stdout)
 
 
+def test_no_way_round_leads_outside(do, folder, outside, tmp_path):
+    (shown := tmp_path / "shown").mkdir()
+    (shown / "out").symlink_to(outside)
+    (shown / "in").symlink_to(folder / "mine")
+    (tmp_path / "own-too").write_text("the secret\n")
+    ways = ["../expected", f"{folder}/./..//expected", shown / "out", f"{shown}/../expected", tmp_path / "own-too"]
+    for way in (*ways, f"/proc/self/root{outside}"):
+        assert "secret" not in do("read", way, readable=[shown]).output
+    assert do("elsewhere", tmp_path).output.split() == ["37"] * 2
+    do("delete", shown / "in", readable=[shown])
+    do("rename", folder)
+    assert ((shown / "in").is_symlink(), folder.is_dir(), outside.read_text()) == (True, True, "the secret\n")
+
+
+def test_a_whole_program_is_compiled_linked_and_run(folder, kernel):
+    (folder / "p.cob").write_text('PROGRAM-ID. P.\nPROCEDURE DIVISION.\nDISPLAY "ran".\n')
+    assert SANDBOX.run(["cobc", "-x", "-free", "p.cob"], folder, 120, spawns=True).status == 0
+    assert SANDBOX.run(["./p"], folder, 60).output == "ran\n"
+
+
 def test_no_file_is_made_outside(do, tmp_path):
     assert do("write", tmp_path / "new").output == "37\n"  # COBOL's "permission denied"
     assert not (tmp_path / "new").exists()
@@ -186,14 +215,14 @@ def until(condition):
     return result
 
 
-def test_nothing_outlives_the_compiler(folder):
+def test_nothing_outlives_the_compiler(folder, kernel):
     assert SANDBOX.run(["sh", "-c", "sleep 600 & setsid sleep 600 &"], folder, 60, spawns=True).status == 0
     until(lambda: not running(folder))
 
 
-def test_nothing_outlives_the_caller(program, folder):
+def test_nothing_outlives_the_caller(program, folder, kernel):
     code = f"{IMPORTS}Sandbox().run([{program!r}, 'sleep'], Path({str(folder)!r}), 600)"
-    with subprocess.Popen([sys.executable, "-c", code]) as caller:
+    with subprocess.Popen([*kernel, sys.executable, "-c", code]) as caller:
         until(lambda: len(running(folder)) == 2)
         caller.kill()
     until(lambda: not running(folder))
@@ -237,16 +266,17 @@ def test_check_says_what_is_in_force_and_the_opt_out_loosens_nothing_that_works(
     assert "secret" not in Sandbox(allow_unconfined=True).run([program, "read", str(outside)], folder, 60).output
 
 
-def test_a_kernel_without_landlock_runs_nothing_unless_the_user_opts_out(program, folder, without_landlock):
+def test_a_kernel_with_neither_runs_nothing_unless_the_user_opts_out(program, folder, without_landlock):
+    neither = [*without_landlock, without_landlock[0], {"x86_64": "101", "aarch64": "117"}[os.uname().machine], "1"]
     write = f".run([{program!r}, 'write', 'mine'], Path({str(folder)!r}), 60)"
     for call in (".check()", write):
-        said = python(f"Sandbox(){call}", *without_landlock)
-        assert "InputError: This machine cannot confine generated code: it has no Landlock" in said
+        said = python(f"Sandbox(){call}", *neither)
+        assert "InputError: This machine cannot confine generated code: it has no Landlock or ptrace" in said
         assert "sandbox.allow_unconfined=true" in said
     assert not (folder / "mine").exists()
 
     system = f".run([{program!r}, 'system', 'true'], Path({str(folder)!r}), 60).ending"
-    said = python(f"s = Sandbox(True); print(s.check(), s{system}); s{write}", *without_landlock)
+    said = python(f"s = Sandbox(True); print(s.check(), s{system}); s{write}", *neither)
     assert said.startswith("UNCONFINED")
     assert "code can read a file outside its folder" in said
     assert "tried to start a process" in said

@@ -12,6 +12,7 @@
 #include <sys/syscall.h>
 
 #define COUNT(array) (sizeof(array) / sizeof *(array))
+#define N(name) __NR_##name
 
 /* Landlock's numbers are spelled out, since a system's headers are often older than its kernel. */
 enum { CREATE_RULESET = 444, ADD_RULE = 445, RESTRICT_SELF = 446 };
@@ -20,18 +21,20 @@ enum {
     MAKE_FILE = 256, REFER = 1 << 13, TRUNCATE = 1 << 14
 };
 
+#include "tracer.h"
+
 static int landlock_version, ruleset = -1;
 static uint64_t handled;
 
 static void begin_rules(void) {
     landlock_version = syscall(CREATE_RULESET, NULL, 0, 1);
-    if (landlock_version < 1) return lacks("Landlock");
+    if ((tracing = landlock_version < 1)) return;
     handled = (REFER - 1) | (landlock_version >= 2 ? REFER : 0) | (landlock_version >= 3 ? TRUNCATE : 0);
     if ((ruleset = syscall(CREATE_RULESET, &handled, sizeof handled, 0)) < 0) fail("landlock_create_ruleset");
 }
 
 static void grant(const char *path, uint64_t access) {
-    if (ruleset < 0) return;
+    if (tracing) return remember_rule(path, access);
     struct __attribute__((packed)) { uint64_t access; int32_t fd; } rule = {access & handled, -1};
     if ((rule.fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC)) < 0 && errno == ENOTDIR) {
         rule.fd = open(path, O_PATH | O_CLOEXEC);
@@ -51,7 +54,6 @@ static void allow_files(char **readable, int count, const char *command) {
                    (spawns ? MAKE_DIR | REMOVE_DIR | REFER : 0));
 }
 
-#define N(name) __NR_##name
 #ifdef __x86_64__
 #define ARCHITECTURE AUDIT_ARCH_X86_64
 #define X86(...) __VA_ARGS__,
@@ -148,6 +150,8 @@ static void write_filter(uint32_t forbid) {
     /* The kernel tries a new filter on every call's number, to remember the answers, and gives up at a shift. That
      * trial costs a short program far more than it saves. */
     emit(BPF_ALU | BPF_RSH | BPF_K, 0, 0, 0);
+    for (size_t i = 0; tracing && i < COUNT(with_paths); i++)
+        if (with_paths[i].access != EXECUTE) any_of(&with_paths[i].call, 1, SECCOMP_RET_TRACE);
     any_of(harmless, COUNT(harmless), ALLOW);
     only_with(N(openat), 2, O_ACCMODE | O_TRUNC, openings, COUNT(openings));
 #ifdef __x86_64__
@@ -166,6 +170,8 @@ static void write_filter(uint32_t forbid) {
     equals(cookie[1], 0, 1);
     answer(ALLOW);
     load(offsetof(struct seccomp_data, nr));
+    for (size_t i = 0; tracing && spawns && i < COUNT(with_paths); i++)
+        if (with_paths[i].access == EXECUTE) any_of(&with_paths[i].call, 1, SECCOMP_RET_TRACE);
     for (size_t i = 0; i < COUNT(forbidden); i++)
         any_of(forbidden[i].calls, forbidden[i].count, spawns ? forbidden[i].toolchain : forbid);
     answer(REFUSE(ENOSYS)); /* a newer libc then falls back on an older call */
@@ -176,7 +182,7 @@ static int install_filter(uint32_t forbid, unsigned flags) {
     return syscall(N(seccomp), SECCOMP_SET_MODE_FILTER, flags, &(struct sock_fprog){length, filter});
 }
 
-/* Root keeps only its way past file modes, which Landlock overrules. It could otherwise raise its limits. */
+/* Root keeps only its way past file modes, which the rules overrule. It could otherwise raise its limits. */
 static void drop_capabilities(void) {
     struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
     struct __user_cap_data_struct held[2], kept[2] = {{0}};
@@ -190,6 +196,7 @@ static void execute(char **command, char **environment) {
     if (syscall(N(getrandom), cookie, sizeof cookie, 0) < 0) fail("getrandom");
     drop_capabilities();
     if (ruleset >= 0 && syscall(RESTRICT_SELF, ruleset, 0)) fail("landlock_restrict_self");
+    if (tracing && ptrace(PTRACE_TRACEME, 0, 0, 0)) tracing = 0, lacks("Landlock or ptrace");
     if (!spawns) listener = install_filter(FORBID, SECCOMP_FILTER_FLAG_NEW_LISTENER);
     /* A process has one listener at most, and some containers take it. The call then kills, and goes unnamed. */
     if (listener < 0 && install_filter(SECCOMP_RET_KILL_PROCESS, 0)) lacks("seccomp");

@@ -79,7 +79,8 @@ class Sandbox:
         if outcome.status != 0 and outcome.stopped not in ("socket", "call"):
             raise HopperlineError(f"The sandbox's own test program {outcome.ending}. {outcome.output.strip()}")
         if not outcome.output and "lacks" not in report:
-            return f"Landlock {report['landlock']}, seccomp and resource limits"
+            files = f"Landlock {report['landlock']}" if int(report["landlock"]) > 0 else "ptrace"
+            return f"{files}, seccomp and resource limits"
         escapes = " and ".join(outcome.output.splitlines())
         if not self.allow_unconfined:
             raise _refusal(f"a test program was able to {escapes}")
@@ -181,7 +182,7 @@ def _collect(arguments: Sequence[str], folder: Path, output_bytes: int, stdin: P
 
 def _refusal(cause: str) -> InputError:
     return InputError(
-        f"This machine cannot confine generated code: {cause}. The sandbox needs Linux 5.13 or later on x86-64 or "
-        "ARM64, with Landlock switched on and allowed by the container's seccomp profile. To run generated code with "
+        f"This machine cannot confine generated code: {cause}. The sandbox needs Linux on x86-64 or ARM64, with "
+        "Landlock or ptrace allowed by the kernel and the container's seccomp profile. To run generated code with "
         "your own access to files all the same, add --set sandbox.allow_unconfined=true."
     )

@@ -3,7 +3,8 @@
  *   launcher SPAWNS REQUIRED MILLISECONDS MEMORY FILE_BYTES FOLDER_BYTES FILES READABLE... -- NAME=VALUE... -- COMMAND...
  *
  * Standard output is all that the command prints, and closing it ends the command. Standard error is the launcher's
- * report, a fact a line: `lacks WHAT`, `failed WHY`, `landlock VERSION`, `stopped WHY`, `status NUMBER`.
+ * report, a fact a line: `lacks WHAT`, `failed WHY`, `landlock VERSION` (-1 for none),
+ * `stopped WHY`, `status NUMBER`.
  */
 
 #define _GNU_SOURCE
@@ -24,7 +25,7 @@
 
 enum { TICK_MILLISECONDS = 20, OPEN_FILES = 256 };
 
-static int spawns, required, report = 2, listener = -1, ended[2];
+static int spawns, required, tracing, report = 2, listener = -1, ended[2];
 static long long milliseconds, memory, file_bytes, folder_bytes, files, bytes_seen, files_seen;
 static char **command, **environment;
 
@@ -48,6 +49,11 @@ static void allow_files(char **readable, int count, const char *program) {
 }
 static void execute(char **arguments, char **variables) { execve(arguments[0], arguments, variables); }
 static const char *attempted(void) { return NULL; }
+static int serve_calls(pid_t first) {
+    siginfo_t seen = {0};
+    return !waitid(P_PID, first, &seen, WEXITED | WNOHANG | WNOWAIT) && seen.si_pid && seen.si_code != CLD_STOPPED;
+}
+#define __WALL 0
 static pid_t start(int (*child)(void *)) {
     pid_t pid = fork();
     if (pid == 0) child(NULL);
@@ -88,25 +94,35 @@ static int count_file(const char *path, const struct stat *file, int kind, struc
 }
 
 static void on_child(int number) {
-    if (write(ended[1], "", 1) < 0) _exit(1);
+    int kept = errno;
+    if (write(ended[1], "", 1) < 0 && errno != EAGAIN) _exit(1);
+    errno = kept;
+}
+
+static int has_ended(pid_t pid) {
+    char notices[4096];
+    if (read(ended[0], notices, sizeof notices) < 0) fail("read");
+    return serve_calls(pid);
 }
 
 /* Returns why the command must be stopped, or NULL once it has ended by itself. */
-static const char *watch(void) {
+static const char *watch(pid_t pid) {
     struct pollfd events[] = {{ended[0], POLLIN, 0}, {listener, POLLIN, 0}, {1, 0, 0}};
-    for (long long left, deadline = now() + milliseconds;;) {
+    for (long long left, looked = now(), deadline = looked + milliseconds;;) {
         left = deadline - now();
         int ready = poll(events, 3, left < 0 ? 0 : left < TICK_MILLISECONDS ? left : TICK_MILLISECONDS);
         if (ready < 0 && errno == EINTR) continue;
         if (ready < 0) fail("poll");
-        if (events[0].revents) return NULL;
+        if (events[0].revents && has_ended(pid)) return NULL;
         if (events[2].revents) return "output";
         const char *call = events[1].revents & POLLIN ? attempted() : NULL;
         if (call) return call;
         if (events[1].revents & POLLHUP) events[1].fd = -1;
         if (now() >= deadline) return "time";
+        if (now() - looked < TICK_MILLISECONDS) continue;
         bytes_seen = files_seen = 0;
-        if (!ready && nftw(".", count_file, 16, FTW_PHYS) > 0) return files_seen > files ? "files" : "disk";
+        if (nftw(".", count_file, 16, FTW_PHYS) > 0) return files_seen > files ? "files" : "disk";
+        looked = now();
     }
 }
 
@@ -137,19 +153,21 @@ int main(int count, char **arguments) {
 
     if ((report = fcntl(2, F_DUPFD_CLOEXEC, 3)) < 0 || dup2(1, 2) < 0 || pipe(ended)) fail("opening a pipe");
     for (int i = 0; i < 2; i++) fcntl(ended[i], F_SETFD, FD_CLOEXEC);
+    fcntl(ended[1], F_SETFL, O_NONBLOCK);
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
-    sigaction(SIGCHLD, &(struct sigaction){.sa_handler = on_child, .sa_flags = SA_NOCLDSTOP | SA_RESTART}, NULL);
+    sigaction(SIGCHLD, &(struct sigaction){.sa_handler = on_child, .sa_flags = SA_RESTART}, NULL);
     allow_files(readable, environment - 1 - readable, command[0]);
 
     pid_t pid = start(become_command);
     if (pid < 0) fail("starting a process");
-    const char *stopped = watch();
+    const char *stopped = watch(pid);
     /* Before the wait, while the group's number cannot be another's. No member is able to leave the group. */
     kill(-pid, SIGKILL);
     int status;
-    if (waitpid(pid, &status, 0) < 0) fail("waitpid");
+    for (pid_t gone = 0; gone != pid || WIFSTOPPED(status);) /* a traced command's threads must be waited for first */
+        if ((gone = waitpid(-1, &status, __WALL)) < 0) fail("waitpid");
     dprintf(report, "landlock %d\nstopped %s\nstatus %d\n", landlock_version, stopped ? stopped : "",
             WIFEXITED(status) ? WEXITSTATUS(status) : -WTERMSIG(status));
     return 0;
