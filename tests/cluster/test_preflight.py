@@ -32,6 +32,12 @@ def test_every_fault_is_reported_and_nothing_is_trained(tmp_path, monkeypatch):
     assert "01-collect" not in outcome.err
 
 
+def test_scoring_is_tried_on_the_heads_node_as_well_as_the_workers(tmp_path, monkeypatch):
+    nodes = iter(["gpu-0", "cpu-0"])
+    monkeypatch.setattr("hopperline.commands.node_checks._node_name", lambda: next(nodes))
+    assert re.findall(r"(?m)^ok +scoring +([\w-]+)", preflight(tmp_path).out) == ["gpu-0", "cpu-0"]
+
+
 def test_too_little_space_fails(tmp_path, monkeypatch):
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=1000))
     assert "failed on disk" in preflight(tmp_path, expect=2).err

@@ -38,7 +38,7 @@ class NodeChecks:
         from hopperline.train import ranks
 
         over_tcp = ranks.tcp_group()  # the findings must arrive even when the fabric is what is broken
-        node = os.environ.get("NODE_NAME") or socket.gethostname()
+        node = _node_name()
         checks: dict[str, Callable[[], str]] = {"GPU": self._check_gpu} if self.recipe.cluster.gpus_per_node else {}
         if os.environ.get("LOCAL_RANK", "0") == "0":
             checks |= {"storage": self._check_storage, "model": self._check_model, "scoring": self._check_scoring}
@@ -55,6 +55,10 @@ class NodeChecks:
             said = [*re.findall(r"NCCL WARN (.+)", _nccl_log())[:3], *str(error).splitlines()[:1]]
             findings.append(Finding("missing", "all-reduce", f"{node}: {'; '.join(said)}"))
         return findings
+
+    def on_head(self) -> Finding:
+        """The head scores in stage 07, on the kind of node on which stages 03 and 05 do."""
+        return _run_check("scoring", _node_name(), self._check_scoring)
 
     def _check_gpu(self) -> str:
         import torch
@@ -116,6 +120,10 @@ class NodeChecks:
         if best <= empty:
             raise HopperlineError(said)
         return said
+
+
+def _node_name() -> str:
+    return os.environ.get("NODE_NAME") or socket.gethostname()
 
 
 def _check_rdma() -> str:

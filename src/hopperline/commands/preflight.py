@@ -50,8 +50,10 @@ def _check_free_space(recipe: Recipe, workdir: Path) -> Finding:
 def _check_nodes(recipe: Recipe, scratch: Path) -> list[Finding]:
     cluster = recipe.cluster
     workers = cluster.nodes * cluster.gpus_per_node or max(recipe.cpt.workers, recipe.grpo.workers)
+    checks = NodeChecks(recipe, scratch)
     with lock(scratch, LOCK, write=True), ExitStack() as lifetime:
         try:
-            return choose_launcher(recipe, lifetime, scratch, workers).run(NodeChecks(recipe, scratch), workers)
+            found = choose_launcher(recipe, lifetime, scratch, workers).run(checks, workers)
         except HopperlineError as error:
-            return [Finding("missing", "workers", str(error))]
+            found = [Finding("missing", "workers", str(error))]
+    return list(dict.fromkeys([*found, checks.on_head()]))
