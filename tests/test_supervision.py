@@ -4,16 +4,23 @@ import json
 import os
 import re
 import shutil
+import socket
 from types import SimpleNamespace
 
+import httpx
 import pytest
 import torch
 
+from hopperline.console import log
+from hopperline.kubernetes.jobs import STEP_LINE
 from hopperline.recipe.training import Alarms
 from hopperline.train import block_trainer
 from hopperline.train.alarms import grpo_alarms
+from hopperline.train.prometheus import serve_metrics
+from hopperline.train.supervisor import Supervisor
 
-from driving import log_of, receipt, rows, run, started, wait_for
+from cluster.control_plane import free_port
+from driving import ROOT, log_of, receipt, rows, run, started, wait_for
 
 HEALTHY = {"loss": 0.1, "grad_norm": 1.0, "kl": 0.1, "collapsed": 0.2, "zero_variance": 0.5}
 RUNAWAY = {"alarms.kl": 1e-9, "alarms.kl_steps": 4, "grpo.save_every_steps": 1, "grpo.keep_checkpoints": 2}
@@ -130,3 +137,34 @@ def test_a_stalled_step_shows_its_stack_and_ends_the_run(prepared_copy, tmp_path
         hung_file.replace(prepared_copy / "04-cpt/metrics.jsonl")
         assert process.wait(120) == 1
     assert re.search(r"supervisor\.py.* in _record.*a step stalled", log_of(prepared_copy).read_text(), re.DOTALL)
+
+
+def test_each_step_gives_the_time_left_in_the_log_and_to_prometheus_and_the_dashboard_asks_for_what_is_served(
+    before_grpo, monkeypatch
+):
+    port, pages = free_port(), []
+    monkeypatch.setenv("HOPPERLINE_METRICS_HOST", "127.0.0.1")
+    monkeypatch.setenv("HOPPERLINE_METRICS_PORT", str(port))
+
+    def scrape(self, *_, **__):
+        pages.append(httpx.get(f"http://127.0.0.1:{port}/metrics", trust_env=False).text)
+
+    monkeypatch.setattr(Supervisor, "on_step_end", scrape, raising=False)
+    settings = {"grpo.max_steps": 3, "grpo.warm.steps": 2, "grpo.val_tasks": 2, "grpo.val_every_steps": 2}
+    said, steps = run(before_grpo, "grpo", settings=settings).err, rows(before_grpo / "06-grpo/metrics.jsonl")
+    assert [step for step, _ in STEP_LINE.findall(said)][1:3] == ["warm step 2/2", "grpo step 1/3"]
+    assert [steps[0]["seconds_left"], steps[2]["seconds_left"]] == [2 * steps[0]["seconds"], 0]
+    assert f'hopperline_reward{{model="grpo",run="{before_grpo.name}"}} {steps[1]["reward"]}' in pages[-1]
+    asked = set(re.findall(r"hopperline_\w+", (ROOT / "kubernetes/grafana-dashboard.json").read_text()))
+    assert asked - set(re.findall(r"(?m)^\w+", pages[-1])) == {"hopperline_val_loss"}  # which is CPT's
+
+
+def test_a_port_that_is_taken_costs_only_the_metrics(monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        monkeypatch.setenv("HOPPERLINE_METRICS_HOST", "127.0.0.1")
+        monkeypatch.setenv("HOPPERLINE_METRICS_PORT", str(taken.getsockname()[1]))
+        monkeypatch.setattr(log, "warning", lambda message, *_: said.append(message))
+        said = []
+        with serve_metrics("run", "cpt") as publish:
+            publish({"step": 1})
+    assert ["without serving metrics" in each for each in said] == [True]

@@ -44,7 +44,9 @@ def log_line(name: str, row: Metrics, steps: int) -> str:
     words += [f"peak_memory {row['peak_memory_gb']:.1f}GB", f"time {row['seconds']:.1f}s"]
     if times := row.get("times"):
         words.append(f"({', '.join(f'{seconds:.1f} {part}' for part, seconds in times.items())})")
-    return "  ".join(words)
+    minutes, seconds = divmod(round(row["seconds_left"]), 60)
+    left = f"{minutes // 60}h{minutes % 60:02}m" if minutes >= 60 else f"{minutes}m{seconds:02}s"
+    return "  ".join([*words, f"left {left}"])
 
 
 def summarise(batch: Batch) -> Metrics:

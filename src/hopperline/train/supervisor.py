@@ -7,8 +7,9 @@ rest.
 import resource
 import sys
 import time
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -22,9 +23,12 @@ from hopperline.train import ranks
 from hopperline.train.alarms import Alarm
 from hopperline.train.job import Job
 from hopperline.train.metrics import Metrics, encode_row, log_line
+from hopperline.train.prometheus import serve_metrics
 from hopperline.train.watchdog import Watchdog
 from hopperline.workdir.files import atomic_file, read_growing, remove
 from hopperline.workdir.receipts import STOP, checkpoints_in
+
+_STEPS_FOR_PACE = 50  # enough to hold a save and a validation
 
 
 @dataclass(frozen=True)
@@ -50,6 +54,7 @@ class Supervisor(TrainerCallback):
         self._watchdog = watchdog
         self._history: list[Metrics] = []
         self._step_began = self._last_saved = time.monotonic()
+        self._step_ends: deque[float] = deque(maxlen=_STEPS_FOR_PACE + 1)
         self._healthy = True
         self.ending: BaseException | None = None
         """What to raise once the trainer has returned, if it was stopped early."""
@@ -58,7 +63,8 @@ class Supervisor(TrainerCallback):
     def watch(self, steps: int, checkpoint_bytes: int) -> Iterator[None]:
         job, self._checkpoint_bytes = self._job, checkpoint_bytes
         self._history = ranks.on_first(self._rewind)
-        with progress(job.name, steps, len(self._history), lines=False) as self._advance:
+        served = nullcontext(lambda _: None) if ranks.rank() else serve_metrics(job.out.parent.name, job.name)
+        with progress(job.name, steps, len(self._history), lines=False) as self._advance, served as self._publish:
             yield
 
     def _rewind(self) -> list[Metrics]:
@@ -114,6 +120,9 @@ class Supervisor(TrainerCallback):
             "seconds": self.step_seconds(),
             **self._measure(logs),
         }
+        self._step_ends.append(now := time.monotonic())
+        pace = (now - self._step_ends[0]) / (len(self._step_ends) - 1) if len(self._step_ends) > 1 else row["seconds"]
+        row["seconds_left"] = pace * (state.max_steps - step)
         self._history.append(row)
         views = ranks.gather(self._view(step))
         row["peak_memory_gb"] = max(view.peak_memory_gb for view in views)
@@ -160,6 +169,7 @@ class Supervisor(TrainerCallback):
             with self._job.metrics_path.open("ab") as file:
                 file.write(encode_row(self._history[-1]))
             log.info("%s", log_line(self._job.name, self._history[-1], state.max_steps))
+            self._publish(self._history[-1])
             self._advance(1)
 
     def on_save(self, args: Any, state: Any, control: Any, **_: Any) -> None:
