@@ -1,6 +1,6 @@
 # Two images. docs/image.md has the commands, and the options for a mirror, a CA and EFA.
 #   docker build --tag IMAGE .                    every stage, and serving
-#   docker build --tag CPU_IMAGE --target cpu .   stages 01, 02, 03 and 05, without CUDA or torch
+#   docker build --tag CPU_IMAGE --target cpu .   stages 01, 02, 03 and 05 and `submit --detach`, without CUDA or torch
 
 # Its vLLM and torch must be those of image-requirements.txt.
 ARG GPU_BASE=vllm/vllm-openai:v0.32.0
@@ -19,7 +19,7 @@ COPY . /opt/hopperline
 RUN --mount=type=secret,id=netrc,target=/root/.netrc \
     python3 -m venv /opt/venv \
     && pip install --no-cache-dir --cert "${SSL_CERT_FILE}" \
-        --constraint /opt/hopperline/image-requirements.txt /opt/hopperline
+        --constraint /opt/hopperline/image-requirements.txt '/opt/hopperline[kubernetes]'
 
 ENV HOME=/home/hopperline USER=hopperline PYTHONUNBUFFERED=1
 USER 10001:10001

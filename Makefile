@@ -76,8 +76,9 @@ perf: setup $(VENV)/.installed-slow
 # For the Python and the platform of the vLLM base image. Pins that still fit are kept: delete the file to renew all.
 image-requirements: setup
 	$(BIN)/pip install --quiet 'uv>=0.13,<0.14'
-	$(BIN)/uv pip compile pyproject.toml --extra cluster --extra trackers --extra vllm --python-version 3.12 \
-	  --python-platform x86_64-manylinux_2_35 --no-annotate --quiet --custom-compile-command 'make $@' --output-file $@.txt
+	$(BIN)/uv pip compile pyproject.toml --extra cluster --extra kubernetes --extra trackers --extra vllm \
+	  --python-version 3.12 --python-platform x86_64-manylinux_2_35 --no-annotate --quiet \
+	  --custom-compile-command 'make $@' --output-file $@.txt
 
 lint: setup
 	$(BIN)/ruff check .

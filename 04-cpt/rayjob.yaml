@@ -159,6 +159,11 @@ spec:
                   - *cache
                   - *token
                   - {name: RAY_memory_monitor_refresh_ms, value: "0"}  # it kills workers that offload to host memory
+                  - {name: BASH_ENV, value: /usr/local/gib/scripts/set_nccl_env.sh}  # gIB's settings, where it is mounted
+                  - {name: HOPPERLINE_METRICS_HOST, valueFrom: {fieldRef: {fieldPath: status.podIP}}}
+                  - {name: HOPPERLINE_METRICS_PORT, value: "9464"}
+                ports:
+                  - {name: training, containerPort: 9464}  # for Prometheus. Only the pod of the first rank answers
                 envFrom:
                   - configMapRef: {name: "${RUN}-cpt-fabric"}
                   - *secrets

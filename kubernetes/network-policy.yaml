@@ -31,6 +31,10 @@ spec:
           podSelector:
             matchLabels: {app.kubernetes.io/component: kuberay-operator}
       ports: [{port: 8265}]
+    - from:
+        - namespaceSelector:
+            matchLabels: {hopperline/scrapes: "true"}
+      ports: [{port: 9464}]
 ---
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
@@ -46,6 +50,8 @@ spec:
     - from:
         - podSelector:
             matchLabels: {hopperline/client: "true"}
+        - namespaceSelector:  # vLLM's /metrics is on the same port
+            matchLabels: {hopperline/scrapes: "true"}
       ports: [{port: 8000}]
 ---
 apiVersion: networking.k8s.io/v1

@@ -98,6 +98,7 @@ spec:
                 - *no-gpu
                 - &cache {name: HF_HOME, value: /mnt/hopperline/cache/huggingface}
                 - &token {name: HF_TOKEN, valueFrom: {secretKeyRef: {name: hf-token, key: token, optional: true}}}
+                - &node {name: NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
               envFrom:
                 - &secrets {secretRef: {name: hopperline-env, optional: true}}
               resources:
@@ -146,7 +147,8 @@ spec:
                   - *cache
                   - *token
                   - {name: RAY_memory_monitor_refresh_ms, value: "0"}  # it kills workers that offload to host memory
-                  - {name: NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
+                  - {name: BASH_ENV, value: /usr/local/gib/scripts/set_nccl_env.sh}  # gIB's settings, where it is mounted
+                  - *node
                   - {name: NCCL_DEBUG, value: INFO}  # NCCL's log is the only place that names its transport
                   - {name: NCCL_DEBUG_FILE, value: /tmp/nccl-%p.log}
                 envFrom:

@@ -36,7 +36,7 @@ spec:
           args:
             - /mnt/hopperline/runs/${RUN}/${SERVE_MODEL}
             - --served-model-name=${RUN}
-            - --tensor-parallel-size=${EVAL_TENSOR_PARALLEL}
+            - --tensor-parallel-size=${SERVE_TENSOR_PARALLEL}
             - --max-model-len=auto
             - --port=8000
           env:
@@ -51,7 +51,7 @@ spec:
           readinessProbe: {httpGet: *health, periodSeconds: 10, timeoutSeconds: 5}
           livenessProbe: {httpGet: *health, periodSeconds: 20, timeoutSeconds: 10, failureThreshold: 6}
           resources:
-            limits: {nvidia.com/gpu: "${EVAL_GPUS}", cpu: "${WORKER_CPUS}", memory: "${WORKER_MEMORY}"}
+            limits: {nvidia.com/gpu: "${SERVE_GPUS}", cpu: "${SERVE_CPUS}", memory: "${SERVE_MEMORY}"}
           securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
           volumeMounts:
             - {name: volume, mountPath: /mnt/hopperline, readOnly: true}

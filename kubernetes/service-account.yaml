@@ -1,4 +1,4 @@
-# The pods never call the Kubernetes API, so the account has no role and no token.
+# The stages' pods never call the Kubernetes API, so the account has no role and no token.
 ---
 apiVersion: v1
 kind: ServiceAccount

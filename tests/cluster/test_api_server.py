@@ -28,7 +28,7 @@ def admit(cluster, namespace, objects):
 
 @pytest.mark.parametrize("fabric", FABRICS)
 def test_every_manifest_and_pod_is_accepted_for_every_recipe(cluster, namespace, user, fabric):
-    user.but(FABRIC=fabric).apply(SHARED[0])
+    user.but(FABRIC=fabric).apply(SHARED[0], "kubernetes/pipeline.yaml")  # a pod is refused until its account exists
     level = cluster.get(namespace, "namespace", namespace)["metadata"]["labels"]["pod-security.kubernetes.io/enforce"]
     assert level == ("privileged" if fabric == "gke" else "restricted")
 
@@ -41,7 +41,7 @@ def test_every_manifest_and_pod_is_accepted_for_every_recipe(cluster, namespace,
         assert (len(applied.out.splitlines()), applied.err) == (len(objects), "")
         count, admitted = admit(cluster, namespace, objects)
         assert (admitted.stdout.count("created"), admitted.stderr) == (count, "")
-        assert count == 4 + 4 * 3 + 2  # the Jobs, each RayJob's submitter, head and worker, and the two servers
+        assert count == 5 + 4 * 3 + 2  # the Jobs, each RayJob's submitter, head and worker, and the two servers
 
     with ThreadPoolExecutor(3) as pool:
         list(pool.map(accepted, shipped_recipes()))

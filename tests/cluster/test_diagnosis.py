@@ -76,3 +76,21 @@ def test_a_killed_init_container_is_not_blamed_on_the_workers_memory():
     }
     assert "ENABLE_INIT_CONTAINER_INJECTION" in state(pod("worker", initContainerStatuses=[killed])).detail
     assert "Raise WORKER_MEMORY" in state(pod("worker", containerStatuses=[killed])).detail
+
+
+@pytest.mark.parametrize(
+    ("reason", "job", "message", "evicted"),
+    [
+        ("AppFailed", "FAILED", "Job entrypoint command failed with exit code 143, last available logs", True),
+        ("AppFailed", "FAILED", "Job supervisor actor died: The actor died because its node has died.", True),
+        ("AppFailed", "RUNNING", "Submitter completed but Ray job not found in RayCluster.", True),
+        ("SubmissionFailed", "RUNNING", "Job submission has failed. Reason: BackoffLimitExceeded.", True),
+        ("JobStatusCheckTimeoutExceeded", "RUNNING", "Job status checks have been failing since", True),
+        ("JobStatusCheckTimeoutExceeded", "", "Job status checks have been failing since", False),
+        ("AppFailed", "FAILED", "Job entrypoint command failed with exit code 3, last available logs", False),
+        ("", "STOPPED", "Job was intentionally stopped.", False),
+    ],
+)
+def test_a_job_whose_head_was_taken_away_is_told_from_one_that_failed_or_was_stopped(reason, job, message, evicted):
+    ended = state(jobDeploymentStatus="Failed", jobStatus=job, reason=reason, message=message)
+    assert (ended.phase, ended.evicted) == ("failed", evicted)

@@ -21,7 +21,7 @@ PINS = dict(line.split("==") for line in LINES)
 def test_the_pins_satisfy_the_project_and_leave_out_the_rehearsals_vllm():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     extras = project["optional-dependencies"]
-    wanted = [each for extra in ("train", "cluster", "trackers", "vllm") for each in extras[extra]]
+    wanted = [each for extra in ("train", "cluster", "kubernetes", "trackers", "vllm") for each in extras[extra]]
     for requirement in map(Requirement, project["dependencies"] + wanted):
         if requirement.name != "hopperline":
             pin = PINS.get(canonicalize_name(requirement.name))

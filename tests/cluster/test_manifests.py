@@ -17,7 +17,7 @@ from hopperline.workdir.receipts import checkpoints_in
 
 from cluster.control_plane import eventually
 from cluster.terminal import MANIFESTS, Terminal
-from driving import ROOT, hopperline, log_of, run, started, wait_for
+from driving import ROOT, hopperline, log_of, run, started, wait_for, write_files
 
 
 @pytest.fixture(scope="module")
@@ -143,7 +143,44 @@ def test_the_policies_close_every_pod_and_open_ray_only_to_ray_and_its_operator(
         assert selects(policies["hopperline-ray"]["podSelector"], pod) == on_ray
         assert selects(policies["hopperline-ray"]["ingress"][0]["from"][0]["podSelector"], pod) == on_ray
     assert "ingress" not in policies["hopperline-closed"]
-    assert [rule.get("ports") for rule in policies["hopperline-ray"]["ingress"]] == [None, [{"port": 8265}]]
+    assert [rule.get("ports") for rule in policies["hopperline-ray"]["ingress"]] == [
+        None,
+        [{"port": 8265}],
+        [{"port": 9464}],
+    ]
+
+
+def test_the_pipeline_may_get_and_delete_just_what_its_runs_stages_are_made_of(example):
+    (role,) = of_kind(render("kubernetes/pipeline.yaml", example), "Role")
+    named = {(rule["resources"][0], name) for rule in role["rules"] for name in rule.get("resourceNames", ())}
+    made = [item for file in MANIFESTS if file[0] == "0" for item in render(file, example)]
+    marks = {("configmaps", f"{example['RUN']}-{stage}-cancel") for stage in ("cpt", "grpo")}
+    assert named == {(f"{item['kind'].lower()}s", item["metadata"]["name"]) for item in made} | marks
+    assert all("resourceNames" in rule for rule in role["rules"] if "delete" in rule["verbs"])
+
+
+@pytest.mark.parametrize("file", ["04-cpt/rayjob.yaml", "06-grpo/rayjob.yaml", "kubernetes/preflight.yaml"])
+def test_the_shell_that_kuberay_starts_a_worker_in_reads_gibs_settings_where_the_node_has_them(example, tmp_path, file):
+    (container,) = pods_of(render(file, example)[-1])[2]["spec"]["containers"]
+    (mount,) = (each["mountPath"] for each in container["volumeMounts"] if each["name"] == "nccl-plugin")
+    variables = {each["name"]: each.get("value", "").replace(mount, str(tmp_path)) for each in container["env"]}
+
+    def start():
+        command = ["/bin/bash", "-c", "--", 'echo "${NCCL_IB_TC-unset}"']
+        done = subprocess.run(command, env=variables, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+        return done.stdout + done.stderr
+
+    assert start() == "unset\n"
+    write_files(tmp_path, {"scripts/set_nccl_env.sh": "export NCCL_IB_TC=52\n"})
+    assert start() == "52\n"
+
+
+@pytest.mark.parametrize(("recipe", "count"), [("cobol-32b", 1), ("cobol-32b@0.1", 8)])
+def test_serving_has_its_own_size(example, recipe, count):
+    (pod,) = pods_of(render("kubernetes/serve.yaml", example | RecipeRequest(recipe).variables())[0])
+    (container,) = pod["spec"]["containers"]
+    assert f"--tensor-parallel-size={count}" in container["args"]
+    assert (gpus(pod), container["resources"]["limits"]["memory"]) == (count, f"{24 * count}Gi")
 
 
 def test_a_pods_recipe_file_is_a_recipe(objects, tmp_path):

@@ -6,7 +6,7 @@ import pytest
 
 from cluster.control_plane import eventually, free_port
 from cluster.terminal import Terminal
-from driving import wait_for
+from driving import wait_for, write_files
 
 pytestmark = pytest.mark.slow
 SUCCEEDED = {"jobDeploymentStatus": "Complete", "jobStatus": "SUCCEEDED"}
@@ -63,6 +63,67 @@ def test_submit_goes_in_order_stops_at_an_alarm_and_then_reruns_only_that(cluste
     assert plan("").count("would skip") == 2
     assert "skip, since its RayJob has finished\ngrpo        accepted; would start" in plan("--set grpo.kl=0.1")
     assert "would start, since cpt has run since" in plan("--set cpt.epochs=2")
+
+
+@pytest.mark.parametrize(
+    ("options", "marked", "attempts"), [("", False, 2), ("--resume-from 5", False, 1), ("", True, 1)]
+)
+def test_an_evicted_stage_is_submitted_again_unless_it_was_cancelled_or_would_go_back(
+    cluster, namespace, user, jobs, options, marked, attempts
+):
+    seen = {None}
+    with user.but(RUN_OPTIONS=options).started("hopperline submit cpt --set cluster.max_restarts=1") as (
+        process,
+        output,
+    ):
+        for _ in range(attempts):
+            seen.add(wait_for(lambda: (uid := jobs().get("cobol-cpt")) not in seen and uid, process))
+            if marked:
+                mark = "from hopperline.kubernetes.jobs import *; StageJob(Api('%s'), 'cobol', 'cpt')._mark_cancelled()"
+                user.run(f'python -P -c "{mark % namespace}"')
+            cluster.report(namespace, "rayjob", "cobol-cpt", failed(143, ""))
+        assert process.wait(60) == 143
+    assert output.read_text().count("is submitted again (1 of 1)") == attempts - 1
+
+
+def test_a_detached_run_goes_on_with_its_own_rights_alone(cluster, namespace, user, jobs, tmp_path):
+    """The test plays the kubelet: it runs the pod's command with the pod's files and its account's token."""
+    assert "without --detach" in user.run("hopperline submit --detach preflight", expect=2).err
+    assert user.run("hopperline submit --detach --dry-run").out.count("would start") == 7
+    assert jobs() == {}
+    with user.started("hopperline submit --detach rl-prompts grpo eval") as (process, _):
+        (pod,) = wait_for(lambda: cluster.get(namespace, "pods")["items"], process)
+        cluster.report(namespace, "pod", pod["metadata"]["name"], {"phase": "Running"})
+        assert process.wait(60) == 0
+    assert "hopperline cancel pipeline" in user.run("hopperline submit grpo", expect=2).err
+
+    (container,), settings = pod["spec"]["containers"], json.loads(cluster.kubeconfig.read_text())
+    token = cluster.kubectl("create", "token", "-n", namespace, pod["spec"]["serviceAccountName"]).stdout
+    settings["users"][0]["user"]["token"] = token.strip()
+    files = cluster.get(namespace, "configmap", pod["spec"]["volumes"][0]["configMap"]["name"])["data"]
+    folder = write_files(tmp_path / "pod", files | {"config": json.dumps(settings)})
+    inside = Terminal(folder, {"NAMESPACE": namespace}, folder / "config")
+    for forbidden in ("get secrets", "delete job cobol-pipeline", "get rayjob other-grpo"):
+        assert "Forbidden" in inside.run(f"kubectl -n {namespace} {forbidden}", expect=1).err
+
+    command = " ".join(container["command"]).replace(container["volumeMounts"][0]["mountPath"], str(folder))
+    with inside.started(command) as (process, output):
+        selector = "--selector=hopperline/stage=rl-prompts"
+        (worker,) = wait_for(lambda: cluster.get(namespace, "pods", selector)["items"], process)
+        cluster.report(namespace, "pod", worker["metadata"]["name"], {"phase": "Succeeded"})
+        first = wait_for(lambda: jobs().get("cobol-grpo"), process)
+        cluster.report(namespace, "rayjob", "cobol-grpo", failed(143, ""))
+        wait_for(lambda: jobs().get("cobol-grpo") not in (None, first), process)
+        cluster.report(namespace, "rayjob", "cobol-grpo", SUCCEEDED)
+        wait_for(lambda: "cobol-eval" in jobs(), process)
+        cluster.report(namespace, "rayjob", "cobol-eval", failed(2, "error: No tasks.\n"))
+        assert process.wait(60) == 2, output.read_text()
+
+    assert user.run("hopperline status").out.split()[:2] == ["pipeline", "running"]
+    user.run("hopperline cancel")
+    assert "cobol-pipeline" not in jobs()
+    again = user.run("hopperline submit --detach eval --set cluster.wait_minutes=0.01", expect=1)
+    assert "cobol-pipeline is waiting" in again.err
 
 
 def test_submit_attaches_to_what_was_applied_by_hand_unless_the_recipe_differs(cluster, namespace, user, jobs):

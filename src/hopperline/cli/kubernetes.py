@@ -25,7 +25,8 @@ if TYPE_CHECKING:
 app = typer.Typer()
 
 StagesArgument = Annotated[
-    list[str] | None, typer.Argument(metavar="[STAGE]...", help="As for `run`, or preflight.", show_default=False)
+    list[str] | None,
+    typer.Argument(metavar="[STAGE]...", help="As for `run`, or preflight or pipeline.", show_default=False),
 ]
 
 
@@ -64,19 +65,36 @@ def submit(
     recipe: Annotated[str | None, typer.Option(metavar="NAME|FILE", help="In place of env_vars' recipe.")] = None,
     overrides: SetOption = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Ask the API server, and change nothing.")] = False,
+    detached: Annotated[bool, typer.Option("--detach", help="Go on from inside the cluster, and return.")] = False,
 ) -> None:
     """Run the named stages, or all seven, on the cluster. Run again, it attaches, and reruns what failed."""
     facts = read_facts(os.environ)
     request = (RecipeRequest(recipe) if recipe else RecipeRequest.sourced(os.environ)).with_overrides(overrides or [])
-    variables, wait_minutes = facts | request.variables(), request.resolve().cluster.wait_minutes
+    variables = facts | request.variables()
     jobs = _jobs(stages or [stage.name for stage in STAGES])
-    from hopperline.kubernetes.submit import submit
+    from hopperline.kubernetes.detach import detach
+    from hopperline.kubernetes.submit import describe, make_plan, submit
 
-    try:
-        submit(jobs, variables, wait_minutes, dry_run=dry_run)
-    except KeyboardInterrupt:
-        log.info("A stage that has started goes on. `hopperline submit` attaches again, and starts the later ones.")
-        raise
+    api, plan = jobs[0].api, make_plan(jobs, variables, request.resolve().cluster)
+    if detached:
+        detach(api, plan, variables, dry_run=dry_run)
+    elif dry_run:
+        print(*describe(api, plan), sep="\n")
+    else:
+        try:
+            submit(api, plan)
+        except KeyboardInterrupt:
+            log.info("A stage that has started goes on. `hopperline submit` attaches again, and starts the later ones.")
+            raise
+
+
+@app.command(hidden=True)
+def carry_out(plan: Path) -> None:
+    """What the pod of `submit --detach` runs."""
+    _require_extra("kubernetes")
+    from hopperline.kubernetes.detach import carry_out_file
+
+    carry_out_file(plan)
 
 
 @app.command()
@@ -84,19 +102,23 @@ def status() -> None:
     """Say how each stage of the run is doing on the cluster, and why if it waits or has failed."""
     for job in _jobs(None):
         state = job.state()
-        print(printable(f"{job.stage_name:<12}{state.phase:<10}{state.detail}".rstrip()))
+        progress = job.progress() if state.phase == "running" and job.stage and job.stage.trains else ""
+        detail = "; ".join(filter(None, [progress, state.detail]))
+        if job.stage_name != "pipeline" or state.phase != "absent":
+            print(printable(f"{job.stage_name:<12}{state.phase:<10}{detail}".rstrip()))
 
 
 @app.command()
 def logs(
-    stage: Annotated[str, typer.Argument(metavar="STAGE", help="As for `run`, or preflight.")],
+    stage: Annotated[str, typer.Argument(metavar="STAGE", help="As for `run`, or preflight or pipeline.")],
     follow: Annotated[bool, typer.Option("--follow", "-f", help="Go on until the stage ends.")] = False,
 ) -> None:
     """Print a stage's output on the cluster."""
     (job,) = _jobs([stage])
     kept = volume.log_file(job.run, job.stage_name)
     if not job.workload():
-        raise InputError(f"{job.name} is not on the cluster. If it ever ran, the volume keeps its log, as {kept}")
+        where = "" if stage == "pipeline" else f" If it ever ran, the volume keeps its log, as {kept}"
+        raise InputError(f"{job.name} is not on the cluster.{where}")
     job.print_new_output()
     state = job.follow() if follow else job.state()
     log.info("%s: %s%s", job.name, state.phase, f": {state.detail}" if state.detail else "")
@@ -105,10 +127,13 @@ def logs(
 @app.command()
 def cancel(stages: StagesArgument = None) -> None:
     """Stop the named stages, or all that are unfinished, on the cluster. Training first saves a checkpoint."""
-    if not (active := [job for job in _jobs(stages) if job.state().active]):
+    found = False
+    for job in _jobs(stages):  # the pipeline comes first, so that it starts no more
+        if job.state().active:
+            job.cancel()
+            found = True
+    if not found:
         log.info("Nothing is running or waiting.")
-    for job in active:
-        job.cancel()
 
 
 @app.command()

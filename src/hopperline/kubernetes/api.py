@@ -28,6 +28,8 @@ _PATHS = {
     "PersistentVolumeClaim": "/api/v1/namespaces/{}/persistentvolumeclaims",
     "Pod": "/api/v1/namespaces/{}/pods",
     "RayJob": "/apis/ray.io/v1/namespaces/{}/rayjobs",
+    "Role": "/apis/rbac.authorization.k8s.io/v1/namespaces/{}/roles",
+    "RoleBinding": "/apis/rbac.authorization.k8s.io/v1/namespaces/{}/rolebindings",
     "Service": "/api/v1/namespaces/{}/services",
     "ServiceAccount": "/api/v1/namespaces/{}/serviceaccounts",
 }
@@ -112,10 +114,11 @@ class Api:
                 patience += 5 * _REQUEST_SECONDS
             time.sleep(POLL_SECONDS / 4)
 
-    def log(self, pod: str, since: str | None) -> bytes:
-        """Each line starts with its time."""
+    def log(self, pod: str, since: str | None = None, last: int = 0) -> bytes:
+        """Each line starts with its time. `last` limits their number."""
         with _unless_absent(also=400):  # a container that never started
             query = {"timestamps": "true"} | ({"sinceTime": since} if since else {})
+            query |= {"tailLines": str(last)} if last else {}
             return self._request("GET", "Pod", f"{pod}/log", None, **query)
         return b""
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from hopperline.errors import AlarmError, HopperlineError, InputError, Terminated
@@ -40,6 +40,11 @@ _OPERATOR_REASONS = {
         "`hopperline status` says what they wait for"
     ),
 }
+# What Ray, or the operator, says once a head has gone.
+_HEAD_LOST = re.compile(r"Job supervisor actor died|Submitter completed but Ray job not found")
+_CONTACT_LOST = (
+    "SubmissionFailed", "JobStatusCheckTimeoutExceeded", "JobDeploymentStatusTransitionGracePeriodExceeded",
+)  # fmt: skip
 _NO_RAY_JOB = (
     "its submitter runs, and the operator has seen no job in Ray. If that lasts, check KUBERAY_NAMESPACE, and that "
     "IMAGE has a `python`"
@@ -53,6 +58,8 @@ class State:
     detail: str = ""
     exit_code: int = HopperlineError.exit_code
     """What `submit` exits with, if it stops here."""
+    evicted: bool = False
+    """It failed because its pods were taken away, so it may well finish if it is submitted again."""
 
     @property
     def active(self) -> bool:
@@ -147,8 +154,11 @@ def _rayjob_end(status: Object, pods: Sequence[Object]) -> State | None:
     if status.get("jobStatus") == "STOPPED":
         return _failure(Terminated.exit_code, "", pods)
     if code := re.search(r"failed with exit code (-?\d+)", message):
-        return _failure(int(code[1]), message, pods)
+        return replace(_failure(int(code[1]), message, pods), evicted=int(code[1]) == Terminated.exit_code)
     reason = status.get("reason") or str(phase)
+    has_lost_head = _HEAD_LOST.match(message) or (reason in _CONTACT_LOST and status.get("jobStatus"))
+    if has_lost_head and not any(_out_of_memory(pods)):
+        return State("failed", f"it lost Ray's head ({reason}: {message[:200]})", evicted=True)
     return State("failed", next(_out_of_memory(pods), _OPERATOR_REASONS.get(reason, f"{reason}: {message[:500]}")))
 
 

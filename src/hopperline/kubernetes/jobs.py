@@ -10,9 +10,9 @@ from datetime import datetime, timedelta
 from hopperline.console import log, printable
 from hopperline.errors import HopperlineError, InputError
 from hopperline.kubernetes import volume
-from hopperline.kubernetes.api import POLL_SECONDS, Api, Unreachable
+from hopperline.kubernetes.api import POLL_SECONDS, Api, Refused, Unreachable
 from hopperline.kubernetes.diagnosis import State, diagnose, output_pods
-from hopperline.kubernetes.manifests import FILES, PREFLIGHT, Object, kind_of
+from hopperline.kubernetes.manifests import FILES, PIPELINE, PREFLIGHT, Object, kind_of
 from hopperline.kubernetes.variables import read_facts
 from hopperline.pipeline import STAGES, choose_stages
 from hopperline.stages import Stage
@@ -20,6 +20,8 @@ from hopperline.workdir.locks import LOCKS
 from hopperline.workdir.receipts import CHECKPOINTS, STOP
 
 _OUTAGE_SECONDS = 600
+STEP_LINE = re.compile(r"(\w+ step \d+/\d+)  .*  left (\S+)")
+_LINES_TO_FIND_A_STEP = 200
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 # $1 is the lock, $2 the request to stop, and $3 the checkpoints.
 # The request is renewed each time, since a driver that is still starting removes it.
@@ -50,7 +52,7 @@ class StageJob:
 
     @property
     def stage(self) -> Stage | None:
-        """None for the preflight."""
+        """None for the preflight and the pipeline."""
         return next((stage for stage in STAGES if stage.name == self.stage_name), None)
 
     def workload(self) -> Object | None:
@@ -66,6 +68,15 @@ class StageJob:
         if not (workload := self.workload()):
             return State("absent")
         return diagnose(workload, self._owned("Pod"), self.api.find("Event", fieldSelector="type=Warning"))
+
+    def progress(self) -> str:
+        """The last step that the output tells of, and the time that was then left."""
+        for pod in output_pods(self._owned("Pod"))[-1:]:
+            with suppress(Unreachable, Refused):
+                text = self.api.log(pod["metadata"]["name"], last=_LINES_TO_FIND_A_STEP).decode(errors="replace")
+                for step, left in STEP_LINE.findall(text)[-1:]:
+                    return f"{step}, about {left} left"
+        return ""
 
     def print_new_output(self) -> None:
         """Asks again and again, since a connection that is held open does not last the days that training does."""
@@ -85,7 +96,7 @@ class StageJob:
                     print(printable(_COLOUR.sub("", shown)), flush=True)
             self._lines_seen[uid] = lines or seen
 
-    def follow(self, wait_minutes: float = float("inf")) -> State:
+    def follow(self, wait_minutes: float = float("inf"), *, until_running: bool = False) -> State:
         """Prints the output until the job ends, is stuck, or has waited too long for its pods."""
         told, answered = State("absent"), time.monotonic()
         waiting_since = answered
@@ -104,6 +115,8 @@ class StageJob:
                 waiting_since = answered
             if not state.active or state.phase == "stuck" or answered - waiting_since > 60 * wait_minutes:
                 return state
+            if until_running and state.phase == "running":
+                return state
             if state != told:
                 log.info("%s: %s%s", self.name, state.phase, f": {state.detail}" if state.detail else "")
                 told = state
@@ -116,9 +129,22 @@ class StageJob:
 
     def cancel(self) -> None:
         if self.stage and self.stage.trains and self._head():
+            self._mark_cancelled()
             self._save_checkpoint(self.stage.folder)
         self.remove()
-        log.info("%s: cancelled. `hopperline submit %s` continues it.", self.name, self.stage_name)
+        again = "--detach" if self.stage_name == PIPELINE else self.stage_name
+        log.info("%s: cancelled. `hopperline submit %s` continues it.", self.name, again)
+
+    def _mark_cancelled(self) -> None:
+        """The driver ends just as it does when it is evicted, and a `submit` elsewhere would start it again."""
+        if not self.api.get("ConfigMap", name := f"{self.name}-cancel"):
+            labels = {"hopperline/run": self.run, "hopperline/stage": self.stage_name}
+            self.api.create({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name, "labels": labels}})
+
+    def is_cancelled(self) -> bool:
+        """In this order, since `cancel` removes its mark only after the job."""
+        is_marked = any(each["metadata"]["name"] == f"{self.name}-cancel" for each in self._owned("ConfigMap"))
+        return is_marked or not (workload := self.workload()) or "deletionTimestamp" in workload["metadata"]
 
     def _save_checkpoint(self, folder: str) -> None:
         workdir = volume.workdir(self.run)
@@ -143,12 +169,12 @@ class StageJob:
 
 
 def stage_jobs(environment: Mapping[str, str], names: list[str]) -> list[StageJob]:
-    """The named jobs in order, or with no name every one, the preflight included."""
-    stages = [name for name in names if name != PREFLIGHT]
-    chosen = {*names, *(stage.name for stage in choose_stages(stages) if stages)} or set(FILES)
+    """The named jobs in order, or with no name every one, the pipeline and the preflight included."""
+    stages, every = [name for name in names if name not in (PIPELINE, PREFLIGHT)], (PIPELINE, *FILES)
+    chosen = {*names, *(stage.name for stage in choose_stages(stages) if stages)} or set(every)
     facts = read_facts(environment, ("RUN", "NAMESPACE"))
     api = Api(facts["NAMESPACE"])
-    return [StageJob(api, facts["RUN"], name) for name in FILES if name in chosen]
+    return [StageJob(api, facts["RUN"], name) for name in every if name in chosen]
 
 
 def _shortly_before(line: str) -> str | None:

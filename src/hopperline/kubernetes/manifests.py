@@ -16,6 +16,8 @@ _PACKAGE = Path(__file__).parents[1]
 _ROOT = _PACKAGE / "manifests" if (_PACKAGE / "manifests").is_dir() else _PACKAGE.parents[1]
 
 PREFLIGHT = "preflight"
+PIPELINE, PIPELINE_FILE = "pipeline", "kubernetes/pipeline.yaml"
+"""The job that submits the others, under `submit --detach`."""
 BROWSE = "kubernetes/browse.yaml"
 FILES = {
     PREFLIGHT: "kubernetes/preflight.yaml",
@@ -29,7 +31,7 @@ def render(file: str, variables: Mapping[str, str]) -> list[Object]:
 
 
 def kind_of(stage: str) -> str:
-    return "Job" if FILES[stage].endswith("/job.yaml") else "RayJob"
+    return "Job" if stage == PIPELINE or FILES[stage].endswith("/job.yaml") else "RayJob"
 
 
 def pods_of(workload: Object) -> list[Object]:

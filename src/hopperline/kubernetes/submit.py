@@ -3,8 +3,9 @@
 import hashlib
 import json
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import reduce
 from urllib.parse import urlsplit
 
@@ -14,9 +15,10 @@ from hopperline.kubernetes import volume
 from hopperline.kubernetes.api import Api, Refused
 from hopperline.kubernetes.diagnosis import State
 from hopperline.kubernetes.jobs import StageJob
-from hopperline.kubernetes.manifests import FILES, PREFLIGHT, Object, pods_of, render
+from hopperline.kubernetes.manifests import FILES, PIPELINE, PREFLIGHT, Object, pods_of, render
 from hopperline.kubernetes.variables import Variables
 from hopperline.pipeline import STAGES
+from hopperline.recipe import Cluster
 from hopperline.workdir.layout import READS
 
 _DIGEST = "hopperline/manifest"
@@ -28,29 +30,78 @@ class StageFailed(HopperlineError):
         self.exit_code = exit_code
 
 
-def submit(jobs: Sequence[StageJob], variables: Variables, wait_minutes: float, *, dry_run: bool) -> None:
-    # What the last stage would be refused for is found now, and not after a day of training.
+@dataclass(frozen=True)
+class Plan:
+    """All that carrying out the stages needs, here or in a pod."""
+
+    run: str
+    namespace: str
+    manifests: dict[str, list[Object]]
+    """By stage, in the order of running."""
+    wait_minutes: float
+    resubmissions: int
+    """The most for one stage."""
+
+
+def make_plan(jobs: Sequence[StageJob], variables: Variables, cluster: Cluster) -> Plan:
+    """What the last stage would be refused for is found now, and not after a day of training."""
+    if any(job.stage_name == PIPELINE for job in jobs):
+        raise InputError("The pipeline is not a stage. `hopperline submit --detach` starts it.")
     require_shared_objects(jobs[0].api, variables)
     _require_environment(jobs, tomllib.loads(render(FILES["grpo"], variables)[0]["data"]["recipe.toml"]))
-    manifests = [_add_digest(render(FILES[job.stage_name], variables)) for job in jobs]
-    for job, objects in zip(jobs, manifests, strict=True):
-        _dry_run(job, objects)
+    manifests = {job.stage_name: _add_digest(render(FILES[job.stage_name], variables)) for job in jobs}
+    for job in jobs:
+        require_accepted(job, FILES[job.stage_name], manifests[job.stage_name])
+    # The same command again would go back to that step, and drop all that had been trained since.
+    resubmissions = 0 if "--resume-from" in variables["RUN_OPTIONS"] else cluster.max_restarts
+    return Plan(variables["RUN"], variables["NAMESPACE"], manifests, cluster.wait_minutes, resubmissions)
+
+
+def submit(api: Api, plan: Plan) -> None:
+    if (pipeline := StageJob(api, plan.run, PIPELINE)).state().active:
+        raise InputError(
+            f"{pipeline.name} is already submitting this run's stages. See `hopperline logs pipeline --follow`, or "
+            "take over after `hopperline cancel pipeline`, which leaves the stage running."
+        )
+    carry_out(api, plan)
+
+
+def describe(api: Api, plan: Plan) -> Iterator[str]:
+    return (f"{job.stage_name:<12}accepted; would {action}, since {why}" for job, action, why in _actions(api, plan))
+
+
+def carry_out(api: Api, plan: Plan) -> None:
+    for job, action, why in _actions(api, plan):
+        if action == "skip":
+            log.info("%s: skipped, since %s", job.name, why)
+            continue
+        log.info("%s: %sing, since %s", job.name, action, why)
+        if action == "start":
+            _start(job, plan)
+        state = job.follow(plan.wait_minutes)
+        for attempt in range(1, plan.resubmissions + 1):
+            if not state.evicted or job.is_cancelled():
+                break
+            log.warning("%s was evicted, and is submitted again (%d of %d)", job.name, attempt, plan.resubmissions)
+            _start(job, plan)
+            state = job.follow(plan.wait_minutes)
+        _require_finished(job, state)
+
+
+def _actions(api: Api, plan: Plan) -> Iterator[tuple[StageJob, str, str]]:
+    """Each is decided only when it is asked for."""
     started: set[str] = set()
-    for job, objects in zip(jobs, manifests, strict=True):
-        action, why = _decide(job, objects, started)
+    for name, objects in plan.manifests.items():
+        action, why = _decide(job := StageJob(api, plan.run, name), objects, started)
         if action != "skip" and job.stage:
             started.add(job.stage.folder)
-        if dry_run:
-            print(f"{job.stage_name:<12}accepted; would {action}, since {why}")
-        elif action == "skip":
-            log.info("%s: skipped, since %s", job.name, why)
-        else:
-            log.info("%s: %sing, since %s", job.name, action, why)
-            if action == "start":
-                job.remove()
-                for item in objects:
-                    job.api.create(item)
-            _require_finished(job, job.follow(wait_minutes))
+        yield job, action, why
+
+
+def _start(job: StageJob, plan: Plan) -> None:
+    job.remove()
+    for item in plan.manifests[job.stage_name]:
+        job.api.create(item)
 
 
 def _apply_command(file: str) -> str:
@@ -87,8 +138,11 @@ def _add_digest(objects: list[Object]) -> list[Object]:
     return objects
 
 
-def _dry_run(job: StageJob, objects: list[Object]) -> None:
+def require_accepted(job: StageJob, file: str, objects: list[Object]) -> None:
+    """Asks the API server, and changes nothing. It cannot judge what refers to an account or a role yet to be made."""
     for item in (*objects, *pods_of(objects[-1])):
+        if job.stage_name == PIPELINE and item["kind"] in ("RoleBinding", "Pod"):
+            continue
         try:
             job.api.create(item, dry_run=True)
         except Refused as error:
@@ -96,7 +150,7 @@ def _dry_run(job: StageJob, objects: list[Object]) -> None:
                 log.warning("%s may have to wait. %s", job.name, error)
             # A name is found taken only after validation. And a user may start jobs with no right to create pods.
             elif error.status != 409 and not (item["kind"] == "Pod" and "cannot create resource" in str(error)):
-                raise InputError(f"{FILES[job.stage_name]} cannot run. {error}") from None
+                raise InputError(f"{file} cannot run. {error}") from None
 
 
 def _decide(job: StageJob, objects: list[Object], started: set[str]) -> tuple[str, str]:

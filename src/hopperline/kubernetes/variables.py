@@ -154,7 +154,11 @@ class RecipeRequest:
         shape = {**_pods("CPT", recipe, recipe.cpt.workers), **_pods("GRPO", recipe, recipe.grpo.processes)}
         shape |= {
             "EVAL_GPUS": min(recipe.eval.tensor_parallel, recipe.cluster.gpus_per_node),
-            "EVAL_TENSOR_PARALLEL": recipe.eval.tensor_parallel,
+            "EVAL_TENSOR_PARALLEL": recipe.eval.tensor_parallel,  # for copies of release 0.1's serve.yaml
+            "SERVE_GPUS": min(recipe.serving_size, recipe.cluster.gpus_per_node),
+            "SERVE_TENSOR_PARALLEL": recipe.serving_size,
+            "SERVE_CPUS": 4 * recipe.serving_size,
+            "SERVE_MEMORY": f"{24 * recipe.serving_size}Gi",
             "PREFLIGHT_PODS": recipe.cluster.nodes,
             "PREFLIGHT_GPUS": recipe.cluster.gpus_per_node,
             # Twice as long as `submit` waits, so that it can first say why the pods have not started.

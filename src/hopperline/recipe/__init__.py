@@ -35,6 +35,7 @@ class Cluster(Table):
     nodes: Positive = 1
     gpus_per_node: Count = 0
     gpu_memory_gb: Rate = 80
+    serve_gpus: Count = 0
     max_restarts: Count = 3
     wait_minutes: Rate = 30
     stall_minutes: Rate = 30
@@ -67,6 +68,15 @@ class Recipe(Table):
             return True
         return self.grpo.processes > 1 or self.cpt.workers > 1 or {self.cpt.sharding, self.grpo.sharding} != {"none"}
 
+    @property
+    def serving_size(self) -> int:
+        return self.cluster.serve_gpus or self.eval.tensor_parallel
+
+    def _tensor_parallel_sizes(self) -> Iterator[tuple[str, int]]:
+        yield "grpo.tensor_parallel", self.grpo.tensor_parallel
+        yield "eval.tensor_parallel", self.eval.tensor_parallel
+        yield "cluster.serve_gpus", self.cluster.serve_gpus or 1
+
     @model_validator(mode="after")
     def _job_can_run(self) -> Self:
         faults = [*self._sharding_faults(), *self._gpu_faults()]
@@ -98,17 +108,17 @@ class Recipe(Table):
             yield f"cpt.workers needs {self.cpt.workers} GPUs, and {have}"
         if self.grpo.processes > total:
             yield f"grpo.workers, with any vLLM server, needs {self.grpo.processes} GPUs, and {have}"
-        for name, size in (("grpo", self.grpo.tensor_parallel), ("eval", self.eval.tensor_parallel)):
+        for name, size in self._tensor_parallel_sizes():
             if size > per_node:
-                yield f"{name}.tensor_parallel needs {size} GPUs on one node, and cluster.gpus_per_node is {per_node}"
+                yield f"{name} needs {size} GPUs on one node, and cluster.gpus_per_node is {per_node}"
 
     def model_faults(self, model: Architecture) -> Iterator[str]:
         """What does not suit this model. A Hub model's dimensions are unknown on loading, so stage 04 asks again."""
-        for name, size in (("grpo", self.grpo.tensor_parallel), ("eval", self.eval.tensor_parallel)):
+        for name, size in self._tensor_parallel_sizes():
             if not model.fits_tensor_parallel(size):
                 best = max(smaller for smaller in range(1, size) if model.fits_tensor_parallel(smaller))
                 yield (
-                    f"{name}.tensor_parallel ({size}) does not divide the attention heads of {self.model.name} "
+                    f"{name} ({size}) does not divide the attention heads of {self.model.name} "
                     f"({model.num_attention_heads}, and {model.key_value_heads} for keys). The nearest is {best}"
                 )
         if self.cpt.block_tokens > (context := model.max_position_embeddings):
