@@ -137,6 +137,10 @@ def test_a_gap_may_be_filled_in_a_fence_or_run_on_into_what_follows():
     assert DOMAIN.score(gap, "Try this:\n```cobol\nMOVE 'A' TO SERVICE.\n```").passed
     assert DOMAIN.score(gap, gap.reference + gap.suffix + "NEXT-PARAGRAPH.\n").passed
     assert DOMAIN.score(gap, "      * Send it by air\n" + gap.reference).passed
+    babble, kind = "  MOVE 0 TO COST\n", DOMAIN.task_set(gap)
+    assert [DOMAIN.score(gap, gap.reference + babble * count).passed for count in (1, 9)] == [False, True]
+    replies = [babble * 9, babble * 99, "```\n" + babble * 99, "Let me look at the code.\n" + babble * 99]
+    assert [kind.is_complete(gap, each) for each in replies] == [False, True, False, False]
     assert not DOMAIN.score(gap, "SET BY-SEA TO TRUE").passed
 
 

@@ -48,11 +48,11 @@ def code_blocks(completion: str) -> list[Block]:
     first, *rest = answer_blocks(completion)
     # A base model continues the prompt, and may then close a fence that nobody opened.
     opening = next((line for line in first.text.split("\n") if line.strip()), "")
-    is_code = not rest or (_OPENS_CODE.match(first.text) and opening and not _is_prose(opening))
+    is_code = not rest or (_OPENS_CODE.match(first.text) and opening and not is_prose(opening))
     return [first] if is_code else [block for block in rest if block.fenced]
 
 
-def _is_prose(line: str) -> bool:
+def is_prose(line: str) -> bool:
     """A sentence or Markdown. Code may be in any letter case, but has no articles."""
     return bool(_PROSE.match(LITERAL_OR_COMMENT.sub("''", line).rstrip()))
 
@@ -61,11 +61,11 @@ def _without_prose(block: Block) -> list[Block]:
     """The stretches of code in a block that no fence marks off."""
     if block.fenced:
         return [block]
-    runs = [(is_prose, "".join(lines)) for is_prose, lines in groupby(block.text.splitlines(keepends=True), _is_prose)]
+    runs = [(prose, "".join(lines)) for prose, lines in groupby(block.text.splitlines(keepends=True), is_prose)]
     found = [
         Block(text, False, block.closed or at < len(runs) - 1)
-        for at, (is_prose, text) in enumerate(runs)
-        if not is_prose and text.strip()
+        for at, (prose, text) in enumerate(runs)
+        if not prose and text.strip()
     ]
     return found if found and len(runs) > 1 else [block]
 

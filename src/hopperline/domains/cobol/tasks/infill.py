@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from hopperline.domains.cobol.answers import code_blocks
+from hopperline.domains.cobol.answers import code_blocks, is_prose
 from hopperline.domains.cobol.corpus.views import skeleton
 from hopperline.domains.cobol.mining.listing import Listing
 from hopperline.domains.cobol.syntax.source import line_start
@@ -64,8 +64,15 @@ class Infill(RequestTaskSet[InfillTask]):
         following = task.suffix.strip().partition("\n")[0].split()
         end = next((at for at, line in enumerate(lines) if at and line.split() == following), len(lines))
         yield f"{task.before} " + "\n".join(lines[:end]).removesuffix(".") + f"{stop}\n{task.suffix}"
+        if len(lines) > 2 * (wanted := len(task.reference.splitlines())) + 2:  # it does not know where to stop
+            yield f"{task.before} " + "\n".join(lines[:wanted]).removesuffix(".") + f"{stop}\n{task.suffix}"
         if len(lines) > task.before.count("\n"):
             yield completion
+
+    def is_complete(self, task: InfillTask, completion: str) -> bool:
+        """Bare code has run on once it is well past the length of the whole paragraph."""
+        lines, most = completion.splitlines(), (task.before + 2 * task.reference + task.suffix).count("\n") + 4
+        return len(lines) > most and "```" not in completion and not any(map(is_prose, lines))
 
     def score(self, task: InfillTask, completion: str) -> Score:
         score, tokens = super().score(task, completion), tokenise(answer := _code_of(completion))
