@@ -25,7 +25,11 @@ def _places(lines: Sequence[str], wanted: Sequence[str]) -> list[int]:
 
 
 def write_diff(old: str, new: str) -> str:
-    """With only as much context as tells each hunk's place from any other."""
+    """With only as much context as tells each hunk's place from any other.
+
+    Context is taken out and put back, so that every hunk starts alike. A small model that must first choose between
+    context and a line to take out always takes one out, and so never learns to insert.
+    """
     before, after, hunks = old.splitlines(), new.splitlines(), list[str]()
     changes = [each[1:] for each in SequenceMatcher(None, before, after, False).get_opcodes() if each[0] != "equal"]
     while changes:
@@ -37,12 +41,8 @@ def write_diff(old: str, new: str) -> str:
         while top == bottom or _places(lines, lines[top:bottom]) != [top]:
             goes_up = top and (bottom == len(lines) or first - top <= bottom - first - (end - start))
             top, bottom = (top - 1, bottom) if goes_up else (top, bottom + 1)
-        marked = (
-            (" ", lines[top:first]),
-            ("-", before[start:end]),
-            ("+", after[first:last]),
-            (" ", lines[first + end - start : bottom]),
-        )
+        new = [*lines[top:first], *after[first:last], *lines[first + end - start : bottom]]
+        marked = ("-", lines[top:bottom]), ("+", new)
         hunks.append("".join(f"{mark}{line}\n" for mark, some in marked for line in some))
     return "```diff\n" + "@@\n".join(hunks) + "```"
 
