@@ -138,9 +138,9 @@ def test_the_best_step_is_the_model_even_after_going_back_to_an_earlier_checkpoi
     assert weight_gap(stage / "model", first) == 0
 
 
-def test_replay_draws_two_windows_in_three_from_the_corpus(renderer):
+def test_replay_draws_one_window_in_three_from_the_corpus(renderer):
     drawn = [renderer.decode(ids) for ids in map(Replay([FIXED * 9], renderer, 40, seed=0).window, range(9))]
-    assert sum(text in FIXED * 9 for text in drawn) == 6
+    assert sum(text in FIXED * 9 for text in drawn) == 3
 
 
 @pytest.mark.parametrize(("epochs", "tasks", "steps"), [(0, 10, 100), (1, 60, 10), (2, 61, 21), (1, 6000, 100)])

@@ -18,11 +18,11 @@ _MODULES = ("argparse", "calendar", "configparser", "difflib", "heapq", "shutil"
 
 
 class Replay:
-    """Two windows in three are from the corpus. The rest are English and code from Python's own manual and library."""
+    """The corpus, English and code take turns. The last two are from Python's own manual and library."""
 
     def __init__(self, corpus: Sequence[str], renderer: Renderer, length: int, seed: int) -> None:
         library = "\n".join(inspect.getsource(import_module(name)) for name in _MODULES)
-        self._general, self._own = ["\n".join(topics.values()), library], "\n".join(corpus)
+        self._texts = list(filter(None, ["\n".join(topics.values()), library, "\n".join(corpus)]))
         self._renderer, self._length, self._seed = renderer, length, seed
 
     @classmethod
@@ -33,10 +33,7 @@ class Replay:
 
     def window(self, number: int, step_name: str = "sft") -> list[int]:
         """It depends on its arguments and the seed alone, so a run that resumes gets the same."""
-        text, chars = (
-            self._own if self._own and number % 3 else self._general[number % 2],
-            self._length * _CHARS_A_TOKEN,
-        )
+        text, chars = self._texts[number % len(self._texts)], self._length * _CHARS_A_TOKEN
         place = int(seeded_uniform(self._seed, "replay", step_name, number) * max(len(text) - chars, 0))
         start = text.rfind("\n", 0, place) + 1
         return [*self._renderer.start, *self._renderer.encode(text[start : start + chars])][: self._length]
