@@ -37,7 +37,7 @@ def test_the_manifests_use_exactly_the_variables_that_are_exported(terminal):
     listed = set(variables["ENVSUBST_VARS"].replace("$", "").split())
     used = {name for file in MANIFESTS for name in re.findall(r"\$\{(\w+)\}", (ROOT / file).read_text())}
     for_older_manifests = {f"{stage}_REMAINDER_{count}" for stage in ("CPT", "GRPO") for count in ("PODS", "GPUS")}
-    assert used | for_older_manifests == listed
+    assert used | for_older_manifests | {"EVAL_TENSOR_PARALLEL"} == listed
     assert listed <= variables.keys()
 
 

@@ -47,7 +47,7 @@ class Choice:
     """How many of the shown tasks have each kind of change."""
     total: int
     models: list[str]
-    """The run's own that were given the tasks."""
+    """The run's own that were given every task."""
 
 
 def choose(evaluation: Evaluation) -> Choice:
@@ -70,7 +70,7 @@ def choose(evaluation: Evaluation) -> Choice:
     by_suite: dict[str, list[ShownTask]] = {task.suite: [] for task in every}
     for task in sorted(chosen, key=lambda task: (_BY_INTEREST.index(task.change), task.id)):
         by_suite[task.suite].append(task)
-    models = [name for name in evaluation.summary["models"] if any(name in each for each in by_task.values())]
+    models = [name for name in evaluation.summary["models"] if all(name in each for each in by_task.values())]
     return Choice(by_suite, Counter(task.change for task in chosen), len(every), models)
 
 
