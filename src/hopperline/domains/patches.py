@@ -41,8 +41,8 @@ def write_diff(old: str, new: str) -> str:
         while top == bottom or _places(lines, lines[top:bottom]) != [top]:
             goes_up = top and (bottom == len(lines) or first - top <= bottom - first - (end - start))
             top, bottom = (top - 1, bottom) if goes_up else (top, bottom + 1)
-        new = [*lines[top:first], *after[first:last], *lines[first + end - start : bottom]]
-        marked = ("-", lines[top:bottom]), ("+", new)
+        put = [*lines[top:first], *after[first:last], *lines[first + end - start : bottom]]
+        marked = ("-", lines[top:bottom]), ("+", put)
         hunks.append("".join(f"{mark}{line}\n" for mark, some in marked for line in some))
     return "```diff\n" + "@@\n".join(hunks) + "```"
 

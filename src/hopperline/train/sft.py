@@ -71,7 +71,7 @@ def _with_replay(job: Job, examples: Sequence[SftExample], share: float) -> list
 def in_steps(examples: Sequence[SftExample], batch_size: int, micro_batch: int) -> Iterator[SftExample]:
     """Weighted so that a step's loss is a mean over its tokens. Within a step, those that start alike go together."""
     for start in range(0, len(examples), batch_size):
-        batch = sorted(examples[start : start + batch_size], key=lambda each: each.ids)
+        batch = sorted(examples[start : start + batch_size], key=lambda each: tuple(each.ids))
         scale = batch_size / micro_batch / sum(each.weight * len(each.scored) for each in batch)
         yield from (replace(each, weight=each.weight * scale) for each in batch)
 
