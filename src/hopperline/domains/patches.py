@@ -27,8 +27,7 @@ def _places(lines: Sequence[str], wanted: Sequence[str]) -> list[int]:
 def write_diff(old: str, new: str) -> str:
     """With only as much context as tells each hunk's place from any other.
 
-    Context is taken out and put back, so that every hunk starts alike. A small model that must first choose between
-    context and a line to take out always takes one out, and so never learns to insert.
+    Context is taken out and put back, so that every hunk has one form: the old lines, and then the new.
     """
     before, after, hunks = old.splitlines(), new.splitlines(), list[str]()
     changes = [each[1:] for each in SequenceMatcher(None, before, after, False).get_opcodes() if each[0] != "equal"]
