@@ -54,9 +54,10 @@ ENV LD_LIBRARY_PATH=${LD_LIBRARY_PATH}:/opt/amazon/efa/lib:/opt/amazon/ofi-nccl/
 RUN command -v python || ln -s python3 "$(dirname "$(command -v python3)")/python"
 
 # Bytecode is compiled now, since `ray` must start in KubeRay's init container, which has 0.2 of a CPU.
+# The base's own overrides would put another NCCL in place of the one that torch is pinned with.
 COPY image-requirements.txt /opt/
 RUN --mount=type=secret,id=netrc,target=/root/.netrc \
-    uv pip install --system --no-cache ${PIP_INDEX_URL:+--default-index "${PIP_INDEX_URL}"} \
+    env -u UV_OVERRIDE uv pip install --system --no-cache ${PIP_INDEX_URL:+--default-index "${PIP_INDEX_URL}"} \
         --compile-bytecode --requirement /opt/image-requirements.txt
 COPY . /opt/hopperline
 RUN --mount=type=secret,id=netrc,target=/root/.netrc \
@@ -67,6 +68,6 @@ ENV HOME=/home/hopperline USER=hopperline PYTHONUNBUFFERED=1 \
     RAY_USAGE_STATS_ENABLED=0 VLLM_NO_USAGE_STATS=1 HF_HUB_DISABLE_TELEMETRY=1
 USER 10001:10001
 WORKDIR /home/hopperline
-RUN hopperline --version && cobc --version && ray --version && python --version
+RUN hopperline --version && cobc --version && ray --version && python /opt/hopperline/docker/check_image.py
 ENTRYPOINT []
 CMD ["hopperline", "--help"]

@@ -5,7 +5,7 @@ COBC_INSTALL := apt-get update && apt-get install -y --no-install-recommends gnu
 APT_INSTALL := env DEBIAN_FRONTEND=noninteractive sh -c 'apt-get update && apt-get install -y --no-remove --no-install-recommends "$$@"' sh
 AS_ROOT = $$([ "$$(id -u)" = 0 ] || echo sudo -n)
 IN_PARALLEL := --numprocesses 2 --dist loadgroup --no-loadscope-reorder
-NODE_PACKAGES := buildah catatonit containerd containernetworking-plugins debootstrap iproute2 runc
+NODE_PACKAGES := bindfs buildah catatonit containerd containernetworking-plugins debootstrap dnsmasq-base iproute2 runc socat
 
 .PHONY: quickstart setup cobc tcc test setup-slow chromium test-slow rehearse perf lint image-requirements
 

@@ -5,9 +5,10 @@ import shutil
 
 import pytest
 
+from hopperline.sandbox.native import build_native
 from hopperline.workdir.layout import suite_files
 
-from driving import CPU_STAGES, run
+from driving import CPU_STAGES, ROOT, run
 
 # The models are tiny, so more threads gain nothing, and on a busy machine they spend their time waiting for each other.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
@@ -37,6 +38,12 @@ def finished(tmp_path_factory):
     workdir = tmp_path_factory.mktemp("finished")
     run(workdir)
     return workdir
+
+
+@pytest.fixture(scope="session")
+def without_landlock():
+    """The start of a command for which `landlock_create_ruleset` fails with ENOSYS."""
+    return [build_native(ROOT / "tests/old_kernel.c"), "444", "38"]
 
 
 @pytest.fixture

@@ -19,7 +19,7 @@ rules:  # Kubernetes cannot limit `create` or `list` to a name
   - apiGroups: [batch]
     resources: [jobs]
     verbs: [get, delete]
-    resourceNames: ["${RUN}-collect", "${RUN}-data-prep", "${RUN}-benchmarks", "${RUN}-rl-prompts"]
+    resourceNames: ["${RUN}-collect", "${RUN}-data-prep", "${RUN}-benchmarks", "${RUN}-fetch", "${RUN}-rl-prompts"]
   - {apiGroups: [ray.io], resources: [rayjobs], verbs: [create]}
   - apiGroups: [ray.io]
     resources: [rayjobs]
@@ -30,10 +30,11 @@ rules:  # Kubernetes cannot limit `create` or `list` to a name
     resources: [configmaps]
     verbs: [get, delete]
     resourceNames: [
-      "${RUN}-collect", "${RUN}-data-prep", "${RUN}-benchmarks", "${RUN}-rl-prompts", "${RUN}-eval",
+      "${RUN}-collect", "${RUN}-data-prep", "${RUN}-benchmarks", "${RUN}-fetch", "${RUN}-rl-prompts", "${RUN}-eval",
       "${RUN}-cpt", "${RUN}-cpt-fabric", "${RUN}-cpt-cancel", "${RUN}-grpo", "${RUN}-grpo-fabric", "${RUN}-grpo-cancel",
     ]
   - {apiGroups: [""], resources: [pods, events], verbs: [list]}  # to say why a stage waits
+  - {apiGroups: [kueue.x-k8s.io], resources: [workloads], verbs: [list]}
   - {apiGroups: [""], resources: [pods/log], verbs: [get]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

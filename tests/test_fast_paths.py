@@ -210,3 +210,13 @@ def test_what_a_request_draws_does_not_depend_on_the_rest_of_its_batch():
     together, apart = (LocalSampler(model, size).sample(requests()) for size in (64, 3))
     assert [sample.ids for sample in together] == [sample.ids for sample in apart]
     assert len({tuple(sample.ids) for sample in together[:5]}) > 2
+
+
+def test_reference_passes_and_sampling_leave_no_hooks_behind(tmp_path):
+    tiny_model().save_pretrained(tmp_path / "model")
+    trainer = group_trainer(tmp_path, tmp_path / "model", "sdpa", lora=True, gradient_checkpointing=True)
+    trainer.train()
+    for _ in range(5):
+        with trainer.whole_model():
+            pass
+    assert len(trainer.model.get_input_embeddings()._forward_hooks) <= 3

@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 import torch
@@ -84,3 +85,9 @@ def test_a_model_in_a_folder_is_checked_against_the_recipe_on_loading(tmp_path):
     (tmp_path / "config.json").write_text(json.dumps(KNOWN["HuggingFaceTB/SmolLM2-135M"].model_dump()))
     failed = hopperline("recipes", "cobol-32b", "--set", f"model.name={tmp_path}", expect=2)
     assert "attention heads" in failed.err
+
+
+def test_the_host_is_sized_for_resuming_and_the_20b_recipe_of_0_1_is_found_too_large():
+    printed = hopperline("plan", "--recipe", "cobol-32b", "--set", "grpo.offload=optimizer").out
+    assert 780 < float(re.search(r"grpo worker x 8\n.*\n  each host  (\S+)", printed)[1]) < 830
+    assert "DOES NOT FIT" in hopperline("plan", "--recipe", "language-20b@0.1", expect=2).out

@@ -16,24 +16,8 @@ import pytest
 from hopperline.domains.cobol.execution.host import GNUCOBOL
 from hopperline.errors import HopperlineError
 from hopperline.sandbox import Sandbox, confined
-from hopperline.sandbox.native import build_native
 
 PROGRAM = Path(__file__).with_name("unruly.cob")
-# Runs a command as a kernel would on which one call fails. It takes the call's number, the error, and the command.
-OLD_KERNEL = """
-#include <linux/filter.h>
-#include <linux/seccomp.h>
-#include <stdlib.h>
-#include <sys/prctl.h>
-#include <unistd.h>
-int main(int count, char **words) {
-    struct sock_filter filter[] = {
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0), BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, atoi(words[1]), 0, 1),
-        BPF_STMT(BPF_RET, SECCOMP_RET_ERRNO | atoi(words[2])), BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW)};
-    prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
-    return prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){4, filter}) || execv(words[3], words + 3);
-}
-"""
 SANDBOX = Sandbox(toolchain=GNUCOBOL)
 IMPORTS = "from pathlib import Path; from hopperline.sandbox import Sandbox\n"
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux has the sandbox")
@@ -77,12 +61,6 @@ def do(program, folder, kernel):
         return SANDBOX.run([program, deed, str(target)], folder, seconds, **options)
 
     return run
-
-
-@pytest.fixture(scope="module")
-def without_landlock(tmp_path_factory):
-    (source := tmp_path_factory.mktemp("kernel") / "old_kernel.c").write_text(OLD_KERNEL)
-    return [build_native(source), "444", "38"]
 
 
 def python(code, *prefix, **options):

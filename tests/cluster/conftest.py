@@ -6,6 +6,8 @@ import pytest
 
 from cluster import stand_ins
 from cluster.control_plane import RAYJOB_SCHEMA, control_plane, eventually
+from cluster.images import build_images
+from cluster.node import CGROUPS
 from cluster.terminal import SHARED, Terminal
 
 _numbers = itertools.count()
@@ -20,6 +22,13 @@ def terminal(tmp_path):
 def rayjob_schema():
     if not RAYJOB_SCHEMA.exists():
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"KubeRay's schema is not at {RAYJOB_SCHEMA}")
+
+
+@pytest.fixture(scope="session")
+def archives(tmp_path_factory):
+    if os.geteuid() or not (CGROUPS / "memory").is_dir():
+        pytest.skip("the kubelet's drill needs root, and cgroup v1")
+    return build_images(tmp_path_factory.mktemp("images"))
 
 
 @pytest.fixture(scope="module")

@@ -15,12 +15,12 @@ from driving import ROOT
 RAYJOB_SCHEMA = ROOT.parent / "shared/data/kuberay/ray.io_rayjobs.yaml"
 
 
-def eventually(observe, holds=bool, seconds=180):
+def eventually(observe, holds=bool, seconds=180, pause=0.3):
     """Returns the first state that `holds`."""
     deadline = time.monotonic() + seconds
     while not holds(state := observe()):
         assert time.monotonic() < deadline, f"it never happened. The last state: {state}"
-        time.sleep(0.3)
+        time.sleep(pause)
     return state
 
 

@@ -8,6 +8,9 @@ from pathlib import Path
 from driving import ROOT
 
 IMAGE = "localhost/hopperline:drill"
+RAY_IMAGE = "localhost/hopperline:drill-ray"
+"""Stands in for the GPU image: the same system and Python, with `ray` and the libraries that kuberay.py mounts."""
+_RAY = "#!/opt/venv/bin/python\nimport sys\nfrom ray.scripts.scripts import main\nsys.exit(main())\n"
 PAUSE = "localhost/pause:drill"
 
 
@@ -18,7 +21,7 @@ def _run(*command):
 
 
 def build_images(folder):
-    """Returns the archives of the image and of the pods' pause image."""
+    """Returns the archives of the two images and of the pods' pause image."""
 
     def buildah(*arguments):
         store = ("--root", folder / "store", "--runroot", folder / "state", "--storage-driver", "vfs")
@@ -45,7 +48,14 @@ def build_images(folder):
         f"--tag={IMAGE}",
         ROOT,
     )
-    archives = {name: folder / f"{number}.tar" for number, name in enumerate((IMAGE, PAUSE))}
+    (folder / "ray").write_text(_RAY)
+    (folder / "libraries.pth").write_text("/libraries\n")
+    container = buildah("from", IMAGE)
+    buildah("copy", "--chmod=755", container, folder / "ray", "/opt/venv/bin/")
+    buildah("copy", container, folder / "libraries.pth", "/opt/venv/lib/python3.11/site-packages/")
+    buildah("config", "--env=RAY_USAGE_STATS_ENABLED=0", "--env=HF_HUB_DISABLE_TELEMETRY=1", container)
+    buildah("commit", "--rm", container, RAY_IMAGE)
+    archives = {name: folder / f"{number}.tar" for number, name in enumerate((IMAGE, RAY_IMAGE, PAUSE))}
     for name, archive in archives.items():
         buildah("push", name, f"docker-archive:{archive}:{name}")
     for spent in ("store", "debian"):

@@ -5,6 +5,7 @@ Nothing inside has a route out, and nothing of the host's is changed.
 
 import json
 import os
+import shutil
 import subprocess
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -14,6 +15,7 @@ from cluster.images import PAUSE
 
 CGROUPS = Path("/sys/fs/cgroup")
 _NODE_IP = "10.200.0.1"  # a kubelet refuses a loopback address as its node's
+_API_IP = "10.96.0.1"  # the Service `kubernetes`, for which there is no kube-proxy
 # A kubelet writes these unless it protects them, and then insists on them. It reads them from files of ours.
 _KERNEL = {
     "vm/overcommit_memory": 1,
@@ -68,7 +70,8 @@ def _namespaces(folder):
         for kind in ("net", "mnt", "pid", "cgroup"):
             assert Path(f"/proc/{first}/ns/{kind}").readlink() != Path(f"/proc/self/ns/{kind}").readlink()
         inside = (*joined, "nsenter", f"--target={first}", *kinds, "--")
-        script = ["ip link set lo up", f"ip address add {_NODE_IP}/32 dev lo", f"mount -t tmpfs none {CGROUPS}"]
+        script = ["ip link set lo up", f"mount -t tmpfs none {CGROUPS}"]
+        script += (f"ip address add {address}/32 dev lo" for address in (_NODE_IP, _API_IP))
         for names in _hierarchies():
             place, options = CGROUPS / names.removeprefix("name="), f"none,{names}" if "=" in names else names
             script += [f"mkdir {place}", f"mount -t cgroup -o {options} none {place}"]
@@ -82,7 +85,9 @@ def _namespaces(folder):
 
 def _write_settings(folder):
     (folder / "cni").mkdir()
+    (folder / "hosts").mkdir()
     addresses = {"type": "host-local", "subnet": "10.201.0.0/24", "dataDir": str(folder / "addresses")}
+    addresses["routes"] = [{"dst": "10.0.0.0/8"}]
     network = {"cniVersion": "0.4.0", "name": "pods", "plugins": [{"type": "ptp", "ipam": addresses}]}
     (folder / "cni/pods.conflist").write_text(json.dumps(network))
     (folder / "containerd.toml").write_text(f"""
@@ -109,6 +114,9 @@ def _write_settings(folder):
         "failSwapOn": False,
         "oomScoreAdj": 0,
         "resolvConf": "",
+        "clusterDNS": [_NODE_IP],
+        "clusterDomain": "cluster.local",
+        "cpuCFSQuota": False,  # the pods' CPU limits must add up to two cores, and need not slow them
         "volumePluginDir": str(folder / "plugins"),
         "evictionHard": {"nodefs.available": "1Gi"},
         "imageGCHighThresholdPercent": 100,
@@ -117,12 +125,20 @@ def _write_settings(folder):
 
 
 @contextmanager
-def cluster_with_node(folder, archives):
+def cluster_with_node(folder, archives, kernel=()):
+    """`kernel` is the start of a command that changes which system calls the pods have."""
     _write_settings(folder)
     with ExitStack() as running:
         inside = running.enter_context(_namespaces(folder))
         cluster = running.enter_context(control_plane(folder, inside))
-        running.enter_context(daemon(folder, inside, "containerd", f"--config={folder}/containerd.toml"))
+        server = json.loads(cluster.kubeconfig.read_text())["clusters"][0]["cluster"]["server"].removeprefix("https://")
+        names = (f"--hostsdir={folder}/hosts", f"--listen-address={_NODE_IP}", "--bind-interfaces", "--local=/#/")
+        for prefix, *command in (
+            (inside, "socat", f"TCP-LISTEN:443,bind={_API_IP},fork", f"TCP:{server}"),
+            (inside, "dnsmasq", "--no-daemon", "--conf-file=/dev/null", "--no-resolv", "--no-hosts", *names),
+            ((*inside, *kernel), shutil.which("containerd"), f"--config={folder}/containerd.toml"),
+        ):
+            running.enter_context(daemon(folder, prefix, *command))
         for archive in archives:
             subprocess.run([*inside, "ctr", "-n", "k8s.io", "images", "import", archive], check=True)
         kubelet = (

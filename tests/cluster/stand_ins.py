@@ -55,3 +55,12 @@ def ray_pods(rayjob):
         if role != "submitter":
             pod["metadata"]["labels"]["ray.io/node-type"] = role.partition("-")[0]
     return pods
+
+
+def claimed_folder(namespace, name, path):
+    """Another volume, and its claim."""
+    made = volume(namespace, path)
+    made["metadata"]["name"] = made["spec"]["claimRef"]["name"] = name
+    wanted = {"accessModes": ["ReadWriteMany"], "storageClassName": "shared-files", "volumeName": name}
+    claim = {"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": name, "namespace": namespace}}
+    return made, claim | {"spec": wanted | {"resources": {"requests": {"storage": "1Gi"}}}}

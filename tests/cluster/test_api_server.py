@@ -17,6 +17,7 @@ from cluster.terminal import FABRICS, MANIFESTS, SHARED
 
 pytestmark = pytest.mark.slow
 STRICT = "--dry-run=server --validate=strict"
+RESTRICTED = [file for file in MANIFESTS if file != "kubernetes/share-volume.yaml"]
 GPU_NODE = {"nvidia.com/gpu": "8", "rdma/ib": "8"}
 
 
@@ -35,13 +36,13 @@ def test_every_manifest_and_pod_is_accepted_for_every_recipe(cluster, namespace,
     def accepted(recipe):
         (folder := user.folder / recipe).mkdir()
         shell, text = replace(user, folder=folder).but(FABRIC=fabric, RECIPE=recipe), folder / "applied.yaml"
-        rendering = f'cat {" ".join(MANIFESTS)} | envsubst "$ENVSUBST_VARS" | tee {text}'
+        rendering = f'cat {" ".join(RESTRICTED)} | envsubst "$ENVSUBST_VARS" | tee {text}'
         applied = shell.run(f"{rendering} | kubectl apply --cache-dir={cluster.folder}/cache {STRICT} -f -")
         objects = list(yaml.load_all(text.read_text(), yaml.CSafeLoader))
         assert (len(applied.out.splitlines()), applied.err) == (len(objects), "")
         count, admitted = admit(cluster, namespace, objects)
         assert (admitted.stdout.count("created"), admitted.stderr) == (count, "")
-        assert count == 5 + 4 * 3 + 2  # the Jobs, each RayJob's submitter, head and worker, and the two servers
+        assert count == 6 + 4 * 3 + 2  # the Jobs, each RayJob's submitter, head and worker, and the two servers
 
     with ThreadPoolExecutor(3) as pool:
         list(pool.map(accepted, shipped_recipes()))

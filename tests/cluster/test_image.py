@@ -2,6 +2,7 @@
 
 import os
 import re
+import runpy
 import shutil
 import subprocess
 import sys
@@ -12,7 +13,7 @@ import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from driving import ROOT
+from driving import ROOT, write_files
 
 LINES = [line for line in (ROOT / "image-requirements.txt").read_text().splitlines() if not line.startswith("#")]
 PINS = dict(line.split("==") for line in LINES)
@@ -47,6 +48,15 @@ def test_the_gpu_image_gets_the_python_that_kuberays_submitter_runs(tmp_path):
     assert subprocess.run(["/bin/sh", "-c", script], env={"PATH": str(tmp_path)}).returncode == 0
 
 
+def test_the_gpu_images_last_step_refuses_another_python_or_another_nccl(tmp_path, monkeypatch):
+    faults = runpy.run_path(str(ROOT / "docker/check_image.py"))["faults"]
+    write_files(tmp_path, {"our_nccl-2.30.dist-info/METADATA": "Name: our-nccl\nVersion: 2.30\n"})
+    monkeypatch.syspath_prepend(tmp_path)
+    assert faults("our-nccl==2.30", sys.version_info[:2]) == []
+    assert faults("our-nccl==2.29", sys.version_info[:2]) == ["our-nccl is pinned to 2.29, and the image has 2.30"]
+    assert "the pins are for (2, 7)" in faults("", (2, 7))[0]
+
+
 @pytest.mark.slow
 def test_a_wheel_renders_the_manifests_with_no_checkout(tmp_path, terminal):
     subprocess.run([sys.executable, "-m", "build", "--outdir", tmp_path, ROOT], check=True, capture_output=True)
@@ -59,4 +69,4 @@ def test_a_wheel_renders_the_manifests_with_no_checkout(tmp_path, terminal):
     done = subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True, text=True, check=True)
     module, *kinds = done.stdout.split()
     assert module.startswith(str(tmp_path))
-    assert sorted(kinds) == ["Job"] * 4 + ["Pod"] + ["RayJob"] * 4
+    assert sorted(kinds) == ["Job"] * 5 + ["Pod"] + ["RayJob"] * 4

@@ -8,8 +8,9 @@ import tomllib
 from contextlib import ExitStack, contextmanager
 
 import pytest
+import tomli_w
 
-from hopperline.kubernetes.manifests import pods_of, render
+from hopperline.kubernetes.manifests import FILES, pods_of, render
 from hopperline.kubernetes.variables import RecipeRequest
 from hopperline.recipe.loading import shipped_recipes
 from hopperline.workdir.locks import lock
@@ -108,6 +109,24 @@ def test_a_rayjob_has_a_deadline_to_start_and_autoscalers_leave_its_pods_alone(o
             assert pod["metadata"]["annotations"]["karpenter.sh/do-not-disrupt"] == "true"
 
 
+def test_the_models_and_the_heads_image_are_fetched_with_no_gpu_before_the_first_is_asked_for(example):
+    assert list(FILES).index("fetch") == list(FILES).index("cpt") - 1
+    (fetching,), (_, head, _) = (pods_of(render(FILES[name], example)[-1]) for name in ("fetch", "cpt"))
+    (ours,), (theirs,) = fetching["spec"]["containers"], head["spec"]["containers"]
+    assert (gpus(fetching), ours["image"]) == (0, theirs["image"])
+    assert all(each in ours["env"] for each in theirs["env"] if each["name"].startswith("HF_"))
+
+
+def test_fetching_downloads_each_model_of_the_hub_once(monkeypatch, tmp_path):
+    asked = []
+    monkeypatch.setattr("huggingface_hub.snapshot_download", lambda name, **_: asked.append(name) or name)
+    others = [{"name": "a", "model": "x/a"}, {"name": "b", "model": str(tmp_path)}, {"name": "c", "model": "x/base"}]
+    recipe = {"model": {"name": "x/base"}, "eval": {"models": others}}
+    (tmp_path / "recipe.toml").write_text(tomli_w.dumps(recipe))
+    hopperline("fetch", "--recipe", tmp_path / "recipe.toml", "--workdir", tmp_path)
+    assert asked == ["x/base", "x/a"]
+
+
 def test_every_stage_gets_the_run_options(example):
     for file in (name for name in MANIFESTS if name[0] == "0"):
         assert "--force" in json.dumps(render(file, example | {"RUN_OPTIONS": "--force"}))
@@ -153,7 +172,7 @@ def test_the_policies_close_every_pod_and_open_ray_only_to_ray_and_its_operator(
 def test_the_pipeline_may_get_and_delete_just_what_its_runs_stages_are_made_of(example):
     (role,) = of_kind(render("kubernetes/pipeline.yaml", example), "Role")
     named = {(rule["resources"][0], name) for rule in role["rules"] for name in rule.get("resourceNames", ())}
-    made = [item for file in MANIFESTS if file[0] == "0" for item in render(file, example)]
+    made = [item for file in MANIFESTS if file[0] == "0" or "fetch" in file for item in render(file, example)]
     marks = {("configmaps", f"{example['RUN']}-{stage}-cancel") for stage in ("cpt", "grpo")}
     assert named == {(f"{item['kind'].lower()}s", item["metadata"]["name"]) for item in made} | marks
     assert all("resourceNames" in rule for rule in role["rules"] if "delete" in rule["verbs"])

@@ -7,8 +7,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from hopperline.commands.node_checks import NodeChecks, judge_transport
+from hopperline.commands.node_checks import NodeChecks, judge_saving, judge_transport
 from hopperline.domains.registry import resolve
+from hopperline.recipe.loading import load_recipe
 
 from driving import hopperline, receipt
 
@@ -88,3 +89,8 @@ def test_the_trial_saves_resumes_and_projects_the_steps_of_the_real_run(prepared
     real = [str(receipt(finished, folder)["counts"]["steps"]) for folder in ("04-cpt", "06-grpo")]
     assert re.findall(r"so (\d+) steps take about", outcome.out) == real
     assert not (prepared_copy / "04-cpt").exists()
+
+
+def test_the_volumes_speed_is_set_against_the_time_that_an_evicted_pod_has_to_save():
+    assert "needs 437 MB/s" in judge_saving(load_recipe("cobol-32b"), 220e6)
+    assert "needs" not in judge_saving(load_recipe("cobol-32b"), 900e6)

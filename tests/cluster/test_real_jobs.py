@@ -12,20 +12,13 @@ from hopperline.workdir.receipts import checkpoints_in
 
 from cluster import stand_ins
 from cluster.control_plane import eventually
-from cluster.images import IMAGE, build_images
-from cluster.node import CGROUPS, cluster_with_node
+from cluster.images import IMAGE
+from cluster.node import cluster_with_node
 from driving import CPU_STAGES, ROOT, hopperline, receipt, rows, wait_for, write_files
 
 pytestmark = pytest.mark.rehearsal
 SAMPLE = ROOT / "src/hopperline/domains/cobol/sample"
 FOLDERS = ("01-collect", "02-data-prep", "03-benchmarks", "05-rl-prompts")
-
-
-@pytest.fixture(scope="module")
-def archives(tmp_path_factory):
-    if os.geteuid() or not (CGROUPS / "memory").is_dir():
-        pytest.skip("the kubelet's drill needs root, and cgroup v1")
-    return build_images(tmp_path_factory.mktemp("images"))
 
 
 @pytest.fixture(scope="module")
@@ -138,6 +131,14 @@ def test_upload_continues_checks_and_replaces_only_by_force(cluster, namespace, 
 def test_upload_says_so_when_the_volume_cannot_be_written(user, tmp_path):
     (tmp_path / "volume").chmod(0o755)
     assert "Permission denied" in user.run(f"hopperline upload {SAMPLE}", expect=1).err
+
+
+def test_a_volume_that_only_root_can_write_is_shared_by_one_job(cluster, namespace, user, tmp_path):
+    (tmp_path / "volume").chmod(0o755)
+    user.but(POD_SECURITY="baseline").apply("kubernetes/namespace.yaml", "kubernetes/share-volume.yaml")
+    user.run('kubectl -n "$NAMESPACE" wait --for=condition=Complete --timeout=300s job/hopperline-share-volume')
+    user.apply("kubernetes/namespace.yaml")
+    assert "01-collect: finished" in user.run("hopperline submit collect").out
 
 
 def test_submit_names_a_failed_pull_and_an_oom_kill_and_then_succeeds(cluster, namespace, user):

@@ -10,6 +10,7 @@ from driving import wait_for, write_files
 
 pytestmark = pytest.mark.slow
 SUCCEEDED = {"jobDeploymentStatus": "Complete", "jobStatus": "SUCCEEDED"}
+APPROVAL = {"api-approved.kubernetes.io": "unapproved"}
 RUNNING = {"jobDeploymentStatus": "Running", "jobStatus": "RUNNING"}
 
 
@@ -32,7 +33,7 @@ def test_dry_run_asks_the_server_and_changes_nothing(cluster, namespace, user):
     cluster.answers("get", "-n", namespace, "configmap/kube-root-ca.crt")  # a controller adds it in its own time
     before = cluster.get(namespace, "jobs,rayjobs,pods,configmaps")
     lines = user.run("hopperline submit --dry-run").out.splitlines()
-    assert [line.split()[3] for line in lines] == ["start,"] * 3 + ["attach,"] + ["start,"] * 3
+    assert [line.split()[3] for line in lines] == ["start,"] * 4 + ["attach,"] + ["start,"] * 3
     refused = user.but(FABRIC="gke").run("hopperline submit --dry-run", expect=2).err
     assert "04-cpt/rayjob.yaml cannot run" in refused
     assert "violates PodSecurity" in refused
@@ -89,7 +90,7 @@ def test_an_evicted_stage_is_submitted_again_unless_it_was_cancelled_or_would_go
 def test_a_detached_run_goes_on_with_its_own_rights_alone(cluster, namespace, user, jobs, tmp_path):
     """The test plays the kubelet: it runs the pod's command with the pod's files and its account's token."""
     assert "without --detach" in user.run("hopperline submit --detach preflight", expect=2).err
-    assert user.run("hopperline submit --detach --dry-run").out.count("would start") == 7
+    assert user.run("hopperline submit --detach --dry-run").out.count("would start") == 8
     assert jobs() == {}
     with user.started("hopperline submit --detach rl-prompts grpo eval") as (process, _):
         (pod,) = wait_for(lambda: cluster.get(namespace, "pods")["items"], process)
@@ -177,6 +178,24 @@ def test_status_names_a_queue_a_quota_and_a_missing_operator(cluster, namespace,
     assert "KubeRay operator has not taken it up" in lines["cpt"]
     assert lines["grpo"].split()[1] == "queued"
     assert lines["eval"].split() == ["eval", "absent"]
+
+
+def test_a_wait_in_a_queue_ends_with_kueues_own_reason(cluster, namespace, user):
+    anything = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+    spec = {"group": "kueue.x-k8s.io", "scope": "Namespaced", "names": {"plural": "workloads", "kind": "Workload"}}
+    spec["versions"] = [{"name": "v1beta2", "served": True, "storage": True, "schema": anything}]
+    definition = {"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "spec": spec}
+    cluster.create(definition | {"metadata": {"name": "workloads.kueue.x-k8s.io", "annotations": APPROVAL}})
+    cluster.answers("get", "workloads")
+    user.apply("04-cpt/rayjob.yaml")
+    cluster.kubectl("patch", "-n", namespace, "rayjob/cobol-cpt", "--type=merge", "-p", '{"spec": {"suspend": true}}')
+    labels = {"kueue.x-k8s.io/job-uid": cluster.get(namespace, "rayjob", "cobol-cpt")["metadata"]["uid"]}
+    refusal = {"type": "QuotaReserved", "status": "False", "message": "resource rdma/ib unavailable in ClusterQueue"}
+    workload = {"apiVersion": "kueue.x-k8s.io/v1beta2", "kind": "Workload", "status": {"conditions": [refusal]}}
+    cluster.create(workload | {"metadata": {"name": "cpt", "namespace": namespace, "labels": labels}})
+    said = user.run("hopperline submit cpt --set cluster.queue_hours=0.0001", expect=1).err
+    assert "has not started: Kueue says: resource rdma/ib unavailable in ClusterQueue" in said
+    assert "cluster.queue_hours" in said
 
 
 def test_a_job_of_that_name_that_is_not_ours_is_left_alone(cluster, namespace, user, jobs):

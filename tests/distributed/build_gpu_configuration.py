@@ -15,9 +15,8 @@ import torch
 from accelerate import FullyShardedDataParallelPlugin
 from accelerate.utils import GradientAccumulationPlugin
 from deepspeed.runtime.config import DeepSpeedConfig
-from peft import get_peft_model
-from torch.distributed.fsdp import CPUOffloadPolicy, fully_shard
-from transformers import AutoModelForCausalLM, Qwen2Config, TrainingArguments
+from torch.distributed.fsdp import CPUOffloadPolicy
+from transformers import Qwen2Config, TrainingArguments
 from trl import GRPOConfig
 from trl.generation.vllm_generation import VLLMGeneration
 from vllm import AsyncEngineArgs
@@ -33,7 +32,7 @@ from hopperline.recipe.loading import load_recipe
 from hopperline.train.cpt import cpt_arguments
 from hopperline.train.grpo import grpo_arguments
 from hopperline.train.job import Job
-from hopperline.train.sharding import sharding_arguments, whole_weights
+from hopperline.train.sharding import sharding_arguments
 
 
 def trainer(job, config, kind, arguments):
@@ -46,6 +45,7 @@ def trainer(job, config, kind, arguments):
         zero = DeepSpeedConfig(built.hf_deepspeed_config.config)
         read |= {"zero": zero.zero_optimization_stage, "offload": zero.zero_config.offload_optimizer is not None}
         read["bf16"] &= zero.bfloat16_config.enabled
+        read["sums in"] = [zero.grad_accum_dtype, str(zero.communication_data_type)]
     if job.settings.sharding == "fsdp2":
         plugin = FullyShardedDataParallelPlugin(**built.fsdp_plugin_args)
         read |= {"fsdp": plugin.fsdp_version, "offload": isinstance(plugin.cpu_offload, CPUOffloadPolicy)}
@@ -79,27 +79,11 @@ def build(recipe, folder):
     }
 
 
-def fsdp2_merge_gap(folder):
-    """Accelerate ignores FSDP2 on a CPU, but torch itself can shard there."""
-    recipe = load_recipe("smoke", ["cpt.lora_rank=4"])
-    lora = Job("cpt", recipe, recipe.cpt, ModelSource(""), folder).lora()
-    lora.init_lora_weights = False
-    config = Qwen2Config(**KNOWN["random"].model_dump(exclude_none=True))
-    models = []
-    for _ in range(2):
-        torch.manual_seed(0)
-        models.append(get_peft_model(AutoModelForCausalLM.from_config(config), lora))
-    fully_shard(models[0], mesh=torch.distributed.init_device_mesh("cpu", (1,)))
-    ours, merged = dict(whole_weights(models[0])), dict(models[1].merge_and_unload().named_parameters())
-    assert ours.keys() == merged.keys()
-    return max(float((ours[name] - merged[name].detach()).abs().max()) for name in merged)
-
-
 if __name__ == "__main__":
     folder = Path(sys.argv[1])
     os.environ.update(RANK="0", LOCAL_RANK="0", WORLD_SIZE="1", LOCAL_WORLD_SIZE="1", GLOO_SOCKET_IFNAME="lo")
     torch.distributed.init_process_group("gloo", init_method=f"file://{folder}/store", rank=0, world_size=1)
-    results = {"fsdp2 merge gap": fsdp2_merge_gap(folder)}
+    results = {}
     for case in sys.argv[2:]:
         name, *overrides = case.split()
         results[case] = build(load_recipe(name, overrides), folder)

@@ -13,6 +13,7 @@ from hopperline.train.fast_path import FUSED_HEAD_DEVICES
 from hopperline.train.policy import OwnPolicy
 from hopperline.train.sharding import check_trainer, prepare_process, sharding_arguments
 
+from cpu_fsdp import allow_fsdp2_on_cpus
 from shapes import block_trainer, example_trainer, group_trainer, uneven_groups
 
 # The llama has its output layer tied to its embeddings, and the qwen2 has not.
@@ -56,6 +57,8 @@ def trained(build, *arguments, **options):
 
 if __name__ == "__main__":
     folder, settings = Path(sys.argv[1]), Training(sharding=sys.argv[2])
+    if settings.sharding == "fsdp2" and not torch.cuda.is_available():
+        allow_fsdp2_on_cpus()
     for size in SIZES:
         if size == "large":  # and so with the head that a GPU would use
             FUSED_HEAD_DEVICES.add("cpu")

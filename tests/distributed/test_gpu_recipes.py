@@ -39,11 +39,8 @@ def test_trl_deepspeed_vllm_and_ray_read_what_the_recipe_says(built, case):
         }[settings.sharding]
         assert read[table].get("offload", False) == (settings.offload != "none")
         assert settings.sharding != "fsdp2" or read[table]["shards each pass"]
+        assert settings.sharding != "zero3" or read[table]["sums in"] == ["fp32", "torch.float32"]
     assert read["cpt gpus"] == recipe.cpt.workers
     assert read["eval server"] == {"tp": recipe.eval.tensor_parallel, "dtype": "bfloat16", "transfer": None}
     if recipe.grpo.sampler == "server":
         assert read["grpo server"] == {"tp": recipe.grpo.tensor_parallel, "dtype": "bfloat16", "transfer": "nccl"}
-
-
-def test_lora_is_merged_out_of_fsdp2_shards(built):
-    assert built["fsdp2 merge gap"] < 1e-6

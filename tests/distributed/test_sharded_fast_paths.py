@@ -18,8 +18,6 @@ GPUS = torch.cuda.device_count()
 @pytest.mark.parametrize("sharding", ["zero3", "fsdp2"])
 def test_sharded_fast_paths_have_the_gradients_of_the_plain_path_in_one_process(tmp_path, sharding):
     """With plain SGD, a weight's change is its gradients times the rate. Two ranks, unless there is just one GPU."""
-    if sharding == "fsdp2" and not GPUS:
-        pytest.skip("FSDP2 needs a GPU")
     for architecture in ("llama", "qwen2"):
         tiny_model(architecture, tie_word_embeddings=architecture == "llama").save_pretrained(tmp_path / architecture)
     with socket.create_server(("127.0.0.1", 0)) as free:

@@ -94,7 +94,10 @@ def test_a_demonstration_is_the_conversation_as_the_template_renders_it(tokenize
     text, replies = tokenizer.decode(ids), json.loads(tasks[0].reference)
     messages = [dict(zip(("role", "content"), turn.removesuffix("<|im_end|>").split("\n", 1), strict=True))
                 for turn in (turn.removesuffix("\n") for turn in text.split("<|im_start|>")[1:])]  # fmt: skip
-    assert [each["content"] for each in messages if each["role"] == "assistant"] == replies
+    assert [each["content"] for each in messages if each["role"] == "assistant"] == [
+        f"<think></think>{reply}"
+        for reply in replies  # a reference has no reasoning
+    ]
     assert text + "\n" == tokenizer.apply_chat_template(messages, tokenize=False)
     learnt = tokenizer.decode([token for token, counts in zip(ids, written, strict=True) if counts])
     assert learnt == "".join(f"{reply}<|im_end|>" for reply in replies)

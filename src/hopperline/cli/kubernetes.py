@@ -10,6 +10,7 @@ import typer
 from hopperline.cli.options import DEFAULT_RECIPE, LogFileOption, RecipeOption, SetOption, SourceOption
 from hopperline.commands.bundle import make_bundle
 from hopperline.commands.doctor import print_findings
+from hopperline.commands.fetch import fetch_models
 from hopperline.commands.preflight import run_preflight
 from hopperline.console import copy_output_to, log, printable
 from hopperline.domains.registry import resolve
@@ -26,7 +27,7 @@ app = typer.Typer()
 
 StagesArgument = Annotated[
     list[str] | None,
-    typer.Argument(metavar="[STAGE]...", help="As for `run`, or preflight or pipeline.", show_default=False),
+    typer.Argument(metavar="[STAGE]...", help="As for `run`, or preflight, fetch or pipeline.", show_default=False),
 ]
 
 
@@ -71,7 +72,7 @@ def submit(
     facts = read_facts(os.environ)
     request = (RecipeRequest(recipe) if recipe else RecipeRequest.sourced(os.environ)).with_overrides(overrides or [])
     variables = facts | request.variables()
-    jobs = _jobs(stages or [stage.name for stage in STAGES])
+    jobs = _jobs(stages or ["fetch", *(stage.name for stage in STAGES)])
     from hopperline.kubernetes.detach import detach
     from hopperline.kubernetes.submit import describe, make_plan, submit
 
@@ -97,6 +98,15 @@ def carry_out(plan: Path) -> None:
     carry_out_file(plan)
 
 
+@app.command(hidden=True)
+def fetch(
+    workdir: Annotated[Path, typer.Option()], recipe: RecipeOption = DEFAULT_RECIPE, log_file: LogFileOption = None
+) -> None:
+    """What the pod of kubernetes/fetch.yaml runs."""
+    copy_output_to(log_file)
+    fetch_models(resolve(recipe, release=release_of(workdir))[0])
+
+
 @app.command()
 def status() -> None:
     """Say how each stage of the run is doing on the cluster, and why if it waits or has failed."""
@@ -104,13 +114,13 @@ def status() -> None:
         state = job.state()
         progress = job.progress() if state.phase == "running" and job.stage and job.stage.trains else ""
         detail = "; ".join(filter(None, [progress, state.detail]))
-        if job.stage_name != "pipeline" or state.phase != "absent":
+        if job.stage_name not in ("pipeline", "fetch") or state.phase != "absent":
             print(printable(f"{job.stage_name:<12}{state.phase:<10}{detail}".rstrip()))
 
 
 @app.command()
 def logs(
-    stage: Annotated[str, typer.Argument(metavar="STAGE", help="As for `run`, or preflight or pipeline.")],
+    stage: Annotated[str, typer.Argument(metavar="STAGE", help="As for `run`, or preflight, fetch or pipeline.")],
     follow: Annotated[bool, typer.Option("--follow", "-f", help="Go on until the stage ends.")] = False,
 ) -> None:
     """Print a stage's output on the cluster."""

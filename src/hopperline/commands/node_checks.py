@@ -12,9 +12,11 @@ from pathlib import Path
 from hopperline.commands.doctor import Finding
 from hopperline.domains.registry import load_domain
 from hopperline.errors import HopperlineError
+from hopperline.kubernetes.volume import GRACE_SECONDS
+from hopperline.models import sizing
 from hopperline.models.loading import ModelSource
 from hopperline.recipe import Recipe
-from hopperline.recipe.architecture import RANDOM_MODEL
+from hopperline.recipe.architecture import RANDOM_MODEL, without_network
 from hopperline.records import CEILING, FLOOR
 from hopperline.workdir.locks import Locked, lock
 
@@ -87,7 +89,8 @@ class NodeChecks:
             file.write(data)
             file.flush()
             os.fsync(file.fileno())
-        return f"shared, with locks; wrote {_PROBE_BYTES / 1e6 / (time.monotonic() - began):.0f} MB/s"
+        rate = _PROBE_BYTES / (time.monotonic() - began)
+        return f"shared, with locks; wrote {rate / 1e6:.0f} MB/s{judge_saving(self.recipe, rate)}"
 
     def _check_model(self) -> str:
         from huggingface_hub import get_safetensors_metadata
@@ -120,6 +123,20 @@ class NodeChecks:
         if best <= empty:
             raise HopperlineError(said)
         return said
+
+
+def judge_saving(recipe: Recipe, bytes_a_second: float) -> str:
+    """What that rate means for a checkpoint, if the nodes share it."""
+    if not (model := without_network(recipe.model.name)):
+        return ""
+    size = sizing.CHECKPOINT_BYTES * max(sizing.trained_parameters(model, each) for each in (recipe.cpt, recipe.grpo))
+    said = f", at which a checkpoint of {size / 1e9:.3g} GB takes {size / bytes_a_second / 60:.0f} minutes"
+    if size > GRACE_SECONDS * bytes_a_second:
+        said += (
+            f". An evicted pod has {GRACE_SECONDS // 60}, so it would lose the steps since the last one. To keep them, "
+            f"the volume needs {size / GRACE_SECONDS / 1e6:.0f} MB/s"
+        )
+    return said
 
 
 def _node_name() -> str:

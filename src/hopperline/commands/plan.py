@@ -74,8 +74,10 @@ def _describe_memory(recipe: Recipe, process: sizing.Process) -> Iterator[str]:
     node = {name: size * on_node for name, size in host.items()}
     if cluster.gpus_per_node:
         yield f"  each GPU   {_format_terms(process.device)}, of {process.allowance * cluster.gpu_memory_gb:.1f}"
-    node |= {"saving the model": process.first_only} if process.first_only else {}
-    yield f"  each host  {_format_terms(node)}"
+    saving = node | ({"saving the model": process.first_only} if process.first_only else {})
+    resuming = {name: size for name, size in node.items() if name not in ("gradient copy", "loading")}
+    resuming["a checkpoint, on resuming"] = process.checkpoint * on_node
+    yield f"  each host  {_format_terms(max(saving, resuming, key=lambda terms: sum(terms.values())))}"
 
 
 def _fits(recipe: Recipe, process: sizing.Process) -> bool:

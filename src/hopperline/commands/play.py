@@ -19,7 +19,7 @@ from hopperline.pipeline.runner import Pipeline
 from hopperline.recipe import Recipe
 from hopperline.recipe.architecture import RANDOM_MODEL
 from hopperline.records import Task, seeded_uniform, split_replies
-from hopperline.renderers import make_renderer
+from hopperline.renderers import load_renderer
 from hopperline.rollout.runner import RolloutRunner
 from hopperline.workdir.layout import BENCHMARKS, GRPO, MODELS
 from hopperline.workdir.receipts import RECEIPT, read_receipt
@@ -56,7 +56,7 @@ def play_games(recipe: Recipe, domain: Domain, workdir: Path | None, model: str 
         source = ModelSource.named(model, recipe.model.revision if model == recipe.model.name else "main")
     domain.wait_until_ready()
     sampler = LocalSampler(source.weights(recipe.model.precision).to(device()), 1)
-    renderer = make_renderer(source.tokenizer(), recipe.model.thinking)
+    renderer = load_renderer(source, recipe.model.thinking)
     room = source.context_tokens(recipe.eval.context_tokens)
     runner = RolloutRunner(sampler.sample, renderer, domain, recipe.eval.max_new_tokens, context_tokens=room)
     for task in tasks[:games]:

@@ -13,7 +13,7 @@ from hopperline.domains.interface import Domain
 from hopperline.errors import InputError
 from hopperline.models.loading import ModelSource
 from hopperline.records import FOR_VALIDATION, PERPLEXITY, Document, Origin, Rejected, Task, seeded_uniform
-from hopperline.renderers import make_renderer
+from hopperline.renderers import load_renderer
 from hopperline.renderers.chat import Renderer
 from hopperline.workdir.files import read_rows
 from hopperline.workdir.layout import BENCHMARKS, GRPO, PROMPTS, RL_PROMPTS, SET_ASIDE, suite_files
@@ -62,7 +62,7 @@ def build_eval_set(domain: Domain, workdir: Path) -> tuple[EvalSet, list[Rejecte
     """Also returns the tasks that do not fit. It loads no weights, so that a bad suite fails early."""
     recipe, settings = domain.recipe, domain.recipe.eval
     base = ModelSource.of_run(recipe, workdir, "base")
-    renderer = make_renderer(base.tokenizer(), recipe.model.thinking)
+    renderer = load_renderer(base, recipe.model.thinking)
     room = base.context_tokens(settings.context_tokens)
     tasks: dict[str, list[Task]] = {}
     set_aside: list[Rejected] = []

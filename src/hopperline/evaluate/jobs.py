@@ -22,7 +22,7 @@ from hopperline.models.loading import ModelSource, device
 from hopperline.recipe import Recipe
 from hopperline.recipe.evaluation import OtherModel
 from hopperline.records import Result
-from hopperline.renderers import make_renderer
+from hopperline.renderers import load_renderer, make_renderer
 from hopperline.renderers.characters import Characters
 from hopperline.renderers.chat import Renderer
 from hopperline.workdir.layout import CACHE, CPT, GRPO
@@ -43,8 +43,8 @@ class EvalJob:
         """Without `open_sampler`, the model is loaded in this process, or asked at its endpoint."""
         cache = GenerationCache(self.cache_file, open_sampler or self._open_sampler, self.recipe.eval.batch_size)
         log.info("eval: scoring %s%s", self.name, f", with {cache.found} answers saved earlier" if cache.found else "")
-        tokenizer = self.model.tokenizer() if isinstance(self.model, ModelSource) else Characters()
-        renderer = make_renderer(tokenizer, self.recipe.model.thinking)
+        model, thinking = self.model, self.recipe.model.thinking
+        renderer = load_renderer(model, thinking) if isinstance(model, ModelSource) else make_renderer(Characters())
         return list(Evaluator(self.name, cache, renderer, load_domain(self.recipe), self.eval_set).run())
 
     def _open_sampler(self) -> Sampler:
@@ -69,7 +69,7 @@ def plan_jobs(domain: Domain, workdir: Path, eval_set: EvalSet) -> Iterator[Eval
             continue
         source = ModelSource.named(other.model, other.revision)
         try:
-            renderer, identity = make_renderer(source.tokenizer(), recipe.model.thinking), _identity(workdir, source)
+            renderer, identity = load_renderer(source, recipe.model.thinking), _identity(workdir, source)
         except InputError as error:
             raise InputError(str(error).replace("model.name", f"eval.models, {other.name}: model")) from None
         given = for_others

@@ -117,7 +117,7 @@ class Evaluator:
 
     def _fill_lines(self, masked_lines: Sequence[MaskedLine]) -> Iterator[Result]:
         def finished(ids: Sequence[int]) -> bool:
-            return ids[-1] == self.renderer.end or "\n" in self.renderer.decode(ids[-1:])
+            return ids[-1] in self.renderer.end_tokens or "\n" in self.renderer.decode(ids[-1:])
 
         requests = [
             Request(masked.prompt(self.renderer), self.settings.max_new_tokens, 0.0, 0, finished)

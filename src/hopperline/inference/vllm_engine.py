@@ -71,13 +71,13 @@ class ServedEngine:
         else:
             self._push_through_files()
         if self._first:
+            self._server.reset_prefix_cache()  # TRL asks too, and does not read the answer
             self._server.call("/update_weight_version", {"new_version": str(version)})
 
     def _push_through_files(self) -> None:
         tensors = {name: weight for name, weight in self._weights() if self._first}
         if self._first:
             self._server.call("/collective_rpc", _reload_call(tensors, self._model, self._folder))
-            self._server.call("/reset_prefix_cache")
 
     def version(self) -> str:
         return self._server.call("/weight_info", method="GET")["weight_version"]
@@ -103,22 +103,32 @@ class ColocatedEngine:
     def version(self) -> str:
         return self._llm.get_weight_version()
 
-    def _generate(self, prompts: Sequence[Sequence[int]], options: list[dict[str, Any]]) -> Any:
-        from vllm import SamplingParams
-
-        inputs = [{"prompt_token_ids": list(prompt)} for prompt in prompts]
-        return self._llm.generate(inputs, [SamplingParams(**each) for each in options], use_tqdm=False)
-
     def sample(self, requests: Sequence[Request]) -> list[Sample]:
-        options = [
-            {"max_tokens": each.max_tokens, "temperature": each.temperature, "seed": each.seed, "logprobs": 0}
-            for each in requests
-        ]
-        answers = (output.outputs[0] for output in self._generate([each.prompt for each in requests], options))
-        return [Sample(list(answer.token_ids), _chosen(answer.token_ids, answer.logprobs)) for answer in answers]
+        """Steps the engine itself, so that an answer ends when it is complete, and not only at an end token."""
+        from vllm import SamplingParams
+        from vllm.sampling_params import RequestOutputKind
+
+        engine, samples = self._llm.llm_engine, [Sample([], []) for _ in requests]
+        for number, each in enumerate(requests):
+            options = SamplingParams(
+                max_tokens=each.max_tokens, temperature=each.temperature, seed=each.seed, logprobs=0,
+                output_kind=RequestOutputKind.DELTA,
+            )  # fmt: skip
+            engine.add_request(str(number), {"prompt_token_ids": list(each.prompt)}, options)
+        while engine.has_unfinished_requests():
+            for output in engine.step():
+                number, new = int(output.request_id), output.outputs[0]
+                samples[number].ids.extend(new.token_ids)
+                samples[number].logprobs.extend(_chosen(new.token_ids, new.logprobs or []))
+                if not output.finished and requests[number].finished(samples[number].ids):
+                    engine.abort_request([output.request_id])
+        return samples
 
     def logprobs(self, sequences: Sequence[Sequence[int]]) -> list[list[float]]:
-        outputs = self._generate(sequences, [{"max_tokens": 1, "prompt_logprobs": 0}] * len(sequences))
+        from vllm import SamplingParams
+
+        inputs = [{"prompt_token_ids": list(each)} for each in sequences]
+        outputs = self._llm.generate(inputs, SamplingParams(max_tokens=1, prompt_logprobs=0), use_tqdm=False)
         return [_chosen(output.prompt_token_ids[1:], output.prompt_logprobs[1:]) for output in outputs]
 
 

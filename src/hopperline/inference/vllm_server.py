@@ -19,6 +19,8 @@ from hopperline.recipe import Recipe
 
 _NAME = "policy"
 _AT_ONCE = 256
+_TOKENS_AN_EVENT = 16  # parsing one takes the trainer's GIL
+_RESET_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,7 @@ def server_spec(recipe: Recipe, source: ModelSource, context_tokens: int, *, tra
         "logprobs-mode": "processed_logprobs",  # at the temperature that the trainer uses too
         "generation-config": "vllm",  # not the model's own top-k or penalties
         "seed": recipe.seed,
+        "stream-interval": _TOKENS_AN_EVENT,
         "uvicorn-log-level": "warning",
     }
     environment = {"VLLM_NO_USAGE_STATS": "1", "VLLM_LOGGING_LEVEL": "WARNING"}
@@ -55,6 +58,7 @@ def server_spec(recipe: Recipe, source: ModelSource, context_tokens: int, *, tra
         options["gpu-memory-utilization"] = settings.vllm_memory
         if training:
             options["weight-transfer-config"] = json.dumps({"backend": "nccl"})
+            options["load-format"] = "dummy"  # so that a first sync that misses any weight cannot pass
     else:
         environment |= CPU_ENVIRONMENT
         flags.append("--enforce-eager")
@@ -100,6 +104,14 @@ class ServerSampler:
     def call(self, route: str, body: object = None, method: str = "POST") -> Any:
         with self._request(method, route, body) as response:
             return json.loads(response.read() or b"null")
+
+    def reset_prefix_cache(self) -> None:
+        """It is refused while a request that we hung up on still holds its blocks."""
+        deadline = time.monotonic() + _RESET_SECONDS
+        while not self.call("/reset_prefix_cache")["success"]:
+            if time.monotonic() > deadline:
+                raise RestartableError("The vLLM server will not clear its cache, which has the old weights' prompts.")
+            time.sleep(0.2)
 
     def sample(self, requests: Sequence[Request]) -> list[Sample]:
         with ThreadPoolExecutor(_AT_ONCE) as pool:

@@ -16,6 +16,7 @@ from kubernetes.stream import stream, ws_client
 from hopperline.console import log
 from hopperline.errors import HopperlineError, InputError
 from hopperline.kubernetes.manifests import Object
+from hopperline.kubernetes.volume import GRACE_SECONDS
 
 POLL_SECONDS = 2
 _REQUEST_SECONDS = 60
@@ -32,6 +33,7 @@ _PATHS = {
     "RoleBinding": "/apis/rbac.authorization.k8s.io/v1/namespaces/{}/rolebindings",
     "Service": "/api/v1/namespaces/{}/services",
     "ServiceAccount": "/api/v1/namespaces/{}/serviceaccounts",
+    "Workload": "/apis/kueue.x-k8s.io/v1beta2/namespaces/{}/workloads",
 }
 
 
@@ -108,7 +110,14 @@ class Api:
         with _unless_absent():
             self._request("DELETE", kind, name, propagationPolicy="Foreground" if wait else "Background")
         patience = time.monotonic() + _REQUEST_SECONDS
-        while wait and self.get(kind, name):
+        deadline = patience + GRACE_SECONDS
+        while wait and (left := self.get(kind, name)):
+            if time.monotonic() > deadline:
+                held_by = ", ".join(left["metadata"].get("finalizers", ["its node"]))
+                raise HopperlineError(
+                    f"The {kind} {name} is still not deleted, and waits for {held_by}. Check that the KubeRay operator "
+                    "runs, and look for a lost node with `kubectl get pods -o wide`."
+                )
             if time.monotonic() > patience:
                 log.info("The %s %s is still being deleted. `kubectl get pods` shows what is left.", kind, name)
                 patience += 5 * _REQUEST_SECONDS

@@ -35,7 +35,7 @@ def detach(api: Api, plan: Plan, variables: Variables, *, dry_run: bool) -> None
                 raise
             api.delete(item["kind"], pipeline.name)  # the account and its rights, from an earlier time
             api.create(item)
-    state = pipeline.follow(plan.wait_minutes, until_running=True)
+    state = pipeline.follow(plan.wait_minutes, plan.wait_minutes, until_running=True)
     if state.phase not in ("running", "finished"):
         raise HopperlineError(f"{pipeline.name} is {state.phase}: {state.detail}")
     log.info("%s goes on by itself. See `hopperline status`, or `hopperline logs pipeline --follow`.", pipeline.name)

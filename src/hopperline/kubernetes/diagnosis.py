@@ -89,6 +89,17 @@ def diagnose(workload: Object, pods: Sequence[Object], warnings: Sequence[Object
     return State("waiting", "it is starting")
 
 
+def diagnose_queue(workloads: Sequence[Object]) -> State | None:
+    """Why Kueue holds a job back, from the Workload that it made for it."""
+    for status in (each.get("status", {}) for each in workloads[-1:]):
+        unmet = [each for each in status.get("conditions", []) if each["type"] == "QuotaReserved"]
+        said = [each.get("message") for each in unmet if each["status"] != "True"]
+        said += (each.get("message") for each in status.get("admissionChecks", []) if each["state"] != "Ready")
+        if cause := "; ".join(filter(None, said)):
+            return State("queued", f"Kueue says: {cause}. Check the queue's quota, and its name in JOB_LABELS")
+    return None
+
+
 def output_pods(pods: Sequence[Object]) -> list[Object]:
     """The pods whose log is the stage's output: a Job's own, or a RayJob's submitters."""
     return [pod for pod in pods if "ray.io/node-type" not in pod["metadata"]["labels"]]

@@ -6,13 +6,14 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from math import inf
 
 from hopperline.console import log, printable
 from hopperline.errors import HopperlineError, InputError
 from hopperline.kubernetes import volume
 from hopperline.kubernetes.api import POLL_SECONDS, Api, Refused, Unreachable
-from hopperline.kubernetes.diagnosis import State, diagnose, output_pods
-from hopperline.kubernetes.manifests import FILES, PIPELINE, PREFLIGHT, Object, kind_of
+from hopperline.kubernetes.diagnosis import State, diagnose, diagnose_queue, output_pods
+from hopperline.kubernetes.manifests import FETCH, FILES, PIPELINE, PREFLIGHT, Object, kind_of
 from hopperline.kubernetes.variables import read_facts
 from hopperline.pipeline import STAGES, choose_stages
 from hopperline.stages import Stage
@@ -52,7 +53,7 @@ class StageJob:
 
     @property
     def stage(self) -> Stage | None:
-        """None for the preflight and the pipeline."""
+        """None for the preflight, the pipeline and the job that fetches."""
         return next((stage for stage in STAGES if stage.name == self.stage_name), None)
 
     def workload(self) -> Object | None:
@@ -67,7 +68,12 @@ class StageJob:
     def state(self) -> State:
         if not (workload := self.workload()):
             return State("absent")
-        return diagnose(workload, self._owned("Pod"), self.api.find("Event", fieldSelector="type=Warning"))
+        state = diagnose(workload, self._owned("Pod"), self.api.find("Event", fieldSelector="type=Warning"))
+        if state.phase == "queued":
+            with suppress(Refused):  # there may be no Kueue, or no right to ask it
+                uid = workload["metadata"]["uid"]
+                return diagnose_queue(self.api.find("Workload", labelSelector=f"kueue.x-k8s.io/job-uid={uid}")) or state
+        return state
 
     def progress(self) -> str:
         """The last step that the output tells of, and the time that was then left."""
@@ -96,8 +102,8 @@ class StageJob:
                     print(printable(_COLOUR.sub("", shown)), flush=True)
             self._lines_seen[uid] = lines or seen
 
-    def follow(self, wait_minutes: float = float("inf"), *, until_running: bool = False) -> State:
-        """Prints the output until the job ends, is stuck, or has waited too long for its pods."""
+    def follow(self, wait_minutes: float = inf, queue_minutes: float = inf, *, until_running: bool = False) -> State:
+        """Prints the output until the job ends, is stuck, or has waited too long for its pods or in a queue."""
         told, answered = State("absent"), time.monotonic()
         waiting_since = answered
         while True:
@@ -111,9 +117,10 @@ class StageJob:
                 log.warning("%s. Trying again.", error)
                 time.sleep(5 * POLL_SECONDS)
                 continue
-            if state.phase != "waiting":
+            if state.phase != told.phase:
                 waiting_since = answered
-            if not state.active or state.phase == "stuck" or answered - waiting_since > 60 * wait_minutes:
+            patience = 60 * {"waiting": wait_minutes, "queued": queue_minutes}.get(state.phase, inf)
+            if not state.active or state.phase == "stuck" or answered - waiting_since > patience:
                 return state
             if until_running and state.phase == "running":
                 return state
@@ -150,7 +157,13 @@ class StageJob:
         workdir = volume.workdir(self.run)
         paths = (workdir / LOCKS / folder, workdir / folder / STOP, workdir / folder / CHECKPOINTS)
         log.info("%s: waiting for a checkpoint, which comes at the end of the step", self.name)
+        deadline = time.monotonic() + volume.GRACE_SECONDS
         while head := self._head():
+            if time.monotonic() > deadline:
+                log.warning(
+                    "%s: no step ended in %d minutes, so it is ended as it is", self.name, volume.GRACE_SECONDS // 60
+                )
+                break
             try:
                 answer = self.api.shell(head, _ASK_TO_STOP, paths).decode().split()
             except HopperlineError:
@@ -170,7 +183,7 @@ class StageJob:
 
 def stage_jobs(environment: Mapping[str, str], names: list[str]) -> list[StageJob]:
     """The named jobs in order, or with no name every one, the pipeline and the preflight included."""
-    stages, every = [name for name in names if name not in (PIPELINE, PREFLIGHT)], (PIPELINE, *FILES)
+    stages, every = [name for name in names if name not in (PIPELINE, PREFLIGHT, FETCH)], (PIPELINE, *FILES)
     chosen = {*names, *(stage.name for stage in choose_stages(stages) if stages)} or set(every)
     facts = read_facts(environment, ("RUN", "NAMESPACE"))
     api = Api(facts["NAMESPACE"])

@@ -19,9 +19,14 @@ PREFLIGHT = "preflight"
 PIPELINE, PIPELINE_FILE = "pipeline", "kubernetes/pipeline.yaml"
 """The job that submits the others, under `submit --detach`."""
 BROWSE = "kubernetes/browse.yaml"
+FETCH = "fetch"
+_STAGE_FILES = [(each.name, f"{each.folder}/{next((_ROOT / each.folder).glob('*job.yaml')).name}") for each in STAGES]
+_FIRST_ON_GPUS = next(number for number, stage in enumerate(STAGES) if stage.trains)
 FILES = {
     PREFLIGHT: "kubernetes/preflight.yaml",
-    **{stage.name: f"{stage.folder}/{next((_ROOT / stage.folder).glob('*job.yaml')).name}" for stage in STAGES},
+    **dict(_STAGE_FILES[:_FIRST_ON_GPUS]),
+    FETCH: "kubernetes/fetch.yaml",
+    **dict(_STAGE_FILES[_FIRST_ON_GPUS:]),
 }
 """Each job's manifest, in the order of running."""
 
@@ -31,7 +36,7 @@ def render(file: str, variables: Mapping[str, str]) -> list[Object]:
 
 
 def kind_of(stage: str) -> str:
-    return "Job" if stage == PIPELINE or FILES[stage].endswith("/job.yaml") else "RayJob"
+    return "Job" if stage in (PIPELINE, FETCH) or FILES[stage].endswith("/job.yaml") else "RayJob"
 
 
 def pods_of(workload: Object) -> list[Object]:

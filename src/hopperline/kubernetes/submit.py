@@ -39,6 +39,7 @@ class Plan:
     manifests: dict[str, list[Object]]
     """By stage, in the order of running."""
     wait_minutes: float
+    queue_minutes: float
     resubmissions: int
     """The most for one stage."""
 
@@ -54,7 +55,8 @@ def make_plan(jobs: Sequence[StageJob], variables: Variables, cluster: Cluster) 
         require_accepted(job, FILES[job.stage_name], manifests[job.stage_name])
     # The same command again would go back to that step, and drop all that had been trained since.
     resubmissions = 0 if "--resume-from" in variables["RUN_OPTIONS"] else cluster.max_restarts
-    return Plan(variables["RUN"], variables["NAMESPACE"], manifests, cluster.wait_minutes, resubmissions)
+    waits = cluster.wait_minutes, 60 * cluster.queue_hours
+    return Plan(variables["RUN"], variables["NAMESPACE"], manifests, *waits, resubmissions)
 
 
 def submit(api: Api, plan: Plan) -> None:
@@ -78,13 +80,13 @@ def carry_out(api: Api, plan: Plan) -> None:
         log.info("%s: %sing, since %s", job.name, action, why)
         if action == "start":
             _start(job, plan)
-        state = job.follow(plan.wait_minutes)
+        state = job.follow(plan.wait_minutes, plan.queue_minutes)
         for attempt in range(1, plan.resubmissions + 1):
             if not state.evicted or job.is_cancelled():
                 break
             log.warning("%s was evicted, and is submitted again (%d of %d)", job.name, attempt, plan.resubmissions)
             _start(job, plan)
-            state = job.follow(plan.wait_minutes)
+            state = job.follow(plan.wait_minutes, plan.queue_minutes)
         _require_finished(job, state)
 
 
@@ -173,10 +175,10 @@ def _decide(job: StageJob, objects: list[Object], started: set[str]) -> tuple[st
         wanted = objects[-1]["metadata"]["annotations"][_DIGEST]
         same = workload["metadata"].get("annotations", {}).get(_DIGEST, wanted) == wanted
         return ("attach", f"it is {state.phase}") if same else ("start", "env_vars changed while it waited")
-    if not job.stage:
+    if job.stage_name == PREFLIGHT:
         return "start", "it checks the cluster as it is now"
     for stage in STAGES:
-        if stage.folder in READS[job.stage.folder]:
+        if job.stage and stage.folder in READS[job.stage.folder]:
             earlier = StageJob(job.api, job.run, stage.name).workload()
             if stage.folder in started or (earlier and _created(earlier) > _created(workload)):
                 return "start", f"{stage.name} has run since"
@@ -204,9 +206,10 @@ def _require_finished(job: StageJob, state: State) -> None:
     elif state.phase == "absent":
         raise HopperlineError(f"{job.name} was deleted before it finished. Submit it again to continue.")
     elif state.active:
+        limit = "cluster.queue_hours" if state.phase == "queued" else "cluster.wait_minutes"
         raise HopperlineError(
             f"{job.name} has not started: {state.detail}\nIt is still on the cluster. Submit again once that is "
-            "mended, or run `hopperline cancel`."
+            f"mended or {limit} is raised, or run `hopperline cancel`."
         )
     else:
         kept = volume.log_file(job.run, job.stage_name)

@@ -14,6 +14,8 @@ from hopperline.recipe.corpus import SAMPLE_SOURCES, Source, is_url, without_cre
 
 MOUNT = PurePosixPath("/mnt/hopperline")
 UPLOADS = MOUNT / "uploads"
+GRACE_SECONDS = 900
+"""What the manifests give a pod that trains, to write a checkpoint."""
 
 
 def workdir(run: str) -> PurePosixPath:

@@ -21,6 +21,9 @@ class Launcher(Protocol):
     def run(self, work: Callable[[], T], workers: int, server: WatchedServer | None = None) -> T:
         """Calls `work` on each worker, and returns the first one's result. It ends them if `server` does."""
 
+    def start(self, work: Callable[[], T]) -> Callable[[], T]:
+        """Calls `work` once, with no GPU, on a node that has many cores. What it returns waits for the result."""
+
     def serve(self, spec: ServerSpec) -> AbstractContextManager[WatchedServer]:
         """Starts a server, without waiting for it to be ready, and stops it on every way out."""
 
@@ -76,6 +79,10 @@ class InProcess:
 
     def run(self, work: Callable[[], T], workers: int, server: WatchedServer | None = None) -> T:
         return work()
+
+    def start(self, work: Callable[[], T]) -> Callable[[], T]:
+        result = work()
+        return lambda: result
 
     @contextmanager
     def serve(self, spec: ServerSpec) -> Iterator[WatchedServer]:

@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from hopperline.console import log
+from hopperline.console import log, start_logging
 from hopperline.data.parallel import join_ray
 from hopperline.errors import HopperlineError, RestartableError
 from hopperline.inference.vllm_server import ServerSpec
@@ -62,9 +62,9 @@ class OnRay:
     def _gpus(self, count: int) -> int:
         return count if self._cluster.gpus_per_node else 0
 
-    def _wait_for(self, processes: int) -> None:
+    def _wait_for(self, processes: int, with_gpus: bool = True) -> None:
         """Waits for free resources, and gives up in the end. Ray itself would wait for ever."""
-        wanted = {"CPU": _CPU * processes, "GPU": self._gpus(processes)}
+        wanted = {"CPU": _CPU * processes, "GPU": self._gpus(processes) * with_gpus}
         patience = self._cluster.wait_minutes * 60 if "RAY_ADDRESS" in os.environ else _ABORT_SECONDS
         deadline, told = time.monotonic() + patience, False
         while True:
@@ -157,6 +157,28 @@ class OnRay:
             raise errors[0]
         return outcomes[0]
 
+    def start(self, work: Callable[[], T]) -> Callable[[], T]:
+        """A cluster's head is small, and offers Ray no CPU. So the work goes to a worker's pod."""
+        if "RAY_ADDRESS" not in os.environ:
+            result = work()
+            return lambda: result
+        ray = self._connect()
+        self._wait_for(1, with_gpus=False)
+        task = ray.remote(_outcome_of).options(num_cpus=_CPU, max_retries=self._cluster.max_restarts).remote(work)
+
+        def wait() -> T:
+            try:
+                outcome = ray.get(task)
+            except ray.exceptions.RayTaskError as error:
+                raise error.cause from error
+            except ray.exceptions.RayError as error:
+                raise RestartableError(f"A task on Ray was lost: {_last_line(error)}") from None
+            if isinstance(outcome, HopperlineError):
+                raise outcome
+            return outcome
+
+        return wait
+
     def trainer(self, function: Callable[[], None], workers: int) -> Any:
         """Ray Train's own restarts stay off: a restart must include the vLLM server, which it knows nothing of."""
         from ray.train import FailureConfig, LoggingConfig, RunConfig, ScalingConfig
@@ -189,6 +211,14 @@ class OnRay:
                 failure_config=FailureConfig(max_failures=0, controller_failure_limit=3),
             ),
         )
+
+
+def _outcome_of(work: Callable[[], T]) -> T | HopperlineError:
+    start_logging()
+    try:
+        return work()
+    except HopperlineError as error:
+        return error
 
 
 def _errors(outcomes: dict[int, Any]) -> list[BaseException]:

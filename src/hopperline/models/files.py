@@ -20,7 +20,7 @@ def copy_model(name: str, revision: str, copy: Path) -> dict[str, str]:
     origin = {"name": name}
     folder = Path(name).expanduser()
     if downloaded := not folder.is_dir():
-        folder = _download(name, revision)
+        folder = download_model(name, revision)
         origin["commit"] = folder.name
     files = [path for path in folder.iterdir() if path.is_file() and not path.name.startswith(".")]
     if not (folder / "config.json").is_file() or not any(path.suffix == ".safetensors" for path in files):
@@ -41,7 +41,7 @@ def try_hard_link(file: Path, link: Path) -> bool:
     return True
 
 
-def _download(name: str, revision: str) -> Path:
+def download_model(name: str, revision: str) -> Path:
     """Through the Hub's cache, so that a download that was cut short goes on."""
     from huggingface_hub import snapshot_download
 

@@ -40,6 +40,15 @@ class ModelSource:
             raise InputError(f"The tokenizer of {self.name} has no end-of-text token. Choose another model.name.")
         return tokenizer
 
+    def end_tokens(self) -> list[int]:
+        """A model may end a turn, a gap and a document each with a token of its own. Its tokenizer names only one."""
+        with self._loading() as transformers:
+            try:
+                named = transformers.GenerationConfig.from_pretrained(self.name, revision=self.revision).eos_token_id
+            except OSError:  # the file is optional
+                return []
+        return named if isinstance(named, list) else [] if named is None else [named]
+
     def weights(self, dtype: str) -> Any:
         with self._loading() as transformers:
             options = {"revision": self.revision, "dtype": dtype}

@@ -36,6 +36,8 @@ class Process:
     """What the first process needs on top of that."""
     allowance: float = 1.0
     """The share of a GPU that it may use."""
+    checkpoint: float = 0
+    """What each process reads into the host's memory when it resumes."""
 
 
 def _linear_layers(model: Architecture) -> list[tuple[int, int]]:
@@ -75,7 +77,7 @@ def trainer_state(recipe: Recipe, model: Architecture, settings: Training) -> Te
     size = value_bytes(recipe) if zero3 else FLOAT32
     return {
         "weights": (frozen + trained * size) / shards,
-        "gradients": trained * size / shards,
+        "gradients": trained * FLOAT32 / shards,
         "optimizer": trained * FLOAT32 * (3 if zero3 else 2) / shards,
     }
 
@@ -85,6 +87,19 @@ def _activations(recipe: Recipe, model: Architecture, settings: Training, tokens
     layer = 10 * model.hidden_size + 4 * model.intermediate_size
     kept = model.num_hidden_layers * (model.hidden_size if settings.activation_checkpointing else layer)
     return tokens * (kept + 2 * layer) * value_bytes(recipe)
+
+
+def _gathered(recipe: Recipe, model: Architecture, settings: Training) -> float:
+    """The layer in use and the next. FSDP2 gathers each into a buffer and copies it out, and keeps both embeddings."""
+    layers, embeddings = (3, 2 - model.tie_word_embeddings) if settings.sharding == "fsdp2" else (2, 1)
+    values = layers * _layer_parameters(model) + embeddings * model.vocab_size * model.hidden_size
+    return values * value_bytes(recipe) * (1 if settings.lora_rank else 2)  # with their gradients
+
+
+def _attention_scores(model: Architecture, rows: int, tokens: int) -> Terms:
+    """gpt-oss has no fused attention in transformers, so a layer holds its scores, their softmax and their gradient."""
+    scores = 3.0 * FLOAT32 * rows * model.num_attention_heads * tokens**2
+    return {"attention scores": scores} if model.model_type == "gpt_oss" else {}
 
 
 def _cache(recipe: Recipe, model: Architecture, tokens: int) -> float:
@@ -106,14 +121,15 @@ def _trainer(recipe: Recipe, model: Architecture, table: str, settings: Training
         host["gradient copy"] = trained_parameters(model, settings) * FLOAT32 / settings.workers
     whole = parameters(model) * value_bytes(recipe)
     if settings.sharding != "none":
-        largest = 2 * _layer_parameters(model) + model.vocab_size * model.hidden_size
-        with_gradients = 1 if settings.lora_rank else 2
-        device["gathered layers"] = with_gradients * largest * value_bytes(recipe)
+        device["gathered layers"] = _gathered(recipe, model, settings)
     if settings.sharding == "fsdp2":
         # Every worker loads it all, and what is trained becomes float32 before it is sharded.
         host["loading"] = max(whole, trained_parameters(model, settings) * FLOAT32)
     device["activations"] = _activations(recipe, model, settings, tokens)
-    return Process(f"{table} worker", table, settings.workers, device, host, first_only=whole)  # it gathers the model
+    shards = 1 if settings.sharding == "none" else settings.workers
+    checkpoint = CHECKPOINT_BYTES * trained_parameters(model, settings) / shards
+    # The first worker gathers the model, to save it.
+    return Process(f"{table} worker", table, settings.workers, device, host, first_only=whole, checkpoint=checkpoint)
 
 
 def _vllm(recipe: Recipe, model: Architecture, table: str, tokens: int) -> Process:
@@ -135,7 +151,8 @@ def processes_of(
     whole, tokens = parameters(model) * value_bytes(recipe), grpo.max_prompt_tokens + grpo.max_new_tokens
     # CPT holds its logits three times over in float32. TRL's loss goes through the vocabulary in pieces.
     logits = {"logits": 3.0 * FLOAT32 * cpt.micro_batch * cpt.block_tokens * model.vocab_size}
-    sampling: Terms = {}
+    logits |= _attention_scores(model, cpt.micro_batch, cpt.block_tokens)
+    sampling = _attention_scores(model, grpo.micro_batch, tokens)
     if grpo.kl and not grpo.lora_rank:
         sampling["reference"] = trainer_state(recipe, model, grpo)["weights"]
         if grpo.sharding == "fsdp2":  # TRL shards it as one unit
@@ -149,6 +166,7 @@ def processes_of(
     if grpo.warm.steps:
         rows = grpo.warm.micro_batch  # each has logits wherever any of them has an answer
         logits = {"logits": 3.0 * FLOAT32 * rows * min(tokens, rows * grpo.max_new_tokens) * model.vocab_size}
+        logits |= _attention_scores(model, rows, tokens)
         found.append(
             replace(_trainer(recipe, model, "grpo", grpo.sft_training, rows * tokens, logits), name=SFT_WORKER)
         )

@@ -38,6 +38,7 @@ class Cluster(Table):
     serve_gpus: Count = 0
     max_restarts: Count = 3
     wait_minutes: Rate = 30
+    queue_hours: Rate = 72
     stall_minutes: Rate = 30
 
 

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 RANDOM_MODEL = "random"
 
@@ -22,6 +22,7 @@ class Architecture(BaseModel, frozen=True):
     max_position_embeddings: int
     tie_word_embeddings: bool = False
     num_local_experts: int | None = None
+    model_type: str = Field("", exclude=True)
 
     @property
     def key_value_heads(self) -> int:
@@ -37,8 +38,8 @@ class Architecture(BaseModel, frozen=True):
         return self.num_attention_heads % size == 0 and (shared % size == 0 or size % shared == 0)
 
 
-def _known(*dimensions: int, tied: bool = False, **more: int) -> Architecture:
-    optional = ("head_dim", "tie_word_embeddings", "num_local_experts")
+def _known(*dimensions: int, tied: bool = False, **more: object) -> Architecture:
+    optional = ("head_dim", "tie_word_embeddings", "num_local_experts", "model_type")
     named = zip((name for name in Architecture.model_fields if name not in optional), dimensions, strict=True)
     return Architecture.model_validate({**dict(named), "tie_word_embeddings": tied, **more})
 
@@ -50,7 +51,9 @@ KNOWN = {
     "HuggingFaceTB/SmolLM2-135M-Instruct": _known(49152, 576, 1536, 30, 9, 3, 8192, tied=True),
     "Qwen/Qwen3-1.7B": _known(151936, 2048, 6144, 28, 16, 8, 40960, tied=True, head_dim=128),
     "Qwen/Qwen3-4B": _known(151936, 2560, 9728, 36, 32, 8, 40960, tied=True, head_dim=128),
-    "openai/gpt-oss-20b": _known(201088, 2880, 2880, 24, 64, 8, 131072, head_dim=64, num_local_experts=32),
+    "openai/gpt-oss-20b": _known(
+        201088, 2880, 2880, 24, 64, 8, 131072, head_dim=64, num_local_experts=32, model_type="gpt_oss"
+    ),
     "Qwen/Qwen2.5-Coder-7B": _known(152064, 3584, 18944, 28, 28, 4, 32768),
     "Qwen/Qwen2.5-Coder-14B": _known(152064, 5120, 13824, 48, 40, 8, 32768),
     "Qwen/Qwen2.5-Coder-32B": _known(152064, 5120, 27648, 64, 40, 8, 32768),

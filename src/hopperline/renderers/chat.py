@@ -1,11 +1,12 @@
 """Conversations, through the model's own chat template."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import datetime
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
+from hopperline.domains.answers import END_THINK, THINK, split_reasoning
 from hopperline.errors import InputError
 from hopperline.records import GAP_MARK, Gap, Message, PromptText
 from hopperline.renderers.text import Prompt, TextRenderer
@@ -33,14 +34,26 @@ class Renderer(TextRenderer):
     needs: ClassVar[tuple[str, ...]] = ()
     """The special tokens by which a tokenizer is known to have this format."""
 
-    def __init__(self, tokenizer: Any, thinking: bool = True) -> None:
+    def __init__(self, tokenizer: Any, thinking: bool = True, end_tokens: Collection[int] = ()) -> None:
         super().__init__(tokenizer)
-        self._thinking = thinking
+        self.thinking, self.end_tokens = thinking, frozenset({self.end, *end_tokens})
+
+    @cached_property
+    def direct(self) -> Self:
+        """The same, with the template's reasoning turned off."""
+        return type(self)(self.tokenizer, False, self.end_tokens)
 
     def prompt(self, text: PromptText | Gap) -> Prompt:
         if isinstance(text, Gap):
             return Prompt(tuple(self.fill_in_the_middle(*text))) if self.fim else self.prompt(_ask_to_fill(text))
-        return self.text_prompt(text) if isinstance(text, str) else Prompt(tuple(self._chat(text)), is_chat=True)
+        if isinstance(text, str):
+            return self.text_prompt(text)
+        start = [] if self.tokenizer.chat_template else self.start  # a template writes its own
+        return Prompt((*start, *self._chat(text)), is_chat=True)
+
+    def completion(self, prompt: Prompt, ids: Sequence[int]) -> str:
+        """Where the template opens the reasoning, its tag is put back: reasoning that is cut off is no answer."""
+        return THINK * (prompt.is_chat and self._opens_with(THINK)) + super().completion(prompt, ids)
 
     def answer(self, prompt_text: PromptText | Gap, text: str) -> list[int]:
         """The tokens that follow `prompt(prompt_text)` when a model writes this text and then stops."""
@@ -51,11 +64,30 @@ class Renderer(TextRenderer):
         return [*self.reply(text), self._end_of_turn]
 
     def reply(self, text: str) -> list[int]:
-        """The body of the assistant's turn."""
-        return self.encode(text)
+        """The body of the assistant's turn. Any reasoning in `text` is in `<think>` tags."""
+        reasoning, answer = split_reasoning(text)
+        if self._opens_with(THINK):
+            if not reasoning:
+                return self.no_reasoning() + self.encode(answer)
+            return self._as_template(f"{reasoning}\n", f"\n\n{answer.lstrip()}")
+        return self.encode(answer.lstrip() if reasoning and self._opens_with(END_THINK) else text)
+
+    def no_reasoning(self) -> list[int]:
+        """The tokens with which a reply that has no reasoning begins."""
+        return self._as_template("\n", "\n\n") if self._opens_with(THINK) else []
+
+    def _as_template(self, reasoning: str, after: str) -> list[int]:
+        return [*self.encode(reasoning), *self._with_special_tokens(END_THINK), *self.encode(after)]
+
+    def _opens_with(self, tag: str) -> bool:
+        return self._opening.endswith(tag)
+
+    @cached_property
+    def _opening(self) -> str:
+        return self._render(_EXCHANGE[:1], for_reply=True).rstrip()
 
     def stops(self, prompt: Prompt, token: int) -> bool:
-        return token == self.end or (prompt.is_chat and token == self._end_of_turn)
+        return token in self.end_tokens or (prompt.is_chat and token == self._end_of_turn)
 
     def next_turn(self, reply: Sequence[int], message: str) -> list[int]:
         """The tokens between a reply and the next one. A conversation grows by these, and is never rendered again."""
@@ -69,7 +101,7 @@ class Renderer(TextRenderer):
                 chat_template=None if self.tokenizer.chat_template else _PLAIN_CHAT,
                 tokenize=False,
                 add_generation_prompt=for_reply,
-                enable_thinking=self._thinking,
+                enable_thinking=self.thinking,
                 strftime_now=_TODAY.strftime,
             )
         except Exception as error:  # a template is the model's own code

@@ -32,8 +32,11 @@ class HarmonyRenderer(Renderer):
     def reply(self, text: str) -> list[int]:
         channel, message, end, start = (self.vocabulary[name] for name in self.needs)
         reasoning, answer = split_reasoning(text)
-        final = [channel, *self.encode("final"), message, *self.encode(answer.lstrip() if reasoning else answer)]
+        final = [*self.no_reasoning(), *self.encode(answer.lstrip() if reasoning else answer)]
         if not reasoning:
             return final
         analysis = [channel, *self.encode("analysis"), message, *self.encode(reasoning), end]
         return [*analysis, start, *self.encode("assistant"), *final]
+
+    def no_reasoning(self) -> list[int]:
+        return [self.vocabulary["<|channel|>"], *self.encode("final"), self.vocabulary["<|message|>"]]

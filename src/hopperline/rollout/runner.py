@@ -9,6 +9,7 @@ from functools import partial
 from operator import call
 from typing import Any
 
+from hopperline.domains.answers import END_THINK
 from hopperline.domains.interface import Domain, EnvTaskSet, TaskSet
 from hopperline.errors import InputError
 from hopperline.inference.sampler import Request, Sample
@@ -129,15 +130,25 @@ class RolloutRunner:
 
 
 def tokenize_reference(task: Task, renderer: Renderer, tasks: TaskSet[Any]) -> tuple[list[int], list[int]]:
-    """For SFT: the tokens of the trajectory that gives the reference, prompt included, and its loss mask."""
+    """For SFT: the tokens of the trajectory that gives the reference, prompt included, and its loss mask.
+
+    A reference with no reasoning must not teach a model to stop reasoning. So it is shown with the template's reasoning
+    turned off, and where that cannot be done, the tokens that pass over the reasoning are left out of the loss.
+    """
+    shown, unscored = tasks.demonstration(task), 0
+    if renderer.thinking and END_THINK not in shown:
+        renderer, unscored = renderer.direct, len(renderer.direct.no_reasoning())
 
     def say(rollout: _Rollout, reply: str) -> None:
         ids = renderer.answer(task.request, reply)
         length = next(n for n in range(1, len(ids) + 1) if _is_finished(renderer, tasks, task, rollout.prompt, ids[:n]))
         rollout.add(Sample(ids[:length], []), renderer)
+        if rollout.opening.is_chat:
+            start = len(rollout.mask) - length
+            rollout.mask[start : start + unscored] = [0] * unscored
 
     if not isinstance(tasks, EnvTaskSet):
-        say(rollout := _Rollout(task, renderer, ""), tasks.demonstration(task))
+        say(rollout := _Rollout(task, renderer, ""), shown)
         return rollout.ids, rollout.mask
     with closing(tasks.make_env(task)) as episode:
         rollout = _Rollout(task, renderer, episode.begin())

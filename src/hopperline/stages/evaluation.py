@@ -1,16 +1,19 @@
 """Stage 07: every model on every suite, between the `empty` and `reference` baselines."""
 
-from contextlib import ExitStack
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from hopperline.console import log
+from hopperline.domains.registry import load_domain
 from hopperline.domains.selection import pools_of
+from hopperline.errors import HopperlineError
 from hopperline.inference.vllm_server import ServerSampler, server_spec
 from hopperline.launchers.interface import run_with_restarts
 from hopperline.models.files import base_digest, folder_digest
 from hopperline.models.loading import ModelSource
+from hopperline.recipe import Recipe
 from hopperline.records import Result
 from hopperline.report.run import Evaluation, read_run
 from hopperline.stages import Context, Counts, Stage
@@ -19,14 +22,13 @@ from hopperline.workdir.layout import BEST, EVAL, MODELS, REPORT, RESULTS, SET_A
 from hopperline.workdir.status import model_names
 
 if TYPE_CHECKING:
+    from hopperline.evaluate.eval_set import EvalSet
     from hopperline.evaluate.jobs import EvalJob
 
 
 def run(context: Context) -> Counts:
     from hopperline.evaluate.eval_set import MIDDLE, SELECTION, build_eval_set, forgetting_texts
     from hopperline.evaluate.jobs import plan_jobs
-    from hopperline.evaluate.measure import score_baselines
-    from hopperline.evaluate.scripted import score_scripts
     from hopperline.evaluate.summary import choose_best, summarise
     from hopperline.report.page import write_report
 
@@ -36,12 +38,12 @@ def run(context: Context) -> Counts:
     if set_aside:
         log.warning("%d tasks do not fit the context, and are listed in %s/set_aside.jsonl", len(set_aside), EVAL)
     context.domain.wait_until_ready()
-    scripted, scripts = score_scripts(eval_set, context.domain, context.workdir)
-    results: list[Result] = [*score_baselines(eval_set, context.domain), *scripted]
+    baselines = context.launcher.start(partial(_score_baselines, recipe, context.workdir, eval_set))  # no GPU waits
     by_model = {
         each.name: run_with_restarts(partial(_run_job, context, each), recipe.cluster.max_restarts, context.out)
         for each in jobs
     }
+    results, scripts = baselines()
     models, others = model_names(context.workdir), [other.name for other in recipe.eval.models]
     measured = [result for name in (*models, *others) for result in by_model[name]]
     results += (result for result in measured if result.suite != SELECTION)
@@ -56,6 +58,14 @@ def run(context: Context) -> Counts:
     tasks = {(suite, task.id): task for suite, members in eval_set.tasks.items() for task in members}
     write_report(context.out / REPORT, [read_run(context.workdir, Evaluation(summary, results, tasks, set_aside))])
     return {"tasks": {name: suite["tasks"] for name, suite in summary["suites"].items()}, "set_aside": len(set_aside)}
+
+
+def _score_baselines(recipe: Recipe, workdir: Path, eval_set: "EvalSet") -> tuple[list[Result], dict[str, Any]]:
+    from hopperline.evaluate.measure import score_baselines
+    from hopperline.evaluate.scripted import score_scripts
+
+    scripted, scripts = score_scripts(eval_set, domain := load_domain(recipe), workdir)
+    return [*score_baselines(eval_set, domain), *scripted], scripts
 
 
 def _link_best(context: Context, best: str) -> None:
@@ -76,16 +86,20 @@ def _run_job(context: Context, job: "EvalJob") -> list[Result]:
         return job.run()
     if recipe.eval.sampler == "transformers":
         return context.launcher.run(job.run, 1)
-    with ExitStack() as lifetime:
+    with suppress(_Unanswered):
+        return context.launcher.start(partial(job.run, _no_server))()
+    with context.launcher.serve(server_spec(recipe, model, job.eval_set.context_tokens, training=False)) as server:
+        open_sampler = partial(ServerSampler, server.url, recipe.cluster.stall_minutes * 60)
+        open_sampler().wait_until_ready(recipe.cluster.wait_minutes * 60, server.check)
+        return context.launcher.start(partial(job.run, open_sampler))()
 
-        def serve() -> ServerSampler:
-            spec = server_spec(recipe, model, job.eval_set.context_tokens, training=False)
-            server = lifetime.enter_context(context.launcher.serve(spec))
-            sampler = ServerSampler(server.url, recipe.cluster.stall_minutes * 60)
-            sampler.wait_until_ready(recipe.cluster.wait_minutes * 60, server.check)
-            return sampler
 
-        return job.run(serve)
+class _Unanswered(HopperlineError):
+    """Some answer is not in the cache, so the model must be served."""
+
+
+def _no_server() -> NoReturn:
+    raise _Unanswered
 
 
 def _model_digests(context: Context) -> dict[str, Any]:

@@ -51,6 +51,7 @@ def training_process(job: Job) -> Iterator[Watchdog]:
     """Wraps all that a worker does."""
     cluster, stacks = job.recipe.cluster, job.out / STALLS / f"rank-{ranks.rank()}.txt"
     logs = os.environ.get("TENSORBOARD_LOGGING_DIR", str(job.out / "tensorboard"))
+    torch.backends.cuda.enable_cudnn_sdp(False)  # it makes a new plan for each new length
     try:
         with (
             set_environment({"TENSORBOARD_LOGGING_DIR": logs}),
@@ -83,7 +84,7 @@ def _require_room(job: Job, model: Any, steps: int, checkpoint_bytes: int) -> No
 def save_model(job: Job, trainer: Any, path: Path) -> None:
     """As plain safetensors with LoRA merged, so that the model loads by its path alone."""
     dtype = getattr(torch, job.recipe.model.precision)
-    weights = {name: weight.to("cpu", dtype) for name, weight in trainer.whole_weights() if ranks.rank() == 0}
+    weights = {name: weight.cpu() for name, weight in trainer.whole_weights(dtype) if ranks.rank() == 0}
 
     def write(folder: Path) -> None:
         plain = plain_model(trainer.model)

@@ -18,7 +18,6 @@ from datasets import Dataset
 from torch.nn.functional import cross_entropy
 from torch.utils.data import DataLoader
 from trl import GRPOTrainer
-from trl.models.utils import disable_gradient_checkpointing
 from trl.trainer.utils import pad
 
 from hopperline.models.prefix_tree import prefix_tree
@@ -184,10 +183,7 @@ class GroupTrainer(Sharded, GRPOTrainer):
         """With LoRA, the reference is the model without its adapter."""
         lora = self.ref_model is None
         model = self.model if lora else self.ref_model
-        with (
-            self.accelerator.unwrap_model(self.model).disable_adapter() if lora else nullcontext(),
-            disable_gradient_checkpointing(self.model, self.args.gradient_checkpointing_kwargs),
-        ):
+        with self.accelerator.unwrap_model(self.model).disable_adapter() if lora else nullcontext():
             return self._shared_logprobs(model, batch)[0] if self._shares else self._plain_logprobs(model, batch)
 
     def _plain_logprobs(self, model: Any, batch: dict[str, Any]) -> Any:

@@ -98,8 +98,8 @@ class _Loop:
         )
         self._policy: OwnPolicy | VllmPolicy = OwnPolicy(self.trainer, settings.batch_size)
         if settings.sampler != "transformers":
-            probe = (*renderer.prompt(split.train[0].request).ids, renderer.end)[:_PROBE_TOKENS]
-            self._policy = VllmPolicy(job, self.trainer, probe, server_url)
+            prompt = renderer.prompt(split.train[0].request).ids[-_PROBE_TOKENS:]
+            self._policy = VllmPolicy(job, self.trainer, prompt, server_url)
         self._synced, self._stopwatch = -1, Stopwatch()
         runner = RolloutRunner(
             self._policy.sample,
@@ -146,6 +146,7 @@ class _Loop:
             "kl": logs.get("kl"),
             # A batch that is a step old differs by that step's update too, so only the probe has the same weights.
             "logprob_gap": self._policy.probe_gap if staleness else gap,
+            **({} if (changed := self._policy.weights_changed) is None else {"weights_changed": changed}),
             **({"staleness": staleness, "stale_gap": gap} if self._settings.overlap else {}),
             **({"overlapped": self.feed.overlapped} if self.feed.overlapped else {}),
             **measure_speed(self._batch, self._stopwatch.lap(), self.supervisor.step_seconds()),

@@ -13,7 +13,7 @@ from hopperline.models.loading import ModelSource
 from hopperline.recipe import Recipe
 from hopperline.recipe.architecture import RANDOM_MODEL
 from hopperline.recipe.training import Training
-from hopperline.renderers import make_renderer
+from hopperline.renderers import load_renderer
 from hopperline.renderers.chat import Renderer
 from hopperline.train.checkpoints import Checkpoints
 from hopperline.train.sharding import prepare_process, sharding_arguments
@@ -104,7 +104,7 @@ class Job:
         return self.start.weights(self.recipe.model.precision if has_master_copy else "float32")
 
     def renderer(self) -> Renderer:
-        return make_renderer(self.start.tokenizer(), self.recipe.model.thinking)
+        return load_renderer(self.start, self.recipe.model.thinking)
 
     def lora(self) -> Any:
         if not (rank := self.settings.lora_rank):

@@ -17,6 +17,7 @@ _SHOWN = {
     "length": ".0f",
     "zero_variance": ".2f",
     "logprob_gap": ".1e",
+    "weights_changed": ".3f",
     "stale_gap": ".1e",
     "loss": ".4f",
     "val_loss": ".4f",

@@ -1,10 +1,13 @@
 """Documents to blocks of tokens in which no document attends to another."""
 
+from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import datasets
+import numpy as np
+import pyarrow as pa
 import torch
 from trl import pack_dataset
 
@@ -46,15 +49,19 @@ class Packed:
 
 
 def pack(documents: Iterable[Document], renderer: Renderer, block_tokens: int, fim_share: float, seed: int) -> Packed:
-    sequences: list[list[int]] = []
+    ids, ends = array("i"), array("q", [0])  # a list would take 36 bytes a token, on every worker
     fim_documents = 0
     for document in documents:
         fim = renderer.fim is not None and seeded_uniform(seed, "fim", document.id) < fim_share
         fim_documents += fim
-        sequences += (piece for piece in cut_into_pieces(document, renderer, block_tokens, fim, seed) if len(piece) > 1)
+        for piece in cut_into_pieces(document, renderer, block_tokens, fim, seed):
+            if len(piece) > 1:
+                ids.extend(piece)
+                ends.append(len(ids))
     datasets.disable_progress_bars()
-    blocks = pack_dataset(datasets.Dataset.from_dict({"input_ids": sequences}), block_tokens, strategy="bfd")
-    return Packed(blocks, sum(map(len, sequences)), fim_documents)
+    pieces = pa.LargeListArray.from_arrays(np.asarray(ends), np.asarray(ids))
+    blocks = pack_dataset(datasets.Dataset(pa.table({"input_ids": pieces})), block_tokens, strategy="bfd")
+    return Packed(blocks, len(ids), fim_documents)
 
 
 def shuffle_blocks(blocks: Any, count: int, seed: int) -> Any:

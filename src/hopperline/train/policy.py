@@ -4,15 +4,19 @@ Every rank must call `sync`. With a server, the first rank samples alone. Otherw
 and each gets the whole result.
 """
 
-from collections.abc import Sequence
-from statistics import fmean
+from collections.abc import Iterator, Sequence
 from typing import Any
+
+import torch
 
 from hopperline.inference.local_sampler import LocalSampler, token_logprobs
 from hopperline.inference.sampler import Request, Sample, Sampler
 from hopperline.inference.vllm_server import ServerSampler
 from hopperline.train import ranks
 from hopperline.train.job import Job
+from hopperline.train.sync_check import ChangeMeter, SyncCheck
+
+_PROBE_TRIES = 4
 
 
 def _sample_across_ranks(sampler: Sampler, requests: Sequence[Request], team_size: int) -> list[Sample]:
@@ -27,6 +31,7 @@ class OwnPolicy:
     """The trainer's own model generates, so there is nothing to bring up to date."""
 
     probe_gap: float | None = None
+    weights_changed: float | None = None
 
     def __init__(self, trainer: Any, batch_size: int) -> None:
         self._trainer, self._batch_size = trainer, batch_size
@@ -37,14 +42,14 @@ class OwnPolicy:
 
 
 class VllmPolicy:
-    def __init__(self, job: Job, trainer: Any, probe: Sequence[int], url: str | None) -> None:
+    def __init__(self, job: Job, trainer: Any, prompt: Sequence[int], url: str | None) -> None:
         from hopperline.inference.vllm_engine import ColocatedEngine, ServedEngine, generation_options
 
-        self._recipe, self._trainer, self._probe, self._served = job.recipe, trainer, list(probe), url is not None
-        self._pushed = False
-        self.probe_gap: float | None = None
-        """Between the sampler's log-probabilities and the trainer's, at the last sync. The first rank has it."""
-        cluster, weights = job.recipe.cluster, trainer.whole_weights
+        self._recipe, self._trainer, self._prompt, self._served = job.recipe, trainer, tuple(prompt), url is not None
+        self._probe: list[int] = []
+        self._check, self._meter = SyncCheck(job.recipe.alarms.sync_tolerance), ChangeMeter()
+        self.weights_changed: float | None = None
+        cluster, weights = job.recipe.cluster, self._weights
         options = {
             "model": trainer.model, "accelerator": trainer.accelerator, "processing_class": trainer.processing_class,
             **generation_options(job.recipe, job.context_tokens, url),
@@ -58,32 +63,37 @@ class VllmPolicy:
         else:
             self.engine = ColocatedEngine(weights, folder, bool(cluster.gpus_per_node), **options)
 
+    @property
+    def probe_gap(self) -> float | None:
+        """Between the sampler's log-probabilities and the trainer's, at the last sync. The first rank has it."""
+        return self._check.gap
+
+    def _weights(self) -> Iterator[tuple[str, Any]]:
+        """As the sampler holds them. An unsharded trainer's are float32, which would be twice as much to send."""
+        dtype = getattr(torch, self._recipe.model.precision)
+        return self._meter.watch(self._trainer.whole_weights(dtype))
+
     def sync(self, version: int) -> str | None:
         """Brings the sampler up to the trainer's weights, and says what is wrong if it cannot prove that it has."""
-        if self._recipe.grpo.sync_weights or not self._pushed:
+        if self._recipe.grpo.sync_weights or not self._probe:
             self.engine.push(version)
-            self._pushed = True
-        return self.verify(version)
-
-    def verify(self, version: int) -> str | None:
-        """The version shows a sync that was missed, however small the update. The probe shows one that went wrong."""
+            self.weights_changed = self._meter.share()
+        if not self._probe:
+            self._probe = ranks.on_first(self._sample_probe) if self._served else self._sample_probe()
         with self._trainer.accelerator.autocast():
             ours = token_logprobs(self._trainer.model, self._probe, self._trainer.accelerator.device)
 
         def fault() -> str | None:
-            theirs, held = self.engine.logprobs([self._probe])[0], self.engine.version()
-            self.probe_gap = gap = fmean(abs(a - b) for a, b in zip(ours, theirs, strict=True))
-            limit = self._recipe.alarms.sync_tolerance
-            if held == str(version) and gap <= limit:
-                return None
-            return (
-                f"the sampler's weights have parted from the trainer's. It has version {held} and should have "
-                f"{version}, and on a fixed probe their log-probabilities differ by {gap:.2g} (alarms.sync_tolerance "
-                f"is {limit:g}). Check grpo.sync_weights and vLLM's log. If the versions agree and the gap is small, "
-                "raise the tolerance"
-            )
+            theirs, first = self.engine.logprobs([self._probe])[0], len(self._prompt) - 1
+            return self._check.fault(version, self.engine.version(), ours[first:], theirs[first:], self.weights_changed)
 
         return ranks.on_first(fault) if self._served else next(filter(None, ranks.gather(fault())), None)
+
+    def _sample_probe(self) -> list[int]:
+        """Two kernels agree far better on tokens that the model would write than on a prompt's."""
+        length = min(self._recipe.grpo.max_new_tokens, 64)
+        requests = [Request(self._prompt, length, 1.0, seed, lambda _: False) for seed in range(_PROBE_TRIES)]
+        return [*self._prompt, *max((each.ids for each in self.sample(requests)), key=len)]
 
     def sample(self, requests: Sequence[Request]) -> list[Sample]:
         if self._served:

@@ -28,6 +28,9 @@ def zero3_config(settings: Training, bf16: bool, as_if_large: bool) -> dict[str,
     to_host = {"device": "cpu", "pin_memory": True}
     return {
         "bf16": {"enabled": bf16},
+        # Or gradients are summed over passes and ranks in bfloat16, which drops what is small beside the sum so far.
+        "data_types": {"grad_accum_dtype": "fp32"},
+        "communication_data_type": "fp32",
         "zero_optimization": {
             "stage": 3,
             "reduce_bucket_size": "auto",
@@ -109,6 +112,10 @@ def whole_weights(model: Any) -> Iterator[tuple[str, Any]]:
                 weight = (weight.float() + (delta.T if layer.fan_in_fan_out else delta)).to(weight.dtype)
             weight = weight.clone()  # ZeRO-3 frees the gathered storage on the way out
         yield name.replace(".base_layer", ""), weight
+    for path, module in model.named_modules():  # Gemma 4 keeps a scale for each layer so, and some routers a bias
+        for name, buffer in module.named_buffers(path, recurse=False):
+            if name.rpartition(".")[2] not in module._non_persistent_buffers_set:
+                yield name, buffer
 
 
 def _gather_zero3(parameters: list[Any]) -> AbstractContextManager[Any]:
@@ -156,16 +163,19 @@ class Sharded:
                 deepspeed.zero.register_external_parameter(self.model, parameter)
         return super().train(*arguments, **options)  # type: ignore[misc]
 
-    def whole_weights(self) -> Iterator[tuple[str, Any]]:
+    def whole_weights(self, dtype: Any = None) -> Iterator[tuple[str, Any]]:
         """The last pass may have been a probe or an evaluation, with no backward pass to use what it fetched."""
         if self._in_zero3:
             self.model_wrapped.optimizer.empty_partition_cache()
-        return whole_weights(self.model)
+        weights = whole_weights(self.model)
+        return ((name, each.to(dtype) if dtype and each.is_floating_point() else each) for name, each in weights)
 
     @contextmanager
     def whole_model(self) -> Iterator[Any]:
         """Every rank must enter. Inside, each may make any number of passes, or none."""
         engine, checkpointing = self.model_wrapped, self.args.gradient_checkpointing_kwargs
+        if self.args.gradient_checkpointing:  # TRL turns it off and on again, which adds this hook once more
+            plain_model(self.model).disable_input_require_grads()
         with (
             unwrap_model_for_generation(engine, self.accelerator, gradient_checkpointing_kwargs=checkpointing) as model,
             _without_pass_hook(engine.optimizer.parameter_offload) if self._in_zero3 else nullcontext(),

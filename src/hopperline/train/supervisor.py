@@ -19,6 +19,7 @@ from transformers import TrainerCallback
 
 from hopperline.console import log, progress
 from hopperline.errors import AlarmError, Terminated
+from hopperline.recipe.training import Training
 from hopperline.train import ranks
 from hopperline.train.alarms import Alarm
 from hopperline.train.job import Job
@@ -29,6 +30,9 @@ from hopperline.workdir.files import atomic_file, read_growing, remove
 from hopperline.workdir.receipts import STOP, checkpoints_in
 
 _STEPS_FOR_PACE = 50  # enough to hold a save and a validation
+_QUICK_SAVE_SECONDS = 30
+_WORK_A_SAVE = 10  # after a slower save, training goes on this many times as long before the next
+_SLOWEST_WRITING = 50e6  # bytes a second
 
 
 @dataclass(frozen=True)
@@ -56,6 +60,7 @@ class Supervisor(TrainerCallback):
         self._step_began = self._last_saved = time.monotonic()
         self._step_ends: deque[float] = deque(maxlen=_STEPS_FOR_PACE + 1)
         self._healthy = True
+        self._save_began = self._save_seconds = 0.0
         self.ending: BaseException | None = None
         """What to raise once the trainer has returned, if it was stopped early."""
 
@@ -142,18 +147,19 @@ class Supervisor(TrainerCallback):
         if not control.should_evaluate:
             self._record(state)
         if control.should_save:
-            self._watchdog.reset()  # a save gets as long as a step
+            self._save_began = time.monotonic()
+            self._watchdog.reset(
+                60 * self._job.recipe.cluster.stall_minutes + self._checkpoint_bytes / _SLOWEST_WRITING
+            )
             ranks.on_first(lambda: self._job.checkpoints.require_room(self._checkpoint_bytes, "the next checkpoint"))
 
     def _view(self, step: int) -> _RankView:
-        settings = self._job.settings
         streaks = [(alarm, streak) for alarm in self._alarms if (streak := alarm.streak(self._history))]
         return _RankView(
             alarm=next((f"{alarm.what}. {alarm.advice}" for alarm, streak in streaks if streak >= alarm.steps), None),
             healthy=not streaks,
             stop_requested=(self._job.out / STOP).exists(),
-            save_is_due=step % settings.save_every_steps == 0
-            or time.monotonic() - self._last_saved >= settings.save_every_minutes * 60,
+            save_is_due=save_is_due(self._job.settings, step, time.monotonic() - self._last_saved, self._save_seconds),
             peak_memory_gb=_peak_memory_bytes() / 1e9,
         )
 
@@ -180,9 +186,17 @@ class Supervisor(TrainerCallback):
         ranks.gather(None)  # every shard is written
         ranks.on_first(publish)
         self._last_saved = time.monotonic()
+        self._save_seconds = self._last_saved - self._save_began
 
     def on_train_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         self._watchdog.reset()  # for saving the model
+
+
+def save_is_due(settings: Training, step: int, seconds_since: float, last_save_seconds: float) -> bool:
+    """A save holds training up, and a large model's takes many minutes on a slow volume."""
+    if last_save_seconds > _QUICK_SAVE_SECONDS and seconds_since < _WORK_A_SAVE * last_save_seconds:
+        return False
+    return step % settings.save_every_steps == 0 or seconds_since >= settings.save_every_minutes * 60
 
 
 def _peak_memory_bytes() -> int:
