@@ -61,7 +61,7 @@ def provider(finished, monkeypatch, only_suites):
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
     monkeypatch.setenv("PROVIDER_KEY", KEY)
     only_suites("predict", "paragraph_completion")  # the quickest to score
-    monkeypatch.setattr(endpoint, "RETRIES", 2)
+    monkeypatch.setattr("hopperline.endpoints.RETRIES", 2)
     with Provider(finished) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server

@@ -12,10 +12,10 @@ RECEIPT_FORMAT = 1
 PERPLEXITY = "perplexity"
 """A suite that every domain with a corpus has. It holds documents, not tasks."""
 FLOOR, SCRIPTED, CEILING = "empty", "scripted", "reference"
+"""The baselines that every model is compared with."""
 GAP_MARK = "<GAP>"
 FOR_VALIDATION = "for validation"
 """Why stage 06 set a task aside, if that is one by which checkpoints and models are chosen."""
-"""The baselines that every model is compared with: the empty answer, and the reference."""
 RECURS = "recurs"
 """Marks a task whose answer is also on the training side, with other names and literals. It joins no pool."""
 
@@ -145,6 +145,14 @@ class Completion(Row):
     completion: str
 
 
+class Demonstration(Row):
+    """A model's answer to a training task, which passed. For a second try, the prompt has the first one too."""
+
+    id: str
+    prompt: list[Message]
+    answer: str
+
+
 def join_replies(replies: Sequence[str]) -> str:
     """Writes an episode's replies as one completion, which is a JSON list."""
     return json.dumps(list(replies), ensure_ascii=False)
@@ -195,6 +203,8 @@ class Result(Row):
     """The greedy completion."""
     passed: bool | None = None
     reason: str | None = None
+    cut_off: bool = False
+    """Whether the completion reached the limit on its length."""
     samples: list[Sampled] = Field(default_factory=list)
     """The sampled completions from which pass@k is computed."""
 
@@ -216,6 +226,10 @@ class Receipt(Row):
     """Each output's size and modification time. While they hold, the file is not hashed again."""
     resumes: list[dict[str, Any]] = Field(default_factory=list)
     """Each time that training went on from a chosen checkpoint, and the settings that changed then."""
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
 
 
 def seeded_uniform(seed: int, *key: object) -> float:

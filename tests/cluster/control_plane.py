@@ -138,5 +138,6 @@ def control_plane(folder, prefix=()):
         client = (f"--kubeconfig={cluster.kubeconfig}", "--leader-elect=false", "--secure-port=0")
         start("kube-scheduler", *client)
         # A simulated node sends no heartbeat, and must not be declared lost for it.
-        start("kube-controller-manager", *client, "--controllers=*,-node-lifecycle-controller")
+        trust = f"--root-ca-file={server['certificate-authority']}"  # which a pod gets with its token
+        start("kube-controller-manager", *client, trust, "--controllers=*,-node-lifecycle-controller")
         yield cluster

@@ -26,7 +26,7 @@ from hopperline.commands.report import draw_report
 from hopperline.commands.score import score_files
 from hopperline.commands.verify import print_verdicts, verify_change
 from hopperline.console import copy_output_to, log, printable, start_logging
-from hopperline.domains.registry import resolve
+from hopperline.domains.registry import in_work_folder, resolve
 from hopperline.errors import HopperlineError, InputError, Terminated
 from hopperline.evaluate.verdicts import TOO_FEW, evidence, sentence
 from hopperline.pipeline import choose_stages
@@ -86,7 +86,8 @@ def run(
         workdir = Path("runs", Path(recipe).stem if Path(recipe).expanduser().is_file() else recipe)
         log.info("The work folder is %s. Choose another with --workdir.", workdir)
     workdir, reuse = workdir.expanduser().absolute(), reuse and reuse.expanduser()
-    resolved, domain = resolve(recipe, overrides or [], source or [], release_of(workdir, reuse))
+    resolved, _ = resolve(recipe, overrides or [], source or [], release_of(workdir, reuse))
+    resolved, domain = in_work_folder(resolved, workdir)
     with redirect_stdout(sys.stderr):  # libraries print, and only results belong on standard output
         Pipeline(resolved, domain, workdir, reuse, force, resume_from).run(chosen)
     if evaluation.STAGE in chosen:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from hopperline.domains.interface import Domain
+from hopperline.domains.teacher.asking import describe_cost
 from hopperline.errors import InputError
 from hopperline.models import sizing
 from hopperline.recipe import Recipe
@@ -41,6 +42,7 @@ def make_plan(recipe: Recipe, domain: Domain, workdir: Path | None) -> tuple[lis
         f"disk  {_format_terms(sizing.disk(recipe, model, pretrains=bool(domain.corpus)))}",
         "",
         *_describe_steps(recipe, domain, workdir),
+        *([describe_cost(recipe)] if recipe.teacher.url else []),
         "",
     ]
     return [*lines, "Weights, gradients and optimizer are counted. The rest is an estimate."], fits

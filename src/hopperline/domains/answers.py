@@ -28,6 +28,11 @@ def split_reasoning(reply: str) -> tuple[str, str]:
     return re.sub("</?think>", " ", closed + unclosed).strip(), answer
 
 
+def with_reasoning(reasoning: str, answer: str) -> str:
+    """The reverse of `split_reasoning`."""
+    return f"{THINK}{reasoning}{END_THINK}{answer}" if reasoning else answer
+
+
 def answer_blocks(reply: str) -> list[Block]:
     """What follows any reasoning, cut at each fence. Every second block is inside one."""
     parts = _FENCE.split(re.sub(r"\r\n?", "\n", split_reasoning(reply)[1]).removeprefix("\ufeff"))

@@ -1,6 +1,7 @@
 """From a recipe to its domain."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from hopperline import RELEASE
 from hopperline.console import log
@@ -15,6 +16,7 @@ from hopperline.errors import InputError, unknown
 from hopperline.recipe import Recipe
 from hopperline.recipe.corpus import DAIRY_SOURCE, Collect, Source
 from hopperline.recipe.loading import load_recipe
+from hopperline.workdir.layout import CACHE
 
 _DOMAINS = {"cobol": cobol_domain, "wordle": wordle_domain, "language": language_domain, "openenv": openenv_domain}
 SERVED = {"wordle": serve_wordle}
@@ -42,6 +44,14 @@ def resolve(
             *(release, release, RELEASE),
         )
     return with_domain(load_recipe(name, overrides, sources, release))
+
+
+def in_work_folder(recipe: Recipe, workdir: Path) -> tuple[Recipe, Domain]:
+    """The teacher's answers are kept there, unless the recipe names another place."""
+    if recipe.teacher.url and not recipe.teacher.cache:
+        teacher = recipe.teacher.model_copy(update={"cache": str(workdir / CACHE / "teacher.jsonl")})
+        recipe = recipe.model_copy(update={"teacher": teacher})
+    return recipe, load_domain(recipe)
 
 
 def with_domain(recipe: Recipe) -> tuple[Recipe, Domain]:

@@ -10,18 +10,17 @@ from hopperline import __version__
 from hopperline.console import log
 from hopperline.domains.interface import Domain
 from hopperline.domains.registry import load_domain
+from hopperline.endpoints import read_key
 from hopperline.errors import InputError
 from hopperline.evaluate.eval_set import SELECTION, EvalSet, tokens_needed
 from hopperline.evaluate.measure import Evaluator
-from hopperline.inference.endpoint import Endpoint, read_key
-from hopperline.inference.generation_cache import GenerationCache, digest
-from hopperline.inference.local_sampler import LocalSampler
+from hopperline.inference.generation_cache import GenerationCache
 from hopperline.inference.sampler import Sampler
 from hopperline.models.files import folder_digest
-from hopperline.models.loading import ModelSource, device
+from hopperline.models.loading import ModelSource
 from hopperline.recipe import Recipe
 from hopperline.recipe.evaluation import OtherModel
-from hopperline.records import Result
+from hopperline.records import Result, digest
 from hopperline.renderers import load_renderer, make_renderer
 from hopperline.renderers.characters import Characters
 from hopperline.renderers.chat import Renderer
@@ -39,18 +38,12 @@ class EvalJob:
     model: ModelSource | OtherModel
     """An `OtherModel` here is always an endpoint."""
 
-    def run(self, open_sampler: Callable[[], Sampler] | None = None) -> list[Result]:
-        """Without `open_sampler`, the model is loaded in this process, or asked at its endpoint."""
-        cache = GenerationCache(self.cache_file, open_sampler or self._open_sampler, self.recipe.eval.batch_size)
+    def run(self, open_sampler: Callable[[], Sampler]) -> list[Result]:
+        cache = GenerationCache(self.cache_file, open_sampler, self.recipe.eval.batch_size)
         log.info("eval: scoring %s%s", self.name, f", with {cache.found} answers saved earlier" if cache.found else "")
         model, thinking = self.model, self.recipe.model.thinking
         renderer = load_renderer(model, thinking) if isinstance(model, ModelSource) else make_renderer(Characters())
         return list(Evaluator(self.name, cache, renderer, load_domain(self.recipe), self.eval_set).run())
-
-    def _open_sampler(self) -> Sampler:
-        if isinstance(self.model, OtherModel):
-            return Endpoint(self.model)
-        return LocalSampler(self.model.weights(self.recipe.model.precision).to(device()), self.recipe.eval.batch_size)
 
 
 def plan_jobs(domain: Domain, workdir: Path, eval_set: EvalSet) -> Iterator[EvalJob]:
@@ -64,7 +57,7 @@ def plan_jobs(domain: Domain, workdir: Path, eval_set: EvalSet) -> Iterator[Eval
     for_others = replace(eval_set, tasks={suite: each for suite, each in eval_set.tasks.items() if suite != SELECTION})
     for other in recipe.eval.models:
         if other.url:
-            read_key(other)
+            read_key(other.key_variable, other.name)
             yield job(other.name, other, EvalSet(for_others.tasks), other.model_dump(exclude={"name", "key_variable"}))
             continue
         source = ModelSource.named(other.model, other.revision)

@@ -102,7 +102,9 @@ class Evaluator:
             result = _task_result(self.domain, self.name, suite, task, trajectory.text, trajectory.score)
             samples = sampled.get(task.id, [])
             rates = _pass_rates(sum(sample.passed for sample in samples), len(samples))
-            yield result.model_copy(update={"samples": samples, "metrics": result.metrics | rates})
+            yield result.model_copy(
+                update={"samples": samples, "metrics": result.metrics | rates, "cut_off": trajectory.cut_off}
+            )
 
     def _sample(self, greedy: RolloutRunner, tasks: Sequence[Task]) -> dict[str, list[Sampled]]:
         runner = replace(greedy, temperature=self.settings.temperature, group_size=self.settings.samples)

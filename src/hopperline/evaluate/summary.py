@@ -143,7 +143,7 @@ def summarise(
     """`models` are the run's own, in order. Each of `others` is compared with the last, and with `best`."""
     best = best or models[-1]
     pools = pools or {}
-    sections = group_results(results, pools, checks)
+    sections = group_results(results := list(results), pools, checks)
     described = {section: {name: each.describe() for name, each in sets.items()} for section, sets in sections.items()}
     for name, pool in described["pools"].items():
         pool["suites"] = [suite for suite in pools.get(name, described["suites"]) if suite in described["suites"]]
@@ -169,6 +169,7 @@ def summarise(
         "headline": next(iter(described["pools"] or described["suites"])),
         **described,
         "comparisons": comparisons,
+        "cut_off": {name: sum(it.cut_off for it in results if it.model == name) for name in (*models, *others)},
         "warnings": list(_find_beaten_by_empty(described, [*models, *others])),
     }
 

@@ -3,28 +3,22 @@
 Only the model's work is kept. Scores are always computed afresh, so a change of reward or compiler shows.
 """
 
-import hashlib
-import json
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 from hopperline.inference.sampler import Request, Sample, Sampler
-from hopperline.workdir.files import read_growing
-
-
-def digest(*parts: object) -> str:
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
+from hopperline.records import digest
+from hopperline.workdir.journal import Journal
 
 
 class GenerationCache:
     """Wraps a sampler, which is opened only if an answer is missing. The file grows a batch at a time."""
 
     def __init__(self, path: Path, open_sampler: Callable[[], Sampler], batch_size: int) -> None:
-        self._path, self._sampler, self._batch_size = path, cache(open_sampler), batch_size
-        self._rows = {row["key"]: row for row in read_growing(path)}
+        self._journal, self._sampler, self._batch_size = Journal(path), cache(open_sampler), batch_size
+        self._rows = self._journal.rows
         self.found = len(self._rows)
 
     def sample(self, requests: Sequence[Request]) -> list[Sample]:
@@ -35,9 +29,11 @@ class GenerationCache:
         while missing := [(key, request) for key, request in missing if not self._answers(key, request)]:
             batch = dict(list(dict(missing).items())[: self._batch_size])
             samples = self._sampler().sample(list(batch.values()))
-            self._keep(
-                {"key": key, "ids": sample.ids, "cut": bool(sample.ids) and request.finished(sample.ids)}
-                for (key, request), sample in zip(batch.items(), samples, strict=True)
+            self._journal.add(
+                {
+                    key: {"ids": sample.ids, "cut": bool(sample.ids) and request.finished(sample.ids)}
+                    for (key, request), sample in zip(batch.items(), samples, strict=True)
+                }
             )
             missing = [(key, request) for key, request in missing if batch.get(key) is not request]
         return [Sample(self._rows[key]["ids"], []) for key in keys]
@@ -47,21 +43,13 @@ class GenerationCache:
         keys = [digest("loss", list(sequence)) for sequence in sequences]
         if missing := {key: ids for key, ids in zip(keys, sequences, strict=True) if key not in self._rows}:
             found = zip(missing, self._sampler().logprobs(list(missing.values())), strict=True)
-            self._keep({"key": key, "loss": -math.fsum(each) / len(each)} for key, each in found)
+            self._journal.add({key: {"loss": -math.fsum(each) / len(each)} for key, each in found})
         return [self._rows[key]["loss"] for key in keys]
 
     def _answers(self, key: str, request: Request) -> bool:
         if (row := self._rows.get(key)) is None:
             return False
         return not row["cut"] or any(request.finished(row["ids"][:end]) for end in range(len(row["ids"]), 0, -1))
-
-    def _keep(self, rows: Iterator[dict[str, Any]]) -> None:
-        fresh = {row["key"]: row for row in rows}
-        self._path.parent.mkdir(parents=True, exist_ok=True)
-        with self._path.open("a") as file:
-            # The line break comes first, so that a row never continues a line that was cut short.
-            file.writelines(f"\n{json.dumps(row, separators=(',', ':'))}" for row in fresh.values())
-        self._rows |= fresh
 
 
 def _key(request: Request) -> str:

@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -57,7 +58,9 @@ class Api:
         except (config.ConfigException, yaml.YAMLError) as error:
             try:
                 config.load_incluster_config(client_configuration=self._settings)
-            except config.ConfigException:
+            except config.ConfigException as in_pod:
+                if "KUBERNETES_SERVICE_HOST" in os.environ:
+                    raise InputError(f"This pod cannot use its service account: {in_pod}") from None
                 raise InputError(
                     f"No cluster is configured: {error} Check KUBECONFIG, and try `kubectl get pods`."
                 ) from None

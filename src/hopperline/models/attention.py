@@ -54,9 +54,14 @@ def one_row_inputs(ids: list[int], positions: list[int], attend: Attend, device:
     }
 
 
+def recurrent_layers(config: Any) -> set[str]:
+    """The types of its layers that carry a state along a row, which no mask can stop."""
+    return set(getattr(config.get_text_config(), "layer_types", None) or ()) - _ATTENTION_LAYERS
+
+
 def install_attention(model: Any) -> str | None:
     """Makes the model take `one_row_inputs`, or says why it cannot. Its other calls are unchanged."""
-    if others := set(getattr(model.config.get_text_config(), "layer_types", None) or ()) - _ATTENTION_LAYERS:
+    if others := recurrent_layers(model.config):
         return f"the model has {min(others)} layers"
     if model.config._attn_implementation not in ("sdpa", _NAME) or not model.is_backend_compatible():
         return "the model's attention cannot be replaced"

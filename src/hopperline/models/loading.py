@@ -30,6 +30,14 @@ class ModelSource:
         return cls(str(workdir / MODELS[name]))
 
     def config(self) -> Any:
+        """Of a model that also sees or hears, only the part for text is loaded, trained and saved."""
+        return self._published_config().get_text_config()
+
+    @property
+    def is_multimodal(self) -> bool:
+        return (published := self._published_config()).get_text_config() is not published
+
+    def _published_config(self) -> Any:
         with self._loading() as transformers:
             return transformers.AutoConfig.from_pretrained(self.name, revision=self.revision)
 
@@ -51,12 +59,18 @@ class ModelSource:
 
     def weights(self, dtype: str) -> Any:
         with self._loading() as transformers:
-            options = {"revision": self.revision, "dtype": dtype}
+            options: dict[str, Any] = {"revision": self.revision, "dtype": dtype}
+            if self.is_multimodal:
+                options |= {"config": self.config(), "key_mapping": {r"^model\.language_model\.": "model."}}
             if self.is_mxfp4():
                 options["quantization_config"] = transformers.Mxfp4Config(dequantize=True)
+            verbosity = transformers.logging.get_verbosity()
+            if self.is_multimodal:  # or it lists each weight that is left out
+                transformers.logging.set_verbosity_error()
             model, loaded = transformers.AutoModelForCausalLM.from_pretrained(
                 self.name, output_loading_info=True, **options
             )
+            transformers.logging.set_verbosity(verbosity)
         if missing := sorted(loaded["missing_keys"]):  # transformers fills them with random numbers
             raise InputError(
                 f"The model {self.name} lacks {len(missing)} of its weights, such as {missing[0]}. Fetch it again, or "
@@ -70,7 +84,7 @@ class ModelSource:
 
     def context_tokens(self, wanted: int) -> int:
         """`wanted`, or the model's own context if that is shorter."""
-        return min(wanted, getattr(self.config().get_text_config(), "max_position_embeddings", wanted))
+        return min(wanted, getattr(self.config(), "max_position_embeddings", wanted))
 
     @contextmanager
     def _loading(self) -> Iterator[Any]:

@@ -9,7 +9,7 @@ from hopperline.recipe import Recipe
 
 _MAIN_PACKAGES = ("torch", "transformers", "trl", "peft")
 
-MINOR_PACKAGES = ("accelerate", "datasets", "sacrebleu", "scipy", "jinja2", "matplotlib", "openai")
+MINOR_PACKAGES = ("accelerate", "datasets", "matplotlib")
 
 
 def packages_for(recipe: Recipe, stages: Collection[str]) -> dict[str, str]:

@@ -12,6 +12,8 @@ from typing import Any
 from hopperline import __version__
 from hopperline.console import log
 from hopperline.domains.interface import Domain
+from hopperline.domains.teacher.asking import describe_cost
+from hopperline.endpoints import read_key
 from hopperline.errors import InputError, Terminated
 from hopperline.launchers.interface import Launcher
 from hopperline.launchers.on_ray import choose_launcher
@@ -60,6 +62,9 @@ class Pipeline:
         # What a later stage lacks is found now, and not after hours of training.
         require_packages(self.recipe, [stage.name for stage in stages])
         tools = self.domain.check_tools() if any(stage.scores for stage in stages) else {}
+        if self.recipe.teacher.url and any("teacher" in stage.keys for stage in stages):
+            read_key(self.recipe.teacher.key_variable, "the teacher")
+            log.info("%s", describe_cost(self.recipe))
         if self.reuse and not any((self.reuse / folder / RECEIPT).is_file() for folder in BY_FOLDER):
             raise InputError(f"--from {self.reuse} has no finished stage. It must be an earlier run's --workdir.")
         try:

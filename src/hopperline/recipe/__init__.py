@@ -11,6 +11,7 @@ from hopperline.recipe.corpus import Collect, DataPrep
 from hopperline.recipe.evaluation import Eval
 from hopperline.recipe.table import OPERATIONAL, Amount, Count, Name, Positive, Rate, Table, flatten
 from hopperline.recipe.tasks import Benchmarks, Environment, Mining, RlPrompts, SandboxSettings
+from hopperline.recipe.teacher import TeacherSettings
 from hopperline.recipe.training import Alarms, Cpt, Grpo
 
 CPU_INFO = Path("/proc/cpuinfo")
@@ -56,6 +57,7 @@ class Recipe(Table):
     collect: Collect = Collect()
     data: DataPrep = DataPrep()
     mining: Mining = Mining()
+    teacher: TeacherSettings = TeacherSettings()
     benchmarks: Benchmarks = Benchmarks()
     cpt: Cpt = Cpt()
     rl_prompts: RlPrompts = RlPrompts()

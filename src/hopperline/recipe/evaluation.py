@@ -32,14 +32,18 @@ class OtherModel(Table):
         where = f"eval.models, {self.name}:"
         if not self.url and (self.chat or self.key_variable):
             raise ValueError(f"{where} chat and key_variable are for an endpoint. Add its url")
-        if self.url and not _is_plain_url(self.url):
-            raise ValueError(
-                f"{where} url must be like https://host/v1, with no password or query. A key goes in the environment "
-                "variable that key_variable names"
-            )
-        if self.key_variable and not re.fullmatch(r"[A-Z_][A-Z0-9_]*", self.key_variable):
-            raise ValueError(f"{where} key_variable is the name of an environment variable, in capitals, not the key")
+        check_endpoint(f"{where} ", self.url, self.key_variable)
         return self
+
+
+def check_endpoint(where: str, url: str, key_variable: str) -> None:
+    if url and not _is_plain_url(url):
+        raise ValueError(
+            f"{where}url must be like https://host/v1, with no password or query. A key goes in the environment "
+            "variable that key_variable names"
+        )
+    if key_variable and not re.fullmatch(r"[A-Z_][A-Z0-9_]*", key_variable):
+        raise ValueError(f"{where}key_variable is the name of an environment variable, in capitals, not the key")
 
 
 def _is_plain_url(url: str) -> bool:

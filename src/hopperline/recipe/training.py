@@ -81,6 +81,7 @@ class Sft(Table):
     learning_rate: Rate = 2e-5
     replay: _Replayed = 0.0
     siblings: Positive = 1
+    own_answers: Count = 0
 
     def steps_for(self, tasks: int) -> int:
         if not self.max_epochs:
@@ -112,9 +113,7 @@ class Grpo(Training):
     @property
     def sft_training(self) -> Training:
         """SFT (`grpo.warm`) has its own steps, batch and rate. Its workers, sharding and LoRA are GRPO's."""
-        own = self.warm.model_dump(exclude={"steps", "max_epochs", "replay", "siblings"}) | {
-            "max_steps": self.warm.steps
-        }
+        own = self.warm.model_dump(include=set(Training.model_fields)) | {"max_steps": self.warm.steps}
         return Training.model_validate(self.model_dump(include=set(Training.model_fields)) | own)
 
     @property

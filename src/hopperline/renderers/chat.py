@@ -66,11 +66,15 @@ class Renderer(TextRenderer):
     def reply(self, text: str) -> list[int]:
         """The body of the assistant's turn. Any reasoning in `text` is in `<think>` tags."""
         reasoning, answer = split_reasoning(text)
+        if not reasoning:
+            return self.no_reasoning() + self.encode(text)
+        if self._opens_with(END_THINK):
+            return self.encode(answer.lstrip())
         if self._opens_with(THINK):
-            if not reasoning:
-                return self.no_reasoning() + self.encode(answer)
             return self._as_template(f"{reasoning}\n", f"\n\n{answer.lstrip()}")
-        return self.encode(answer.lstrip() if reasoning and self._opens_with(END_THINK) else text)
+        if THINK in self.vocabulary:
+            return self._with_special_tokens(THINK) + self._as_template(f"\n{reasoning}\n", f"\n\n{answer.lstrip()}")
+        return self.encode(text)
 
     def no_reasoning(self) -> list[int]:
         """The tokens with which a reply that has no reasoning begins."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from hopperline.domains.answers import END_THINK, THINK, split_reasoning
+from hopperline.domains.answers import split_reasoning, with_reasoning
 from hopperline.renderers.chat import Renderer
 from hopperline.renderers.text import Prompt
 
@@ -27,7 +27,7 @@ class HarmonyRenderer(Renderer):
                 header, body = [], None
             else:
                 (header if body is None else body).append(token)
-        return f"{THINK}{texts[False]}{END_THINK}{texts[True]}" if texts[False] else texts[True]
+        return with_reasoning(texts[False], texts[True])
 
     def reply(self, text: str) -> list[int]:
         channel, message, end, start = (self.vocabulary[name] for name in self.needs)

@@ -94,6 +94,8 @@ def _main_score(result: Result) -> float:
 def _answer(result: Result) -> ShownAnswer:
     score = number(_main_score(result)) if result.passed is None else "passes" if result.passed else "fails"
     reason = result.reason or ""
+    if result.cut_off:
+        reason = f"It was cut off at the limit on its length.\n{reason}"
     if result.samples:
         reason += f"\n{sum(sample.passed for sample in result.samples)} of {len(result.samples)} samples pass"
     text = _clip(result.completion or "", _ANSWER_CHARACTERS)

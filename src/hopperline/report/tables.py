@@ -51,7 +51,10 @@ class SummaryView:
         if self.summary.get("selection"):
             lines.append(f"The model to use is {self.best}, which did best on the training side's validation tasks.")
         rows = (row for row in self.comparisons(self.summary["headline"]) if row["before"] == SCRIPTED)
-        return lines + [f"{verdicts.sentence(row)} {verdicts.evidence(row)}" for row in rows]
+        lines += (f"{verdicts.sentence(row)} {verdicts.evidence(row)}" for row in rows)
+        if cut := ", ".join(f"{count} of {name}'s" for name, count in self.summary.get("cut_off", {}).items() if count):
+            lines.append(f"Some answers were cut off at eval.max_new_tokens: {cut}.")
+        return lines
 
     def leading(self) -> list[str]:
         """The sets whose verdicts come first: the pools, and the suites judged by running that no named pool holds."""

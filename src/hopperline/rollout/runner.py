@@ -31,6 +31,7 @@ class _Rollout:
         self.ids = list(self.opening.ids)
         self.mask, self.logprobs = [0] * len(self.ids), [0.0] * len(self.ids)
         self.replies: list[str] = []
+        self.cut_off = False
         self.pending: list[int] = []
         """The environment's last tokens. They join `ids` only if the model replies to them."""
 
@@ -94,7 +95,8 @@ class RolloutRunner:
                 with self.stopwatch.timing("generation"):
                     samples = self.sample(list(requests.values())) if requests else []
                 for (number, request), sample in zip(requests.items(), samples, strict=True):
-                    rollouts[number].add(_up_to_finish(request, sample), self.renderer)
+                    rollouts[number].add(sample := _up_to_finish(request, sample), self.renderer)
+                    rollouts[number].cut_off |= len(sample.ids) > 0 and not request.finished(sample.ids)
                     replies[number] = rollouts[number].replies[-1]
                 turns = dict(zip(replies, self._ask(partial(envs.answer, replies)), strict=True))
 
@@ -123,7 +125,9 @@ class RolloutRunner:
         prompt = tuple(os.path.commonprefix([each.opening.ids for each, _ in ended]))  # noqa: RUF071 (of any sequences)
         start, join = len(prompt), join_replies if self.domain.has_episodes else "".join
         trajectories = [
-            Trajectory(each.ids[start:], each.mask[start:], each.logprobs[start:], join(each.replies), score)
+            Trajectory(
+                each.ids[start:], each.mask[start:], each.logprobs[start:], join(each.replies), score, each.cut_off
+            )
             for each, score in ended
         ]
         return TrajectoryGroup(ended[0][0].task.id, prompt, trajectories, weights_version)
@@ -135,7 +139,7 @@ def tokenize_reference(task: Task, renderer: Renderer, tasks: TaskSet[Any]) -> t
     A reference with no reasoning must not teach a model to stop reasoning. So it is shown with the template's reasoning
     turned off, and where that cannot be done, the tokens that pass over the reasoning are left out of the loss.
     """
-    shown, unscored = tasks.demonstration(task), 0
+    shown, unscored = getattr(task, "shown", None) or tasks.demonstration(task), 0
     if renderer.thinking and END_THINK not in shown:
         renderer, unscored = renderer.direct, len(renderer.direct.no_reasoning())
 

@@ -18,6 +18,8 @@ class Trajectory:
     logprobs: list[float]
     text: str
     score: Score
+    cut_off: bool = False
+    """Whether a reply reached the limit on its length."""
 
 
 @dataclass(frozen=True)

@@ -93,4 +93,6 @@ def _benchmark_digests(context: Context) -> dict[str, Any]:
     return {f"benchmarks.{kind}": sha256(file) for kind, file in files.items() if file}
 
 
-STAGE = Stage(BENCHMARKS, run, keys=("domain", "seed", "benchmarks", "mining"), outside=_benchmark_digests, scores=True)
+STAGE = Stage(
+    BENCHMARKS, run, keys=("domain", "seed", "benchmarks", "mining", "teacher"), outside=_benchmark_digests, scores=True
+)

@@ -1,16 +1,15 @@
 """Stage 07: every model on every suite, between the `empty` and `reference` baselines."""
 
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any
 
 from hopperline.console import log
 from hopperline.domains.registry import load_domain
 from hopperline.domains.selection import pools_of
-from hopperline.errors import HopperlineError
-from hopperline.inference.vllm_server import ServerSampler, server_spec
+from hopperline.inference.endpoint import Endpoint
 from hopperline.launchers.interface import run_with_restarts
+from hopperline.launchers.sampling import run_with_model
 from hopperline.models.files import base_digest, folder_digest
 from hopperline.models.loading import ModelSource
 from hopperline.recipe import Recipe
@@ -81,25 +80,9 @@ def _link_best(context: Context, best: str) -> None:
 
 
 def _run_job(context: Context, job: "EvalJob") -> list[Result]:
-    recipe, model = context.recipe, job.model
-    if not isinstance(model, ModelSource):
-        return job.run()
-    if recipe.eval.sampler == "transformers":
-        return context.launcher.run(job.run, 1)
-    with suppress(_Unanswered):
-        return context.launcher.start(partial(job.run, _no_server))()
-    with context.launcher.serve(server_spec(recipe, model, job.eval_set.context_tokens, training=False)) as server:
-        open_sampler = partial(ServerSampler, server.url, recipe.cluster.stall_minutes * 60)
-        open_sampler().wait_until_ready(recipe.cluster.wait_minutes * 60, server.check)
-        return context.launcher.start(partial(job.run, open_sampler))()
-
-
-class _Unanswered(HopperlineError):
-    """Some answer is not in the cache, so the model must be served."""
-
-
-def _no_server() -> NoReturn:
-    raise _Unanswered
+    if not isinstance(job.model, ModelSource):
+        return job.run(partial(Endpoint, job.model))
+    return run_with_model(context.launcher, context.recipe, job.model, job.eval_set.context_tokens, job.run)
 
 
 def _model_digests(context: Context) -> dict[str, Any]:

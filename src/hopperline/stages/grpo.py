@@ -1,20 +1,23 @@
 """Stage 06: from the model `cpt`, optional SFT and then GRPO, on the training tasks."""
 
+from collections.abc import Iterator
 from contextlib import nullcontext
 from functools import partial
 from typing import TYPE_CHECKING
 
 from hopperline.console import log
+from hopperline.domains.teacher.demonstrations import choose_tasks, with_demonstrations
 from hopperline.errors import InputError, Terminated
 from hopperline.inference.vllm_server import server_spec
 from hopperline.launchers.interface import run_with_restarts, save_on_sigterm
+from hopperline.launchers.sampling import run_with_model
 from hopperline.models.loading import ModelSource
-from hopperline.records import FOR_VALIDATION, Rejected, Task
+from hopperline.records import FOR_VALIDATION, Demonstration, Rejected, Task
 from hopperline.stages import Context, Counts, Stage
 from hopperline.train.validation_slice import ValidationSplit, split_off_validation
-from hopperline.workdir.files import write_rows
-from hopperline.workdir.layout import GRPO, PROMPTS, RL_PROMPTS, SET_ASIDE
-from hopperline.workdir.receipts import STOP
+from hopperline.workdir.files import read_rows, write_rows
+from hopperline.workdir.layout import DEMONSTRATIONS, GRPO, PROMPTS, RL_PROMPTS, SET_ASIDE
+from hopperline.workdir.receipts import CHECKPOINTS, STOP
 
 if TYPE_CHECKING:
     from hopperline.train.job import Job
@@ -82,12 +85,31 @@ def _run_sft(context: Context, tasks: list[Task]) -> None:
                 f"{job.model_path} is missing, and GRPO's checkpoints start from it. Restore it, or delete "
                 f"{context.out} to start the stage again."
             )
+        tasks = list(with_demonstrations(tasks, _demonstrations(context, job, tasks)))
         attempt = partial(context.launcher.run, partial(sft.train, job, tasks), recipe.grpo.workers)
         run_with_restarts(attempt, recipe.cluster.max_restarts, context.out)
     if not grpo.has_begun(job):
         job.checkpoints.clear()
     if (context.out / STOP).exists():  # the request to stop came during the last step
         raise Terminated
+
+
+def _demonstrations(context: Context, job: "Job", tasks: list[Task]) -> Iterator[Demonstration]:
+    """The teacher's, or else the model's own."""
+    from hopperline.rollout.own_answers import OwnAnswers
+
+    recipe, taught, own = context.recipe, context.workdir / RL_PROMPTS / DEMONSTRATIONS, context.out / DEMONSTRATIONS
+    if taught.exists():
+        return read_rows(taught, Demonstration)
+    if context.domain.has_episodes or not (chosen := choose_tasks(tasks, recipe.grpo.warm.own_answers, recipe.seed)):
+        return iter(())
+    if not own.exists():
+        work = OwnAnswers(recipe, job.start, chosen, job.context_tokens, context.out / CHECKPOINTS / "own_answers")
+        attempt = partial(run_with_model, context.launcher, recipe, job.start, job.context_tokens, work)
+        kept, counts = run_with_restarts(attempt, recipe.cluster.max_restarts, context.out)
+        log.info("warm: %d of the model's own answers pass (%s)", len(kept), counts)
+        write_rows(own, kept)
+    return read_rows(own, Demonstration)
 
 
 def _run_grpo(context: Context, split: ValidationSplit, start: str) -> Counts:

@@ -3,15 +3,18 @@
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing
+from functools import partial
 
 from hopperline.domains.decontamination import find_benchmark_leaks, find_contaminated, find_repeats
 from hopperline.domains.interface import Split
 from hopperline.domains.selection import TaskPool
+from hopperline.domains.teacher.asking import teacher_of
+from hopperline.domains.teacher.demonstrations import choose_tasks, collect
 from hopperline.errors import HopperlineError, InputError
 from hopperline.records import Task
 from hopperline.stages import Context, Counts, Stage
 from hopperline.workdir.files import write_rows
-from hopperline.workdir.layout import PROMPTS, RL_PROMPTS, read_documents
+from hopperline.workdir.layout import DEMONSTRATIONS, PROMPTS, RL_PROMPTS, read_documents
 
 
 def run(context: Context) -> Counts:
@@ -34,12 +37,23 @@ def run(context: Context) -> Counts:
     write_rows(context.out / "dropped.jsonl", pool.rejected)
     write_rows(context.out / "dropped_paragraphs.jsonl", split.unused)
     assert_no_leak(context)
+    if context.recipe.teacher.url and not domain.has_episodes:
+        split.counts.setdefault("teacher", {})["answers"] = _ask_teacher(context, tasks)
     return {
         "prompts": len(tasks),
         "kinds": Counter(task.kind for task in tasks),
         "dropped": Counter(row.reason for row in pool.rejected),
         **split.counts,
     }
+
+
+def _ask_teacher(context: Context, tasks: list[Task]) -> dict[str, int]:
+    """Only now, so that it is shown no task that decontamination has dropped."""
+    recipe, teacher = context.recipe, teacher_of(context.recipe, "SFT on its answers")
+    chosen = choose_tasks(tasks, recipe.teacher.answers, recipe.seed)
+    kept, counts = collect(context.domain, chosen, partial(teacher.map, "answers", teacher.ask))
+    write_rows(context.out / DEMONSTRATIONS, kept)
+    return counts
 
 
 def assert_no_leak(context: Context) -> None:
@@ -59,4 +73,4 @@ def assert_no_leak(context: Context) -> None:
         )
 
 
-STAGE = Stage(RL_PROMPTS, run, keys=("domain", "seed", "rl_prompts", "mining"), scores=True)
+STAGE = Stage(RL_PROMPTS, run, keys=("domain", "seed", "rl_prompts", "mining", "teacher"), scores=True)

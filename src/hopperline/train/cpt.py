@@ -7,12 +7,13 @@ from typing import Any
 from transformers import TrainingArguments
 
 from hopperline.console import log
+from hopperline.models.attention import recurrent_layers
 from hopperline.train.alarms import not_finite
 from hopperline.train.block_trainer import BlockTrainer
 from hopperline.train.fit import fit, training_process
 from hopperline.train.job import Job
 from hopperline.train.metrics import Metrics
-from hopperline.train.packing import pack, shuffle_blocks
+from hopperline.train.packing import Packed, pack, shuffle_blocks
 from hopperline.train.supervisor import Supervisor
 from hopperline.workdir.files import read_growing
 from hopperline.workdir.layout import read_documents
@@ -33,11 +34,16 @@ def cpt_arguments(job: Job, steps: int) -> dict[str, Any]:
 def train(job: Job, workdir: Path) -> dict[str, Any]:
     """Runs on every worker."""
     wanted, seed, renderer = job.recipe.cpt, job.recipe.seed, job.renderer()
-    packed = pack(read_documents(workdir, "train"), renderer, wanted.block_tokens, wanted.fim_share, seed)
+    apart = bool(recurrent_layers(job.start.config()))
+
+    def packed_side(side: str, block_tokens: int, fim_share: float) -> Packed:
+        return pack(read_documents(workdir, side), renderer, block_tokens, fim_share, seed, apart)
+
+    packed = packed_side("train", wanted.block_tokens, wanted.fim_share)
     job = replace(job, settings=(settings := wanted.scaled_to(packed.tokens)))
     if settings.block_tokens < wanted.block_tokens:
-        packed = pack(read_documents(workdir, "train"), renderer, settings.block_tokens, settings.fim_share, seed)
-    held_out = pack(read_documents(workdir, "val"), renderer, settings.block_tokens, 0, seed).blocks
+        packed = packed_side("train", settings.block_tokens, settings.fim_share)
+    held_out = packed_side("val", settings.block_tokens, 0).blocks
     steps = settings.steps(len(packed.blocks), settings.batch_size)
     log.info(
         "cpt: %d tokens in %d blocks, %d documents as fill-in-the-middle; %d steps of %d blocks of %d",

@@ -88,12 +88,13 @@ def save_model(job: Job, trainer: Any, path: Path) -> None:
 
     def write(folder: Path) -> None:
         plain = plain_model(trainer.model)
-        # Other models' weights must go back to their published layout. MXFP4's way back would lose every expert.
-        as_published = not job.start.is_mxfp4()
+        # Weights go back to their published layout. But MXFP4's way back would lose every expert, and the text part of
+        # a multimodal model would get names that vLLM passes over in silence.
+        as_published = not job.start.is_mxfp4() and not job.start.is_multimodal
         plain.save_pretrained(folder, state_dict=dict(weights), max_shard_size="5GB", save_original_format=as_published)
         # Training changes the configuration's cache, padding and dtype. The start's is the one to hand on.
         config = job.start.config()
-        config.dtype = dtype
+        config.dtype, config.architectures = dtype, plain.config.architectures
         vars(config).pop("quantization_config", None)  # the weights are plain now
         config.save_pretrained(folder)
         job.start.tokenizer().save_pretrained(folder)

@@ -15,6 +15,7 @@ _SHOWN = {
     "pass_rate": ".3f",
     "kl": ".4f",
     "length": ".0f",
+    "cut_off": ".2f",
     "zero_variance": ".2f",
     "logprob_gap": ".1e",
     "weights_changed": ".3f",
@@ -66,6 +67,7 @@ def summarise(batch: Batch) -> Metrics:
         "zero_variance": fmean(group.zero_variance for group in groups),
         "collapsed": max(idle, alike) if len({group.task_id for group in groups}) > 1 else idle,
         "length": fmean(sum(each.loss_mask) for each in trajectories),
+        "cut_off": fmean(each.cut_off for each in trajectories),
         "tasks": [group.task_id for group in groups],
         "groups_trained": len(batch.kept),
     }

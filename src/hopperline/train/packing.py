@@ -48,7 +48,15 @@ class Packed:
     fim_documents: int
 
 
-def pack(documents: Iterable[Document], renderer: Renderer, block_tokens: int, fim_share: float, seed: int) -> Packed:
+def pack(
+    documents: Iterable[Document],
+    renderer: Renderer,
+    block_tokens: int,
+    fim_share: float,
+    seed: int,
+    apart: bool = False,
+) -> Packed:
+    """With `apart`, a block has only one piece of one document."""
     ids, ends = array("i"), array("q", [0])  # a list would take 36 bytes a token, on every worker
     fim_documents = 0
     for document in documents:
@@ -60,6 +68,11 @@ def pack(documents: Iterable[Document], renderer: Renderer, block_tokens: int, f
                 ends.append(len(ids))
     datasets.disable_progress_bars()
     pieces = pa.LargeListArray.from_arrays(np.asarray(ends), np.asarray(ids))
+    if apart:
+        lengths = np.diff(ends)[:, None].tolist()
+        return Packed(
+            datasets.Dataset(pa.table({"input_ids": pieces, "seq_lengths": lengths})), len(ids), fim_documents
+        )
     blocks = pack_dataset(datasets.Dataset(pa.table({"input_ids": pieces})), block_tokens, strategy="bfd")
     return Packed(blocks, len(ids), fim_documents)
 

@@ -34,7 +34,7 @@ def draw_examples(
             known[task.id] = SftExample(*tokenize_reference(task, renderer, domain.task_set(task)))
         return len(known[task.id].ids) <= context
 
-    shown = [task for task in tasks if task.reference is not None]
+    shown = [task for task in tasks if task.reference is not None or hasattr(task, "shown")]
     if not any(map(fits, shown)):
         raise InputError(
             f"SFT has nothing to show: none of the {len(tasks)} training tasks has a reference that fits in "
@@ -46,9 +46,11 @@ def draw_examples(
 
 
 def _interleave_origins(tasks: Sequence[Task], seed: int, epoch: int, siblings: int) -> list[Task]:
-    """A turn is `siblings` tasks of one kind and origin."""
+    """A turn is `siblings` tasks of one kind and origin. Those with a model's answer to show come first."""
     by_origin = defaultdict(list)
-    for task in sorted(tasks, key=lambda task: seeded_uniform(seed, "warm", epoch, task.id)):
+    for task in sorted(
+        tasks, key=lambda task: (not hasattr(task, "shown"), seeded_uniform(seed, "warm", epoch, task.id))
+    ):
         by_origin[task.kind, *task.origin.key].append(task)
     turns = {
         (first, seeded_uniform(seed, "warm turn", epoch, own[first].id)): own[first : first + siblings]

@@ -14,9 +14,10 @@ RL_PROMPTS = "05-rl-prompts"
 GRPO = "06-grpo"
 EVAL = "07-eval"
 CACHE = ".cache"
-"""Holds what only saves time, and is no stage's output. It may be deleted between runs."""
+"""Holds what only saves time, or a teacher's tokens, and is no stage's output. It may be deleted between runs."""
 
 PROMPTS, SUMMARY, RESULTS, REPORT = "prompts.jsonl", "summary.json", "results.jsonl", "report.html"
+DEMONSTRATIONS = "demonstrations.jsonl"
 SET_ASIDE = "set_aside.jsonl"
 METRICS, SFT_METRICS = "metrics.jsonl", "warm_metrics.jsonl"
 
@@ -26,7 +27,7 @@ READS: Mapping[str, Mapping[str, tuple[str, ...]]] = {
     BENCHMARKS: {DATA_PREP: ("train", "val", "includes")},
     CPT: {DATA_PREP: ("train", "val")},
     RL_PROMPTS: {DATA_PREP: ("train", "val", "includes"), BENCHMARKS: ("",)},
-    GRPO: {CPT: ("model/",), RL_PROMPTS: (PROMPTS,)},
+    GRPO: {CPT: ("model/",), RL_PROMPTS: (PROMPTS, DEMONSTRATIONS)},
     EVAL: {BENCHMARKS: ("",), CPT: ("model/", "base/"), GRPO: ("model/", "warm/")},
 }
 """For each stage in order: the earlier stages, and how the names of the files that it reads from them start."""

@@ -15,6 +15,8 @@ KINDS = (
     "predict:Predict",
     "infill:Infill",
     "edit:Edit",
+    "taught:Write",
+    "taught:Explain",
     "exercise:Exercises",
     "program:Programs",
     "coboleval:CobolEval",

@@ -10,8 +10,9 @@ from hopperline.domains.cobol.mining.trace import Example
 from hopperline.domains.cobol.syntax.statements import VERBS
 from hopperline.domains.cobol.syntax.tokens import texts, tokenise
 from hopperline.domains.cobol.tasks.mined import MinedParagraphTaskSet
+from hopperline.domains.cobol.tasks.taught import proposed_tasks
 from hopperline.domains.cobol.tasks.tickets import Tickets
-from hopperline.domains.interface import TaskSet
+from hopperline.domains.interface import Split, TaskSet
 from hopperline.records import Task
 
 
@@ -21,6 +22,10 @@ class Repair(MinedParagraphTaskSet):
 
     def for_task(self, task: Task) -> TaskSet[Any]:
         return Tickets(self.domain) if hasattr(task, "suite") else self
+
+    def build(self, split: Split) -> Iterator[Any]:
+        yield from super().build(split)
+        yield from proposed_tasks(self.domain, split, self.kind)
 
     def from_paragraph(self, builder: MinedTaskBuilder) -> Iterator[Any]:
         is_ticket = self.recipe.mining.requests

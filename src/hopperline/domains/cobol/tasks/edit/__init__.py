@@ -8,6 +8,8 @@ from pathlib import Path
 from hopperline.domains.cobol.tasks.edit.changes import Changes
 from hopperline.domains.cobol.tasks.requests import RequestBuilder, RequestTask, RequestTaskSet
 from hopperline.domains.cobol.tasks.requests.prose import Prose, Unsayable, as_sentences
+from hopperline.domains.cobol.tasks.taught import proposed_tasks
+from hopperline.domains.interface import Split
 
 _WORDINGS = tomllib.loads(Path(__file__).with_name("wordings.toml").read_text())
 _DRAWS = 3  # each gives a change other old values, and other words
@@ -17,6 +19,10 @@ class Edit(RequestTaskSet[RequestTask]):
     kind = "edit"
     row = RequestTask
     default_with_requests = True
+
+    def build(self, split: Split) -> Iterator[RequestTask]:
+        yield from super().build(split)
+        yield from proposed_tasks(self.domain, split, self.kind)
 
     def from_listing(self, requests: RequestBuilder) -> Iterator[RequestTask]:
         tried = requests.tried(_asked(requests), lambda each: each[1], self.domain.sandbox)

@@ -1,0 +1,1 @@
+"""A stronger model that describes code, proposes tickets and answers tasks. Nothing of it is used unless tests pass."""
