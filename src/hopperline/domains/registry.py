@@ -65,7 +65,7 @@ def with_domain(recipe: Recipe) -> tuple[Recipe, Domain]:
     for suite in recipe.benchmarks.suites:
         if suite not in (known := domain.suites):
             raise unknown("suite", suite, known)
-    for kind in recipe.rl_prompts.kinds:
+    for kind in (*recipe.rl_prompts.kinds, *(recipe.grpo.warm.mix if recipe.domain == "cobol" else ())):
         if kind not in (trainable := [each.kind for each in domain.task_sets.values() if not each.is_public]):
             raise unknown("kind of training task", kind, trainable)
     return recipe.model_copy(update={"rewards": domain.weights}), domain

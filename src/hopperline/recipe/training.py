@@ -81,6 +81,7 @@ class Sft(Table):
     learning_rate: Rate = 2e-5
     replay: _Replayed = 0.0
     siblings: Positive = 1
+    mix: dict[str, Rate] = {}
     own_answers: Count = 0
 
     def steps_for(self, tasks: int) -> int:

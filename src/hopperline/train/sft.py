@@ -1,7 +1,7 @@
 """Supervised fine-tuning (SFT) on the training tasks' references. Its keys are `grpo.warm`, and its model `warm`."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import count, islice
 from statistics import fmean
@@ -40,12 +40,13 @@ def draw_examples(
             f"SFT has nothing to show: none of the {len(tasks)} training tasks has a reference that fits in "
             f"{context} tokens with its prompt. Raise grpo.max_new_tokens, or set grpo.warm.steps to 0."
         )
-    siblings = domain.recipe.grpo.warm.siblings
-    order = (task for epoch in count() for task in _interleave_origins(shown, seed, epoch, siblings) if fits(task))
+    settings = domain.recipe.grpo.warm
+    epochs = (_mix_kinds(_interleave_origins(shown, seed, each, settings.siblings), settings.mix) for each in count())
+    order = (task for epoch in epochs for turn in epoch for task in turn if fits(task))
     return [known[task.id] for task in islice(order, wanted)]
 
 
-def _interleave_origins(tasks: Sequence[Task], seed: int, epoch: int, siblings: int) -> list[Task]:
+def _interleave_origins(tasks: Sequence[Task], seed: int, epoch: int, siblings: int) -> list[list[Task]]:
     """A turn is `siblings` tasks of one kind and origin. Those with a model's answer to show come first."""
     by_origin = defaultdict(list)
     for task in sorted(
@@ -57,7 +58,18 @@ def _interleave_origins(tasks: Sequence[Task], seed: int, epoch: int, siblings: 
         for own in by_origin.values()
         for first in range(0, len(own), siblings)
     }
-    return [task for place in sorted(turns) for task in turns[place]]
+    return [turns[place] for place in sorted(turns)]
+
+
+def _mix_kinds(turns: list[list[Task]], weights: Mapping[str, float]) -> list[list[Task]]:
+    """Until it runs out, each kind has a share of the examples that follows its weight, which is 1 unless given."""
+    if not weights:
+        return turns
+    shown, places = Counter[str](), []
+    for turn in turns:
+        shown[kind := turn[0].kind] += len(turn)
+        places.append(shown[kind] / weights.get(kind, 1))
+    return [turns[number] for number in sorted(range(len(turns)), key=places.__getitem__)]
 
 
 def _with_replay(job: Job, examples: Sequence[SftExample], share: float) -> list[SftExample]:

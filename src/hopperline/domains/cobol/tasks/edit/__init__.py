@@ -27,7 +27,8 @@ class Edit(RequestTaskSet[RequestTask]):
     def from_listing(self, requests: RequestBuilder) -> Iterator[RequestTask]:
         tried = requests.tried(_asked(requests), lambda each: each[1], self.domain.sandbox)
         for (type, faulty, request), failures in tried:
-            yield RequestTask(**requests.row(requests.conversation(faulty, request), faulty, type, failures))
+            prompt = requests.conversation(faulty, request, with_declarations=False)  # it names all that it needs
+            yield RequestTask(**requests.row(prompt, faulty, type, failures))
 
 
 def _asked(requests: RequestBuilder) -> Iterator[tuple[str, str, str]]:

@@ -73,8 +73,9 @@ class RequestBuilder:
         lines = self.builder.declarations([*self.listing.excerpt.tokens, *tokenise(faulty)], in_free_format=True)
         return f"{lines}{self.builder.mined.paragraph.name}.\n"
 
-    def conversation(self, faulty: str, request: str) -> list[dict[str, str]]:
-        content = f"```cobol\n{self.heading(faulty)}{faulty}```\n{request}\nShow the changed code."
+    def conversation(self, faulty: str, request: str, with_declarations: bool = True) -> list[dict[str, str]]:
+        heading = self.heading(faulty) if with_declarations else f"{self.builder.mined.paragraph.name}.\n"
+        content = f"```cobol\n{heading}{faulty}```\n{request}\nShow the changed code."
         return [{"role": "user", "content": content}]
 
     def tried(self, items: Iterable[T], body: Callable[[T], str], sandbox: Sandbox) -> Iterator[tuple[T, Failures]]:
