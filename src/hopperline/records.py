@@ -140,6 +140,21 @@ class Rejected(Row):
     detail: str = ""
 
 
+class Surveyed(Row):
+    """How much of one document can be tested."""
+
+    source: str
+    path: str
+    lines: int
+    held_out: bool
+    testable: int | None
+    """How many of its parts. None if it was not mined."""
+    untestable: dict[str, int] = Field(default_factory=dict)
+    """How many of its parts, for each reason."""
+    missing: dict[str, int] = Field(default_factory=dict)
+    """For each file that it includes and no source has, how many parts need that."""
+
+
 class Completion(Row):
     id: str
     completion: str

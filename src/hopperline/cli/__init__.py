@@ -18,7 +18,16 @@ from rich.table import Table
 
 from hopperline import __version__
 from hopperline.cli import domains, kubernetes
-from hopperline.cli.options import DEFAULT_RECIPE, LogFileOption, RecipeOption, SetOption, SourceOption
+from hopperline.cli.options import (
+    DEFAULT_RECIPE,
+    LogFileOption,
+    PreviousOption,
+    RecipeOption,
+    SetOption,
+    SourceOption,
+    WorkdirOption,
+    work_folder,
+)
 from hopperline.commands.doctor import examine_machine, print_findings
 from hopperline.commands.export import export_model
 from hopperline.commands.plan import make_plan
@@ -35,6 +44,7 @@ from hopperline.recipe.loading import load_recipe, shipped_recipes
 from hopperline.report.tables import SummaryView
 from hopperline.stages import benchmarks, evaluation
 from hopperline.workdir.layout import REPORT, SUMMARY
+from hopperline.workdir.previous import follow, read_previous
 from hopperline.workdir.receipts import release_of
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -57,9 +67,7 @@ def _root(
 
 @app.command()
 def run(
-    workdir: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="The folder that the stages write in. Default: runs/<recipe>.")
-    ] = None,
+    workdir: WorkdirOption = None,
     stages: Annotated[
         list[str] | None,
         typer.Argument(metavar="[STAGE]...", help="collect, data-prep, benchmarks, cpt, rl-prompts, grpo or eval."),
@@ -70,6 +78,7 @@ def run(
     reuse: Annotated[
         Path | None, typer.Option("--from", metavar="DIR", help="Reuse that work folder's finished stages.")
     ] = None,
+    previous: PreviousOption = None,
     force: Annotated[bool, typer.Option("--force", help="Allow trained weights to be replaced.")] = False,
     resume_from: Annotated[
         int | None,
@@ -82,11 +91,10 @@ def run(
     """Run the named stages, or all seven. A finished stage is skipped while its inputs and settings stand."""
     copy_output_to(log_file)
     chosen = choose_stages(stages or [])
-    if workdir is None:
-        workdir = Path("runs", Path(recipe).stem if Path(recipe).expanduser().is_file() else recipe)
-        log.info("The work folder is %s. Choose another with --workdir.", workdir)
-    workdir, reuse = workdir.expanduser().absolute(), reuse and reuse.expanduser()
+    workdir, reuse = work_folder(workdir, recipe), reuse and reuse.expanduser()
     resolved, _ = resolve(recipe, overrides or [], source or [], release_of(workdir, reuse))
+    if earlier := previous or (reuse and (followed := read_previous(reuse)) and followed.folder):
+        follow(workdir, earlier.expanduser().absolute())
     resolved, domain = in_work_folder(resolved, workdir)
     with redirect_stdout(sys.stderr):  # libraries print, and only results belong on standard output
         Pipeline(resolved, domain, workdir, reuse, force, resume_from).run(chosen)

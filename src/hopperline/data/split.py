@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from hopperline.data.duplicates import Fingerprint, Resemblance
 from hopperline.recipe.corpus import DataPrep
@@ -17,6 +17,8 @@ class DocumentSummary:
     """All that is held in memory of a document."""
 
     id: str
+    name: str
+    """What its draw depends on. It stays the same when the file is edited or moved."""
     source: str
     path: str
     repository: str
@@ -36,6 +38,12 @@ class Assignment:
     held_out: set[int]
     dropped: dict[int, tuple[str, str]]
     """A reason and its detail."""
+
+
+def with_distinct_names(documents: Sequence[DocumentSummary]) -> list[DocumentSummary]:
+    """Where several of one source have one name, such as MAIN, their paths tell them apart."""
+    counts = Counter((each.source, each.name) for each in documents)
+    return [replace(it, name=f"{it.name} {it.path}") if counts[it.source, it.name] > 1 else it for it in documents]
 
 
 def split(documents: Sequence[DocumentSummary], settings: DataPrep, seed: int) -> Assignment:
@@ -73,7 +81,7 @@ def split(documents: Sequence[DocumentSummary], settings: DataPrep, seed: int) -
         left = {n: documents[n] for n in kept if n not in dropped and (n in held_out) == side}
         sizes = {number: (each.source, each.size) for number, each in left.items()}
         # The order is random, except that each source first keeps one document that yields tasks.
-        draws = sorted(left, key=lambda number: seeded_uniform(seed, "mix", documents[number].id))
+        draws = sorted(left, key=lambda number: seeded_uniform(seed, "mix", documents[number].name))
         firsts = {left[number].source: number for number in reversed(draws) if left[number].yields_tasks}
         exempt = {each.source for each in left.values() if each.own}
         ranked = {number: sizes[number] for number in (*firsts.values(), *draws)}
@@ -94,7 +102,7 @@ def _by_source(
         if len({family[number] for number in members if documents[number].yields_tasks} - shared) > 1:
             held_out |= _by_family(documents, members, family, shared, settings, seed)
         else:
-            draws = {number: seeded_uniform(seed, "split", documents[family[number]].id) for number in members}
+            draws = {number: seeded_uniform(seed, "split", documents[family[number]].name) for number in members}
             held_out |= {number for number, draw in draws.items() if draw < settings.val_fraction}
     return held_out
 
@@ -108,7 +116,7 @@ def _by_family(
     seed: int,
 ) -> set[int]:
     """A `shared` family has an include, which both sides refer to, so it is never held out."""
-    names = {number: documents[family[number]].id for number in numbers if family[number] not in shared}
+    names = {number: documents[family[number]].name for number in numbers if family[number] not in shared}
     return _draw_held_out(documents, names, seed, settings.val_fraction, settings.min_held_out)
 
 

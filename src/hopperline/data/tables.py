@@ -1,6 +1,5 @@
-"""Reads data sets in JSON Lines and Parquet, a row for each file, and tables of problems."""
+"""Reads data sets in JSON Lines and Parquet, a row for each file."""
 
-import csv
 import io
 import json
 import posixpath
@@ -10,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from hopperline.data.archives import open_expanded
-from hopperline.data.folders import TABLE_SUFFIXES, Member, SourceError
+from hopperline.data.folders import Member, SourceError
 from hopperline.workdir.files import read_lines
 
 # The plain names first, then those of The Stack and CommitPack.
@@ -26,9 +25,7 @@ def read_members(tables: Iterable[tuple[str, Path]], text_field: str, max_expans
     seen: set[str] = set()
     for name, file in tables:
         is_parquet = name.lower().endswith(".parquet")
-        for number, row in (
-            _parquet_rows(file, name, text_field) if is_parquet else _json_rows(file, name, max_expansion)
-        ):
+        for number, row in parquet_rows(file, name, text_field) if is_parquet else json_rows(file, name, max_expansion):
             field = text_field or next((field for field in _TEXT if field in row), "")
             text = row.get(field) or ""
             if field not in row or not isinstance(text, str | bytes):
@@ -45,48 +42,13 @@ def read_members(tables: Iterable[tuple[str, Path]], text_field: str, max_expans
             yield Member(path, len(raw), partial(io.BytesIO, raw), None, _first(row, _LICENSE), repository)
 
 
-def read_whole_rows(name: str, file: Path, max_expansion: int) -> Iterator[tuple[int, dict[str, Any]]]:
-    """Each row with all its fields, and its number. A line of any other text file is the field `line`."""
-    if name.lower().endswith(".parquet"):
-        yield from _parquet_rows(file, name, None)
-    elif name.lower().endswith(TABLE_SUFFIXES):
-        yield from _json_rows(file, name, max_expansion)
-    elif name.lower().endswith(".csv"):
-        yield from _csv_rows(file, name)
-    else:
-        with file.open("rb") as stream:
-            yield from ((number, {"line": _as_text(line, name)}) for number, line in read_lines(stream))
-
-
-def _as_text(raw: bytes, name: str) -> str:
-    try:
-        return raw.decode("utf-16" if raw.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig")
-    except UnicodeDecodeError:
-        raise SourceError(f"{name} is not text in UTF-8. Save it as UTF-8") from None
-
-
-def _csv_rows(file: Path, name: str) -> Iterator[tuple[int, dict[str, Any]]]:
-    """Where the decimal mark is a comma, spreadsheets part columns with semicolons."""
-    text = _as_text(file.read_bytes(), name).lstrip().rstrip("\x1a")
-    reader = csv.reader(io.StringIO(text, None), delimiter=max(",;\t", key=text.partition("\n")[0].count), strict=True)
-    try:
-        names = [cell.strip() for cell in next(reader, [])]
-        for cells in reader:
-            if any(cell.strip() for cell in cells[len(names) :]):
-                raise csv.Error("it has more cells than the first line has names")
-            if row := {field: cell.strip() for field, cell in zip(names, cells, strict=False) if cell.strip()}:
-                yield reader.line_num, row
-    except csv.Error as error:
-        raise SourceError(f"{name}, line {reader.line_num}: {error}") from None
-
-
 def _first(row: Mapping[str, Any], fields: tuple[str, ...]) -> str:
     value = next((row[field] for field in fields if row.get(field)), "")
     text = " AND ".join(map(str, value)) if isinstance(value, list) else str(value)
     return text.encode(errors="replace").decode()
 
 
-def _json_rows(file: Path, name: str, max_expansion: int) -> Iterator[tuple[int, dict[str, Any]]]:
+def json_rows(file: Path, name: str, max_expansion: int) -> Iterator[tuple[int, dict[str, Any]]]:
     with open_expanded(file, max_expansion) as stream:
         for number, line in read_lines(stream):
             try:
@@ -100,7 +62,7 @@ def _json_rows(file: Path, name: str, max_expansion: int) -> Iterator[tuple[int,
             yield number, row
 
 
-def _parquet_rows(file: Path, name: str, text_field: str | None) -> Iterator[tuple[int, dict[str, Any]]]:
+def parquet_rows(file: Path, name: str, text_field: str | None) -> Iterator[tuple[int, dict[str, Any]]]:
     """Only the columns that describe a file, unless `text_field` is None."""
     import pyarrow
     from pyarrow import parquet

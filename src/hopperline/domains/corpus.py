@@ -48,6 +48,10 @@ class Corpus(ABC):
     def role(self, document: Document) -> DocumentRole:
         return DocumentRole.TASKS
 
+    def name_of(self, document: Document) -> str:
+        """What it would still be called after an edit, or a move of its folder. The split follows this."""
+        return document.path
+
     def members(self, text: str) -> list[tuple[str, str]]:
         """If the file is a library of other files, the name and text of each."""
         return []

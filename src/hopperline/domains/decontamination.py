@@ -35,8 +35,8 @@ def find_benchmark_leaks(domain: Domain, workdir: Path, tasks: Iterable[Task]) -
 
 def find_repeats(domain: Domain, tasks: Iterable[Task]) -> set[str]:
     """One gap can serve several suites, and a grammar can repeat itself. To train on, each counts once."""
-    firsts: dict[bytes, str] = {}
-    return {task.id for task in tasks if firsts.setdefault(_question(domain, task), task.id) != task.id}
+    firsts: dict[str | bytes, str] = {}
+    return {task.id for task in tasks if firsts.setdefault(domain.task_set(task).identity(task), task.id) != task.id}
 
 
 def find_recurring(domain: Domain, workdir: Path, tasks: Iterable[Task]) -> set[str]:

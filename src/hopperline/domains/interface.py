@@ -12,13 +12,14 @@ from typing import Any, Generic, Protocol, TypeVar
 from pydantic import ValidationError
 from rich.text import Text
 
+from hopperline.data.decontamination import text_digest
 from hopperline.data.parallel import cores
 from hopperline.domains.corpus import Corpus
 from hopperline.domains.verification import Verifier
 from hopperline.errors import HopperlineError, InputError
 from hopperline.recipe import Recipe
 from hopperline.recipe.tasks import TaskLimits
-from hopperline.records import CEILING, FLOOR, PERPLEXITY, Document, Rejected, Score, Task, split_replies
+from hopperline.records import CEILING, FLOOR, PERPLEXITY, Document, Rejected, Score, Surveyed, Task, split_replies
 from hopperline.sandbox import Sandbox
 from hopperline.sandbox.toolchain import Toolchain
 from hopperline.workdir.files import describe, read_rows
@@ -115,6 +116,10 @@ class Split:
     shared: dict[str, Any] = field(default_factory=dict)
     """Keeps the result of work that several task sets need, such as mining, so that it is done once."""
 
+    @property
+    def other(self) -> str:
+        return "train" if self.name == "val" else "val"
+
     def documents(self, table: str = "") -> Iterator[Document]:
         return read_documents(self.workdir, table or self.name)
 
@@ -149,6 +154,10 @@ class TaskSet(ABC, Generic[T]):
     def score(self, task: T, completion: str) -> Score:
         """Called from many threads. A fault of the machine must raise, and never become a low score."""
 
+    def survey(self, split: Split) -> Iterable[Surveyed]:
+        """What it can make of each document, for `hopperline assess`."""
+        return ()
+
     def is_complete(self, task: T, completion: str) -> bool:
         """Whether more text could no longer change the score, so that generation can stop."""
         return False
@@ -177,8 +186,12 @@ class TaskSet(ABC, Generic[T]):
         return None
 
     def question(self, task: T) -> str:
-        """What the task asks. Two tasks with the same question count as duplicates."""
+        """What the task asks. No benchmark's question is trained on."""
         return task.prompt_text
+
+    def identity(self, task: T) -> str | bytes:
+        """Of the tasks that share it, only one is trained on."""
+        return text_digest(self.question(task))
 
     def answer_views(self, task: T) -> Iterable[list[str]]:
         """For decontamination: its reference, in the forms of `Corpus.normalized_views`."""

@@ -15,8 +15,10 @@ from hopperline.domains.wordle import wordle_domain
 from hopperline.errors import InputError, unknown
 from hopperline.recipe import Recipe
 from hopperline.recipe.corpus import DAIRY_SOURCE, Collect, Source
+from hopperline.recipe.evaluation import OtherModel
 from hopperline.recipe.loading import load_recipe
-from hopperline.workdir.layout import CACHE
+from hopperline.workdir.layout import CACHE, TEACHER_CACHE
+from hopperline.workdir.previous import read_previous
 
 _DOMAINS = {"cobol": cobol_domain, "wordle": wordle_domain, "language": language_domain, "openenv": openenv_domain}
 SERVED = {"wordle": serve_wordle}
@@ -47,10 +49,14 @@ def resolve(
 
 
 def in_work_folder(recipe: Recipe, workdir: Path) -> tuple[Recipe, Domain]:
-    """The teacher's answers are kept there, unless the recipe names another place."""
+    """The teacher's answers are kept there, and the model of the run that it follows joins the comparison."""
     if recipe.teacher.url and not recipe.teacher.cache:
-        teacher = recipe.teacher.model_copy(update={"cache": str(workdir / CACHE / "teacher.jsonl")})
+        teacher = recipe.teacher.model_copy(update={"cache": str(workdir / CACHE / TEACHER_CACHE)})
         recipe = recipe.model_copy(update={"teacher": teacher})
+    previous, others = read_previous(workdir), recipe.eval.models
+    if previous and previous.model and all(each.name != "previous" for each in others):
+        others = [*others, OtherModel(name="previous", model=str(previous.model))]
+        recipe = recipe.model_copy(update={"eval": recipe.eval.model_copy(update={"models": others})})
     return recipe, load_domain(recipe)
 
 

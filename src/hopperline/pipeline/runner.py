@@ -109,7 +109,7 @@ class Pipeline:
     def _context(self, stage: Stage, launcher: Launcher) -> Context:
         """A stage that trains writes in place. Others use a hidden folder, so that a failure loses nothing."""
         out = self.workdir / stage.folder if stage.trains else partial_folder(self.workdir, stage.folder)
-        return Context(self.recipe, self.domain, self.workdir, out, launcher)
+        return Context(self.recipe, self.domain, self.workdir, out, launcher, release_of(self.workdir, self.reuse))
 
     def _settings(self, stage: Stage, context: Context) -> dict[str, Any]:
         code = self.domain.code_digest if "domain" in stage.keys else {}

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from hopperline import RELEASE
 from hopperline.domains.interface import Domain
 from hopperline.launchers.interface import Launcher
 from hopperline.recipe import Recipe
@@ -21,6 +22,8 @@ class Context:
     out: Path
     """Where this stage writes."""
     launcher: Launcher
+    release: str = RELEASE
+    """The one that began the work folder."""
 
 
 @dataclass(frozen=True)

@@ -1,25 +1,29 @@
 """Stage 02: raw files to clean, deduplicated training and validation documents."""
 
+import json
 import tarfile
 import tempfile
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import IO
+from dataclasses import dataclass, field, replace
+from typing import IO, Any
 
 from hopperline.console import log, progress
 from hopperline.data.decode import UndecodableError, decode
 from hopperline.data.duplicates import fingerprint
+from hopperline.data.following import follow_split
 from hopperline.data.parallel import batches, cores, ordered_map
 from hopperline.data.problems import split_problems
-from hopperline.data.split import Assignment, DocumentSummary, split
+from hopperline.data.split import Assignment, DocumentSummary, split, with_distinct_names
 from hopperline.domains.corpus import Corpus, DocumentRole, UnusableFile
-from hopperline.domains.problems import problems_of
+from hopperline.domains.problems import as_problem, problems_of
 from hopperline.errors import InputError
+from hopperline.recipe.corpus import SAMPLE_SOURCES
 from hopperline.records import Document, Dropped, Problem, RawFile
 from hopperline.stages import Context, Counts, Stage, collect
 from hopperline.workdir.files import as_line, read_rows, write_rows
-from hopperline.workdir.layout import COLLECT, DATA_PREP
+from hopperline.workdir.layout import COLLECT, DATA_PREP, read_documents
+from hopperline.workdir.previous import read_previous
 
 
 @dataclass(frozen=True)
@@ -52,7 +56,13 @@ def _prepare_problems(context: Context) -> Counts:
         raise InputError(f"None of the {len(faults)} rows is a problem. The first is {faults[0]}.")
     if faults:
         log.warning("%d rows are left out. The first is %s.", len(faults), faults[0])
-    train, val, repeats = split_problems(read, context.recipe.data, context.recipe.seed)
+    earlier: dict[str, bool] = {}
+    if previous := read_previous(context.workdir):
+        previous.require_split()
+        for side in ("val", "train"):
+            problems = map(as_problem, read_documents(previous.folder, side))
+            earlier |= {key: side == "val" for each in problems for key in (each.group, each.question)}
+    train, val, repeats = split_problems(read, context.recipe.data, context.recipe.seed, earlier)
     for name, rows in (("train", train), ("val", val), ("includes", []), ("dropped", dropped + repeats)):
         write_rows(context.out / f"{name}.jsonl", rows)
     return {"train": len(train), "val": len(val), "dropped": Counter(row.reason for row in dropped + repeats)}
@@ -87,7 +97,7 @@ def _prepare_corpus(context: Context, corpus: Corpus) -> Counts:
             if candidate.id in refused:
                 drop(_drop(candidate, *refused[candidate.id]))
         candidates = _sort_by_path([candidate for candidate in candidates if candidate.id not in refused])
-        sides = split(candidates, context.recipe.data, context.recipe.seed)
+        sides = _split(context, corpus, candidates)
         for number, why in sorted(sides.dropped.items()):
             drop(_drop(candidates[number], *why))
         train, val = _require_both_sides(context, candidates, sides, reasons)
@@ -147,20 +157,47 @@ def _prepare(corpus: Corpus, file: RawFile, raw: bytes) -> _Prepared:
     elif len(lines) < corpus.recipe.data.min_lines:
         outcome = _drop(file, "too short", f"{len(lines)} lines of code, under data.min_lines")
     else:
-        outcome = DocumentSummary(
-            id=document.id,
-            source=file.source,
-            path=file.path,
-            repository=file.repository,
-            kind=document.kind,
-            size=len(document.text),
-            yields_tasks=role is DocumentRole.TASKS,
-            is_include=role is DocumentRole.INCLUDE,
-            own=file.own,
-            benchmark=file.benchmark,
-            fingerprint=fingerprint(lines, corpus.is_name if role is DocumentRole.TASKS else None),
-        )
+        outcome = _summarise(corpus, document, lines, file)
     return _Prepared(outcome, as_line(document), role is DocumentRole.INCLUDE and not file.benchmark, masked)
+
+
+def _summarise(corpus: Corpus, document: Document, lines: list[str], file: RawFile) -> DocumentSummary:
+    role = corpus.role(document)
+    return DocumentSummary(
+        id=document.id,
+        name=corpus.name_of(document),
+        source=file.source,
+        path=file.path,
+        repository=file.repository,
+        kind=document.kind,
+        size=len(document.text),
+        yields_tasks=role is DocumentRole.TASKS,
+        is_include=role is DocumentRole.INCLUDE,
+        own=file.own,
+        benchmark=file.benchmark,
+        fingerprint=fingerprint(lines, corpus.is_name if role is DocumentRole.TASKS else None),
+    )
+
+
+def _split(context: Context, corpus: Corpus, documents: list[DocumentSummary]) -> Assignment:
+    """Release 0.1 drew by path. Its work folders keep that, and so do the shipped samples, which cannot be renamed."""
+    settings, named = context.recipe.data, with_distinct_names(documents)
+    sources = json.loads((context.workdir / COLLECT / "sources.json").read_bytes())
+    by_path = {name for name, it in sources.items() if context.release == "0.1" or it["location"] in SAMPLE_SOURCES}
+    drawn = split(
+        [replace(it, name=it.id) if it.source in by_path else it for it in named], settings, context.recipe.seed
+    )
+    if not (previous := read_previous(context.workdir)):
+        return drawn
+    previous.require_split()
+
+    def summarise(document: Document) -> DocumentSummary:
+        file = RawFile(source=document.source, path=document.path, license="")
+        return _summarise(corpus, document, corpus.normalized_lines(document), file)
+
+    trained, held_out = (list(map(summarise, read_documents(previous.folder, side))) for side in ("train", "val"))
+    earlier = with_distinct_names([*trained, *held_out])
+    return follow_split(named, drawn, earlier[: len(trained)], earlier[len(trained) :], settings)
 
 
 def _sort_by_path(candidates: list[DocumentSummary]) -> list[DocumentSummary]:
@@ -197,4 +234,8 @@ def _tally(counts: Counter[str]) -> str:
     return ", ".join(f"{count} {name}" for name, count in counts.most_common()) or "nothing"
 
 
-STAGE = Stage(DATA_PREP, run, keys=("domain", "seed", "data", "environment.instructions"))
+def _previous_split(context: Context) -> dict[str, Any]:
+    return {"previous": previous.split} if (previous := read_previous(context.workdir)) else {}
+
+
+STAGE = Stage(DATA_PREP, run, keys=("domain", "seed", "data", "environment.instructions"), outside=_previous_split)

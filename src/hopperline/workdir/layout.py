@@ -16,6 +16,8 @@ EVAL = "07-eval"
 CACHE = ".cache"
 """Holds what only saves time, or a teacher's tokens, and is no stage's output. It may be deleted between runs."""
 
+TEACHER_CACHE = "teacher.jsonl"
+
 PROMPTS, SUMMARY, RESULTS, REPORT = "prompts.jsonl", "summary.json", "results.jsonl", "report.html"
 DEMONSTRATIONS = "demonstrations.jsonl"
 SET_ASIDE = "set_aside.jsonl"

@@ -1,15 +1,18 @@
 """From files to COBOL documents."""
 
+import re
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import ClassVar, cast
 
 from hopperline.domains.cobol.corpus import documents, library, private_data, views
+from hopperline.domains.cobol.syntax.copybooks import member
 from hopperline.domains.cobol.syntax.source import Format, normal_lines
 from hopperline.domains.corpus import Corpus, DocumentRole
 from hopperline.recipe.corpus import DAIRY_SOURCE
 from hopperline.records import Document
 
+_PROGRAM_ID = re.compile(r"""PROGRAM-ID[. ]+['"]?([^\s.'"]+)""")
 _ROLES = {"program": DocumentRole.TASKS, "copybook": DocumentRole.INCLUDE, "jcl": DocumentRole.TEXT}
 
 
@@ -24,6 +27,10 @@ class CobolCorpus(Corpus):
 
     def role(self, document: Document) -> DocumentRole:
         return _ROLES[document.kind]
+
+    def name_of(self, document: Document) -> str:
+        code = " ".join(self.normalized_lines(document)) if document.kind == "program" else ""
+        return f"{document.kind} {found[1] if (found := _PROGRAM_ID.search(code)) else member(document.path)}"
 
     def mask_private_data(self, document: Document) -> tuple[Document, Mapping[str, int]]:
         return private_data.mask_private_data(document, self.recipe.data.private_patterns)

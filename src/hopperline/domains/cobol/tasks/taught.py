@@ -91,8 +91,7 @@ class Write(RequestTaskSet[WriteTask]):
         """None that also stands on the other side, so that nothing held out is shown on the way to training data."""
         if "paragraphs" not in split.shared:
             distinct = list({task.reference: task for task in super().build(split)}.values())
-            other = "train" if split.name == "val" else "val"
-            leaking = find_contaminated(self.domain, split.workdir, distinct, other)
+            leaking = find_contaminated(self.domain, split.workdir, distinct, split.other)
             distinct.sort(key=lambda task: seeded_uniform(self.recipe.seed, "teach", task.id))
             most = min(self.recipe.teacher.paragraphs, split.limits.max_tasks)
             split.shared["paragraphs"] = [task for task in distinct if task.id not in leaking][:most]

@@ -22,7 +22,7 @@ from hopperline.errors import HopperlineError
 from hopperline.records import Origin, seeded_uniform
 from hopperline.records import Task as Task
 from hopperline.sandbox import Sandbox
-from hopperline.workdir.files import read_rows, write_rows
+from hopperline.workdir.journal import Journal
 from hopperline.workdir.layout import CACHE
 
 KIND = "exercise"
@@ -90,9 +90,11 @@ class Exercises(ParagraphTaskSet):
 
 def _cached_tasks(sandbox: Sandbox, compiler: str, folder: Path, batch: list[Draw]) -> list[ParagraphTask]:
     """One whose tests fall short of a mined paragraph's standard is left out."""
-    if not (file := cache_file(folder, batch, compiler)).exists():
-        write_rows(file, [task for draw in batch for task in exercise_task(draw, sandbox)])
-    return list(read_rows(file, ParagraphTask))
+    if not (journal := Journal(cache_file(folder, batch, compiler))).rows:
+        journal.add(
+            {"tasks": [task.model_dump(mode="json") for draw in batch for task in exercise_task(draw, sandbox)]}
+        )
+    return list(map(ParagraphTask.model_validate, journal.rows["tasks"]))
 
 
 def exercise_task(draw: Draw, sandbox: Sandbox) -> Iterator[ParagraphTask]:
