@@ -29,7 +29,12 @@ _GEMMA_EYES = {
     "num_hidden_layers": 1, "hidden_size": 16, "intermediate_size": 16, "num_attention_heads": 1,
     "num_key_value_heads": 1, "head_dim": 16, "position_embedding_size": 16,
 }  # fmt: skip
-_EXPERTS = {"num_experts": 4, "num_experts_per_tok": 2, "moe_intermediate_size": 32}
+_EXPERTS = {
+    "num_experts": 4,
+    "num_experts_per_tok": 2,
+    "moe_intermediate_size": 32,
+    "shared_expert_intermediate_size": 32,
+}
 
 
 @dataclass(frozen=True)
@@ -46,7 +51,7 @@ FAMILIES = {
     "qwen2.5": Family("qwen2", "qwen2_5", _CHATML),
     "qwen3": Family("qwen3", "qwen3", _CHATML, {"head_dim": 32, "tie_word_embeddings": True}),
     "qwen3.5-moe": Family(
-        "qwen3_5_moe", "qwen3_5_think", _CHATML, _DELTA_NET | _EXPERTS | {"shared_expert_intermediate_size": 32}, _QWEN_EYES
+        "qwen3_5_moe", "qwen3_5_think", _CHATML, _DELTA_NET | _EXPERTS, _QWEN_EYES
     ),
     "qwen3.8": Family("qwen3_5", "qwen3_8", _CHATML, _DELTA_NET, _QWEN_EYES),
     "gemma4": Family(

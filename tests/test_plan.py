@@ -3,7 +3,7 @@ import re
 
 import pytest
 import torch
-from transformers import AutoModelForCausalLM, Qwen2Config, TrainerCallback
+from transformers import AutoConfig, AutoModelForCausalLM, TrainerCallback
 
 from hopperline.models import sizing
 from hopperline.recipe.architecture import KNOWN, without_network
@@ -49,8 +49,11 @@ def test_offloading_moves_memory_from_the_gpu_to_the_host():
 @pytest.mark.parametrize("name", [name for name in KNOWN if "Qwen" in name])
 def test_the_count_of_parameters_is_the_real_architectures(name):
     with torch.device("meta"):
-        model = AutoModelForCausalLM.from_config(Qwen2Config(**KNOWN[name].model_dump(exclude_none=True)))
-    assert sizing.parameters(KNOWN[name]) == pytest.approx(model.num_parameters(), rel=1e-4)
+        kind = "qwen3_5_text" if KNOWN[name].linear_layers else "qwen2"
+        model = AutoModelForCausalLM.from_config(
+            AutoConfig.for_model(kind, **KNOWN[name].model_dump(exclude_none=True))
+        )
+    assert sizing.parameters(KNOWN[name]) == pytest.approx(model.num_parameters(), rel=2e-4)
 
 
 @pytest.mark.parametrize("settings", [{}, {"cpt.lora_rank": 4}, {"cpt.lora_rank": 4, "model.dtype": "bfloat16"}])

@@ -16,6 +16,10 @@ class InputError(HopperlineError):
     exit_code = 2
 
 
+class TooLittleCode(InputError):
+    """The sources give no task on one side of the split."""
+
+
 class AlarmError(HopperlineError):
     """Training has gone wrong, and more steps would only cost more."""
 

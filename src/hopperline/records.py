@@ -237,6 +237,8 @@ class Receipt(Row):
     counts: dict[str, Any] = Field(default_factory=dict)
     versions: dict[str, str] = Field(default_factory=dict)
     seconds: float = 0.0
+    gpus: int = 0
+    gpu_hour_price: float = 0.0
     stamps: dict[str, tuple[int, int]] = Field(default_factory=dict)
     """Each output's size and modification time. While they hold, the file is not hashed again."""
     resumes: list[dict[str, Any]] = Field(default_factory=list)

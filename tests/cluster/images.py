@@ -53,6 +53,9 @@ def build_images(folder):
     container = buildah("from", IMAGE)
     buildah("copy", "--chmod=755", container, folder / "ray", "/opt/venv/bin/")
     buildah("copy", container, folder / "libraries.pth", "/opt/venv/lib/python3.11/site-packages/")
+    buildah(
+        "copy", container, next(Path("/usr/lib").glob("*/libnuma.so.1")).resolve(), "/usr/lib/libnuma.so.1"
+    )  # vLLM's
     buildah("config", "--env=RAY_USAGE_STATS_ENABLED=0", "--env=HF_HUB_DISABLE_TELEMETRY=1", container)
     buildah("commit", "--rm", container, RAY_IMAGE)
     archives = {name: folder / f"{number}.tar" for number, name in enumerate((IMAGE, RAY_IMAGE, PAUSE))}

@@ -42,7 +42,7 @@ def test_every_manifest_and_pod_is_accepted_for_every_recipe(cluster, namespace,
         assert (len(applied.out.splitlines()), applied.err) == (len(objects), "")
         count, admitted = admit(cluster, namespace, objects)
         assert (admitted.stdout.count("created"), admitted.stderr) == (count, "")
-        assert count == 6 + 4 * 3 + 2  # the Jobs, each RayJob's submitter, head and worker, and the two servers
+        assert count == 7 + 4 * 3 + 2  # the Jobs, each RayJob's submitter, head and worker, and the two servers
 
     with ThreadPoolExecutor(3) as pool:
         list(pool.map(accepted, shipped_recipes()))

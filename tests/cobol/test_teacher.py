@@ -76,7 +76,8 @@ def teacher(monkeypatch):
 def estate(tmp_path_factory):
     files = {
         f"{name}.cbl": f"IDENTIFICATION DIVISION.\nPROGRAM-ID. {name}.\nDATA DIVISION.\nWORKING-STORAGE SECTION.\n"
-        f"01 {field} PIC 99.\n01 {result} PIC 9(4).\nPROCEDURE DIVISION.\nWORK-OUT-{result}.\n{BODIES[name].format(limit)}"
+        f"01 {field} PIC 99.\n01 {result} PIC 9(4).\nPROCEDURE DIVISION.\n"
+        f"WORK-OUT-{result}.\n{BODIES[name].format(limit)}"
         for name, (field, result, limit) in NAMES.items()
     }
     return write_files(tmp_path_factory.mktemp("estate"), files)

@@ -64,7 +64,7 @@ def server(recipe, source, training):
 
 
 def build(recipe, folder):
-    config = Qwen2Config(**KNOWN[recipe.model.name].model_dump(exclude_none=True))  # DeepSpeed reads only its width
+    config = Qwen2Config(hidden_size=KNOWN[recipe.model.name].hidden_size)  # DeepSpeed reads no more
     source = ModelSource(str(folder))
     url = "http://127.0.0.1:1" if recipe.grpo.sampler == "server" else None
     inspect.signature(VLLMGeneration).bind(None, None, None, **generation_options(recipe, 4096, url))

@@ -17,7 +17,7 @@ from rich.console import Console
 from rich.table import Table
 
 from hopperline import __version__
-from hopperline.cli import domains, kubernetes
+from hopperline.cli import assess, domains, kubernetes
 from hopperline.cli.options import (
     DEFAULT_RECIPE,
     LogFileOption,
@@ -35,6 +35,7 @@ from hopperline.commands.report import draw_report
 from hopperline.commands.score import score_files
 from hopperline.commands.verify import print_verdicts, verify_change
 from hopperline.console import copy_output_to, log, printable, start_logging
+from hopperline.data.parallel import share_cores
 from hopperline.domains.registry import in_work_folder, resolve
 from hopperline.errors import HopperlineError, InputError, Terminated
 from hopperline.evaluate.verdicts import TOO_FEW, evidence, sentence
@@ -48,6 +49,7 @@ from hopperline.workdir.previous import follow, read_previous
 from hopperline.workdir.receipts import release_of
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.add_typer(assess.app)
 app.add_typer(domains.app)
 app.add_typer(kubernetes.app)
 
@@ -131,9 +133,10 @@ def report(
         Path | None,
         typer.Option(metavar="FILE", help="By default report.html, or comparison.html, in the first work folder."),
     ] = None,
+    no_code: Annotated[bool, typer.Option("--no-code", help="Leave out every line and name of the source.")] = False,
 ) -> None:
     """Draw a run as it stands, or compare runs, in one HTML file. Prints the file's path."""
-    print(draw_report([workdir.expanduser() for workdir in workdirs], out and out.expanduser()))
+    print(draw_report([workdir.expanduser() for workdir in workdirs], out and out.expanduser(), not no_code))
 
 
 @app.command()
@@ -230,6 +233,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     # On a CPU in bfloat16, torch keeps a kernel for each of 1,024 shapes, which is gigabytes. Ours seldom recur.
     for cache in ("LRU_CACHE_CAPACITY", "ONEDNN_PRIMITIVE_CACHE_CAPACITY"):
         os.environ.setdefault(cache, "64")
+    share_cores()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a container's locale may be ASCII
     start_logging()

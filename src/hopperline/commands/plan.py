@@ -1,29 +1,26 @@
 """`hopperline plan`: what a recipe needs, and what to change if that does not fit."""
 
 import json
-import math
 from collections.abc import Iterator
 from pathlib import Path
 
+from hopperline.commands.workload import count_workload
 from hopperline.domains.interface import Domain
 from hopperline.domains.teacher.asking import describe_cost
+from hopperline.endpoints import CHARS_A_TOKEN
 from hopperline.errors import InputError
 from hopperline.models import sizing
 from hopperline.recipe import Recipe
 from hopperline.recipe.architecture import Architecture, from_config, without_network
-from hopperline.records import Task
-from hopperline.train.validation_slice import split_off_validation
-from hopperline.workdir.files import read_rows
-from hopperline.workdir.layout import DATA_PREP, PROMPTS, RL_PROMPTS, read_documents
+from hopperline.workdir.layout import DATA_PREP
 from hopperline.workdir.receipts import RECEIPT, read_receipt
 
-_CHARS_PER_TOKEN = 3
 _FEW_STEPS = 100
 
 
 def make_plan(recipe: Recipe, domain: Domain, workdir: Path | None) -> tuple[list[str], bool]:
     """The lines to print, and whether the recipe fits its GPUs."""
-    model, cluster = _architecture(recipe), recipe.cluster
+    model, cluster = find_architecture(recipe), recipe.cluster
     if faults := list(recipe.model_faults(model)):
         raise InputError(f"{'. '.join(faults)}.")
     machine = f"{cluster.nodes} x {cluster.gpus_per_node} GPUs of {cluster.gpu_memory_gb:g} GB"
@@ -48,7 +45,7 @@ def make_plan(recipe: Recipe, domain: Domain, workdir: Path | None) -> tuple[lis
     return [*lines, "Weights, gradients and optimizer are counted. The rest is an estimate."], fits
 
 
-def _architecture(recipe: Recipe) -> Architecture:
+def find_architecture(recipe: Recipe) -> Architecture:
     name = recipe.model.name
     if not (model := without_network(name)) and not Path(name).expanduser().is_dir():
         try:
@@ -114,21 +111,16 @@ def _describe_steps(recipe: Recipe, domain: Domain, workdir: Path | None) -> Ite
     if workdir is None or not read_receipt(workdir / DATA_PREP / RECEIPT):
         yield "For the number of steps, run collect, data-prep, benchmarks and rl-prompts, and pass their --workdir."
         return
-    steps: dict[str, int] = {}
-    if domain.corpus:
-        characters = sum(len(document.text) for document in read_documents(workdir, "train"))
-        tokens = characters // _CHARS_PER_TOKEN
-        cpt = recipe.cpt.scaled_to(tokens)
-        steps["cpt"] = cpt.steps(math.ceil(tokens / cpt.block_tokens), cpt.batch_size)
-        yield f"cpt   about {steps['cpt']} steps, for about {tokens:,} tokens at {_CHARS_PER_TOKEN} characters each"
-    if read_receipt(workdir / RL_PROMPTS / RECEIPT):
-        grpo = recipe.grpo
-        split = split_off_validation(list(read_rows(workdir / RL_PROMPTS / PROMPTS, Task)), grpo.val_tasks, recipe.seed)
-        tasks, steps["grpo"] = len(split.train), grpo.steps(len(split.train), grpo.groups_per_step)
-        if sft_steps := grpo.warm.steps_for(tasks):
-            shown = round(sft_steps * grpo.warm.batch_size * (1 - grpo.warm.replay))
-            yield f"warm  {sft_steps} steps, which show {shown:,} references: {shown / tasks:.2g} of each prompt"
-        apart = f", with {len(split.val):,} more for validation" if split.val else ""
+    work, warm = count_workload(recipe, domain, workdir), recipe.grpo.warm
+    steps, tasks = dict(work.steps), len(work.tasks)
+    if "cpt" in steps:
+        corpus = f"{work.corpus_tokens:,} tokens at {CHARS_A_TOKEN} characters each"
+        yield f"cpt   about {steps['cpt']} steps, for about {corpus}"
+    if sft_steps := steps.pop("warm", 0):
+        shown = round(sft_steps * warm.batch_size * (1 - warm.replay))
+        yield f"warm  {sft_steps} steps, which show {shown:,} references: {shown / tasks:.2g} of each prompt"
+    if "grpo" in steps:
+        apart = f", with {work.val_tasks:,} more for validation" if work.val_tasks else ""
         yield f"grpo  {steps['grpo']} steps, for {tasks:,} prompts{apart}"
     for table, count in steps.items():
         if count < _FEW_STEPS:

@@ -7,7 +7,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import lru_cache, partial
 from itertools import chain, islice
 from pathlib import Path
@@ -19,6 +19,7 @@ A = TypeVar("A")
 B = TypeVar("B")
 _Pool = tuple[Callable[[Any], Callable[[], Any]], Callable[[], int]]
 """`submit(item)`, which returns a call that waits for the result, and `width()`, which gives the number of cores."""
+CGROUP = Path("/sys/fs/cgroup")
 _work: Callable[[Any], Any]
 _unpickle = lru_cache(maxsize=1)(pickle.loads)
 
@@ -61,11 +62,25 @@ def batches(items: Iterable[A], weigh: Callable[[A], int], weight: int) -> Itera
 def cores() -> int:
     """How many cores this process may use. A pod sees all of its node's, and can use only its quota."""
     count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    try:
-        quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
-    except (OSError, ValueError):
-        return count
-    return max(1, min(count, quota // period))
+    for files in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):  # cgroup v2, and v1
+        with suppress(OSError, ValueError):
+            quota, period = map(int, " ".join((CGROUP / name).read_text() for name in files).split())
+            return max(1, min(count, quota // period)) if quota > 0 else count
+    return count
+
+
+def share_cores() -> None:
+    """Call before torch is imported. Its threads would spin while they wait for one that another program holds up."""
+    if "OMP_WAIT_POLICY" not in os.environ:
+        os.environ.setdefault("GOMP_SPINCOUNT", "10000")
+    if cores() < (os.cpu_count() or 1):
+        os.environ.setdefault("OMP_NUM_THREADS", str(cores()))
+
+
+def no_proxy_with(host: str) -> str:
+    """A value for `no_proxy`. Ray's and TRL's clients obey `http_proxy`, and no proxy can reach a pod's address."""
+    own = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
+    return "*" if own == "*" else ",".join(filter(None, [own, host]))
 
 
 def _start_worker(work: Callable[[Any], Any], parent: int) -> None:
@@ -116,7 +131,9 @@ def join_ray() -> Iterator[Any]:
         if not ray.is_initialized():
             address, on_sigterm = os.environ["RAY_ADDRESS"], signal.getsignal(signal.SIGTERM)
             try:
-                ray.init(address, logging_level="WARNING")
+                direct = {"no_proxy": no_proxy_with(f"127.0.0.1,{ray.util.get_node_ip_address()}")}
+                proxied = any(name.lower() == "http_proxy" for name in os.environ)
+                ray.init(address, logging_level="WARNING", runtime_env={"env_vars": direct} if proxied else None)
             except ConnectionError as error:
                 raise HopperlineError(f"No Ray answers at RAY_ADDRESS, {address}: {error}") from None
             lifetime.callback(ray.shutdown)

@@ -1,6 +1,7 @@
 """What the domains without a corpus share: a row of a source is a problem, and a problem is a task."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, cast
 
@@ -10,7 +11,7 @@ from hopperline.data.decontamination import text_digest
 from hopperline.domains.corpus import UnusableFile
 from hopperline.domains.interface import Domain, Split, TaskSet
 from hopperline.recipe.corpus import SAMPLE_LICENSE
-from hopperline.records import Document, Origin, Problem, PromptText, RawFile, Row, Task, join_replies
+from hopperline.records import Document, Origin, Problem, PromptText, RawFile, Row, Task, digest, join_replies
 from hopperline.workdir.files import describe
 
 Fields = dict[str, Any]
@@ -24,6 +25,19 @@ class _Shape(Row):
     reference: str | None = None
     group: str = ""
     marks: list[str] = []  # noqa: RUF012 (pydantic copies it)
+
+    @field_validator("group", mode="before")
+    @classmethod
+    def _no_group(cls, value: object) -> object:
+        return "" if value is None else value
+
+    @field_validator("marks", mode="before")
+    @classmethod
+    def _as_list(cls, value: object) -> object:
+        """In a cell, commas or semicolons part them."""
+        if isinstance(value, str | None):
+            return [each.strip() for each in re.split("[,;]", value or "") if each.strip()]
+        return value
 
     @field_validator("reference", "group", mode="before")
     @classmethod
@@ -78,6 +92,9 @@ class ProblemTaskSet(TaskSet[ProblemTask]):
     def question(self, task: ProblemTask) -> str:
         """Episodes often share their prompt, and differ in what is hidden."""
         return task.prompt_text + json.dumps(task.fields if self.domain.has_episodes else {}, sort_keys=True)
+
+    def identity(self, task: ProblemTask) -> str:
+        return digest(task.prompt, task.reference, task.marks, task.fields)
 
     def build(self, split: Split) -> Iterator[ProblemTask]:
         return self.tasks_from(split.documents(), split.documents("train"))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from huggingface_hub import try_to_load_from_cache
@@ -10,7 +11,6 @@ from hopperline import __version__
 from hopperline.console import log
 from hopperline.domains.interface import Domain
 from hopperline.domains.registry import load_domain
-from hopperline.endpoints import read_key
 from hopperline.errors import InputError
 from hopperline.evaluate.eval_set import SELECTION, EvalSet, tokens_needed
 from hopperline.evaluate.measure import Evaluator
@@ -46,25 +46,26 @@ class EvalJob:
         return list(Evaluator(self.name, cache, renderer, load_domain(self.recipe), self.eval_set).run())
 
 
+def make_job(recipe: Recipe, workdir: Path, name: str, model: ModelSource | OtherModel, given: EvalSet) -> EvalJob:
+    if isinstance(model, OtherModel):
+        key = digest(model.model_dump(exclude={"name", "key_variable"}), __version__)
+    else:
+        key = digest(_identity(workdir, model), recipe.model.precision, recipe.eval.sampler, __version__)
+    return EvalJob(name, recipe, given, workdir / CACHE / "eval" / f"{key}.jsonl", model)
+
+
 def plan_jobs(domain: Domain, workdir: Path, eval_set: EvalSet) -> Iterator[EvalJob]:
     """Loads no weights. Other models come first, since they are the likeliest to fail."""
     recipe = domain.recipe
 
-    def job(name: str, model: ModelSource | OtherModel, given: EvalSet, identity: object) -> EvalJob:
-        key = digest(identity, recipe.model.precision, recipe.eval.sampler, __version__)
-        return EvalJob(name, recipe, given, workdir / CACHE / "eval" / f"{key}.jsonl", model)
-
+    job = partial(make_job, recipe, workdir)
     for_others = replace(eval_set, tasks={suite: each for suite, each in eval_set.tasks.items() if suite != SELECTION})
     for other in recipe.eval.models:
         if other.url:
-            read_key(other.key_variable, other.name)
-            yield job(other.name, other, EvalSet(for_others.tasks), other.model_dump(exclude={"name", "key_variable"}))
+            yield job(other.name, other, EvalSet(for_others.tasks))
             continue
         source = ModelSource.named(other.model, other.revision)
-        try:
-            renderer, identity = load_renderer(source, recipe.model.thinking), _identity(workdir, source)
-        except InputError as error:
-            raise InputError(str(error).replace("model.name", f"eval.models, {other.name}: model")) from None
+        renderer = load_renderer(source, recipe.model.thinking)
         given = for_others
         if renderer.vocabulary != ModelSource.of_run(recipe, workdir, "base").tokenizer().get_vocab():
             log.info("eval: %s gets no perplexity, since its tokens are not the run's", other.name)
@@ -75,11 +76,11 @@ def plan_jobs(domain: Domain, workdir: Path, eval_set: EvalSet) -> Iterator[Eval
                 f"The context of {other.name} is {own} tokens, and it needs {needed} for the same tasks as the others. "
                 f"Lower eval.context_tokens from {eval_set.context_tokens}, or take it out of eval.models."
             )
-        yield job(other.name, source, replace(given, context_tokens=needed), identity)
+        yield job(other.name, source, replace(given, context_tokens=needed))
     for name in model_names(workdir):
         source = ModelSource.of_run(recipe, workdir, name)
         has_tasks = recipe.eval.cpt_tasks or name != "cpt"
-        yield job(name, source, eval_set if has_tasks else replace(eval_set, tasks={}), _identity(workdir, source))
+        yield job(name, source, eval_set if has_tasks else replace(eval_set, tasks={}))
 
 
 def _context_needed(domain: Domain, renderer: Renderer, eval_set: EvalSet) -> int:

@@ -73,14 +73,17 @@ class ResultSet:
             "verdict": verdicts.verdict(metric, found.low, found.high, found.origins),
             "tasks_needed": None, "needed_for": None,
         }  # fmt: skip
+        scale = float(np.exp(old.mean())) if metric == PERPLEXITY else max(1.0, abs(float(old.mean())))
+        fewest, bounds = verdicts.fewest_origins(metric), [it for it in (found.low, found.high) if it is not None]
+        row["negligible"] = found.origins >= fewest and max(map(abs, bounds)) < verdicts.NEGLIGIBLE * scale
+        row["large"] = abs(found.value) >= verdicts.LARGE * scale
         if row["verdict"] == TOO_FEW:
-            scale = float(np.exp(old.mean())) if metric == PERPLEXITY else 1.0
             size = abs(found.value) if round(found.value, 3) else _WORTH_FINDING * scale
             variance = found.variance * len(shared)
             if np.isin([old, new], (0, 1)).all():  # such scores cannot differ by `size` with less variance than this
                 variance = max(variance, size * (1 - size))
             row |= {
-                "tasks_needed": verdicts.tasks_needed(size, variance, len(shared), found.origins),
+                "tasks_needed": verdicts.tasks_needed(size, variance, len(shared), found.origins, fewest),
                 "needed_for": size,
             }
         return row

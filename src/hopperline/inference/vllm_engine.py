@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 from safetensors.torch import save_file
 from trl.generation.vllm_generation import VLLMGeneration
 
+from hopperline.data.parallel import no_proxy_with
 from hopperline.inference.sampler import Request, Sample
 from hopperline.inference.vllm_server import CPU_ENVIRONMENT, ServerSampler
 from hopperline.recipe import Recipe
@@ -50,9 +51,7 @@ def _reload_call(tensors: dict[str, Any], model: Any, folder: Path) -> dict[str,
 
 
 def _bypass_proxy(url: str) -> None:
-    """TRL's client obeys `http_proxy`, and no proxy can reach a pod's address."""
-    hosts = [os.environ.get("no_proxy") or os.environ.get("NO_PROXY"), urlsplit(url).hostname]
-    os.environ["no_proxy"] = "*" if hosts[0] == "*" else ",".join(filter(None, hosts))
+    os.environ["no_proxy"] = no_proxy_with(urlsplit(url).hostname or "")
 
 
 class ServedEngine:

@@ -13,6 +13,7 @@ from hopperline.inference.vllm_server import ServerSpec
 from hopperline.launchers.server_process import ServerProcess, WatchedServer, watch_server
 from hopperline.workdir.files import remove
 from hopperline.workdir.receipts import STALLS, STOP
+from hopperline.workdir.seals import drop_damaged
 
 T = TypeVar("T")
 
@@ -44,6 +45,7 @@ def run_with_restarts(attempt: Callable[[], T], max_restarts: int, out: Path) ->
                     "run the same command to continue."
                 ) from None
             log.warning("%s\nRestarting, %d of %d.", cause, restarts, max_restarts)
+            drop_damaged(out)
 
 
 def _stall_report(out: Path) -> str | None:

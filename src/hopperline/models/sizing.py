@@ -40,28 +40,33 @@ class Process:
     """What each process reads into the host's memory when it resumes."""
 
 
-def _linear_layers(model: Architecture) -> list[tuple[int, int]]:
-    """The shapes of the layers that LoRA adapts. It leaves a mixture's experts alone."""
-    width, inner = model.hidden_size, model.intermediate_size
+def _matrices(model: Architecture) -> list[tuple[int, int]]:
+    """The shapes, through all the layers, of the matrices that LoRA adapts. It leaves a mixture's experts alone."""
+    width, inner, linear = model.hidden_size, model.intermediate_size, model.linear_layers
     queries, keys = (heads * model.head_size for heads in (model.num_attention_heads, model.key_value_heads))
-    attention = [(width, queries), (width, keys), (width, keys), (queries, width)]
-    return attention if model.num_local_experts else [*attention, (width, inner), (width, inner), (inner, width)]
+    gate = queries if linear else 0  # Qwen3.5 gates its attention's output
+    attention = [(width, queries + gate), (width, keys), (width, keys), (queries, width)]
+    (state_keys, values), heads = model.linear_widths, model.linear_num_value_heads or 0
+    recurrent = [(width, 2 * state_keys + values), (width, values), (width, heads), (width, heads), (values, width)]
+    dense = [] if model.num_local_experts else [(width, inner), (width, inner), (inner, width)]
+    return attention * (model.num_hidden_layers - linear) + recurrent * linear + dense * model.num_hidden_layers
 
 
-def _layer_parameters(model: Architecture) -> int:
+def _layer_parameters(model: Architecture) -> float:
+    """On average."""
     experts = (model.num_local_experts or 0) * 3 * model.hidden_size * model.intermediate_size
-    return sum(inputs * outputs for inputs, outputs in _linear_layers(model)) + experts + 2 * model.hidden_size
+    matrices = sum(inputs * outputs for inputs, outputs in _matrices(model)) / model.num_hidden_layers
+    return matrices + experts + 2 * model.hidden_size
 
 
 def parameters(model: Architecture) -> int:
     """The parameters of a model laid out like Llama, Qwen or gpt-oss, not counting biases."""
     embeddings = model.vocab_size * model.hidden_size * (1 if model.tie_word_embeddings else 2)
-    return model.num_hidden_layers * _layer_parameters(model) + embeddings + model.hidden_size
+    return round(model.num_hidden_layers * _layer_parameters(model)) + embeddings + model.hidden_size
 
 
 def trained_parameters(model: Architecture, settings: Training) -> int:
-    lora = settings.lora_rank * model.num_hidden_layers * sum(map(sum, _linear_layers(model)))
-    return lora or parameters(model)
+    return settings.lora_rank * sum(map(sum, _matrices(model))) or parameters(model)
 
 
 def value_bytes(recipe: Recipe) -> int:
@@ -84,7 +89,7 @@ def trainer_state(recipe: Recipe, model: Architecture, settings: Training) -> Te
 
 def _activations(recipe: Recipe, model: Architecture, settings: Training, tokens: int) -> float:
     """For a pass of this many tokens."""
-    layer = 10 * model.hidden_size + 4 * model.intermediate_size
+    layer = 10 * model.hidden_size + 4 * model.intermediate_size + 24 * model.linear_widths[1]  # that is in float32
     kept = model.num_hidden_layers * (model.hidden_size if settings.activation_checkpointing else layer)
     return tokens * (kept + 2 * layer) * value_bytes(recipe)
 
@@ -103,7 +108,14 @@ def _attention_scores(model: Architecture, rows: int, tokens: int) -> Terms:
 
 
 def _cache(recipe: Recipe, model: Architecture, tokens: int) -> float:
-    return tokens * 2 * model.num_hidden_layers * model.key_value_heads * model.head_size * value_bytes(recipe)
+    return (
+        tokens
+        * 2
+        * (model.num_hidden_layers - model.linear_layers)
+        * model.key_value_heads
+        * model.head_size
+        * value_bytes(recipe)
+    )
 
 
 def _libraries(recipe: Recipe) -> tuple[Terms, Terms]:
@@ -170,7 +182,7 @@ def processes_of(
         found.append(
             replace(_trainer(recipe, model, "grpo", grpo.sft_training, rows * tokens, logits), name=SFT_WORKER)
         )
-    unshared = episodes or grpo.attention == "plain"  # an episode's conversation is its own
+    unshared = episodes or model.linear_layers or grpo.attention == "plain"  # an episode's conversation is its own
     prompts = grpo.micro_batch if unshared else math.ceil(grpo.micro_batch / grpo.group_size)
     in_pass = prompts * grpo.max_prompt_tokens + grpo.micro_batch * grpo.max_new_tokens
     found.append(_trainer(recipe, model, "grpo", grpo, in_pass, sampling))

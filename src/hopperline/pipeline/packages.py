@@ -43,3 +43,8 @@ def require_packages(recipe: Recipe, stages: Collection[str]) -> None:
             f"This recipe's training and evaluation need {', '.join(missing)}. In a checkout of Hopperline, run: "
             f"pip install {' '.join(dict.fromkeys(missing.values()))}"
         )
+
+
+def require_local_models() -> None:
+    if find_spec("torch") is None or find_spec("peft") is None:
+        raise InputError("A model in a folder or on the Hub needs torch. In a checkout, run: pip install '.[train]'")

@@ -4,8 +4,8 @@ import platform
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field
-from functools import partial
+from dataclasses import dataclass
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -19,10 +19,11 @@ from hopperline.launchers.interface import Launcher
 from hopperline.launchers.on_ray import choose_launcher
 from hopperline.pipeline import BY_FOLDER, STAGES
 from hopperline.pipeline.packages import packages_for, require_packages, version_of
-from hopperline.pipeline.replaced import Replaced, holds_weights, trained_on_current_data
+from hopperline.pipeline.replaced import Replaced, holds_weights, recover, trained_on_current_data
 from hopperline.pipeline.resuming import keep_sft_model, resume
 from hopperline.recipe import Recipe
 from hopperline.records import Receipt
+from hopperline.report.provenance import record_provenance
 from hopperline.stages import Context, Stage
 from hopperline.workdir.files import atomic_folder, copy_contents, publish, remove, write_json
 from hopperline.workdir.layout import CACHE, READS, partial_folder
@@ -38,14 +39,11 @@ from hopperline.workdir.receipts import (
     release_of,
     write_receipt,
 )
-from hopperline.workdir.status import inputs_from, why_out_of_date
+from hopperline.workdir.seals import drop_damaged
+from hopperline.workdir.status import explain_changes, inputs_from, why_out_of_date
 
 # Any of these shows that Hopperline wrote a stage's folder, even if its receipt was deleted.
 _OUR_FILES = ("files.tar", "dropped.jsonl", "dropped/tasks.jsonl", "metrics.jsonl", "set_aside.jsonl")
-
-
-class _WeightsAtRisk(InputError):
-    pass
 
 
 @dataclass(frozen=True)
@@ -56,7 +54,10 @@ class Pipeline:
     reuse: Path | None = None
     force: bool = False
     resume_from: int | None = None
-    _replaced: Replaced = field(default_factory=Replaced, init=False)
+
+    @cached_property
+    def _replaced(self) -> Replaced:
+        return Replaced(self.workdir)
 
     def run(self, stages: Sequence[Stage]) -> None:
         # What a later stage lacks is found now, and not after hours of training.
@@ -78,26 +79,41 @@ class Pipeline:
             folders = [self.workdir / stage.folder for stage in stages if stage.trains]
             if folders and not any(map(checkpoints_in, folders)) and not self._resumed_before(stages):
                 raise InputError(f"--resume-from needs a stage with checkpoints, and {self.workdir} has none.")
+        recover(self.workdir)
         needed = {folder for stage in stages for folder in _ancestors(stage)}
-        trained = trained_on_current_data(self.workdir)
-        with self._replaced.restore_on(_WeightsAtRisk), ExitStack() as lifetime:
+        protected = set() if self.force else trained_on_current_data(self.workdir)
+        with self._replaced.protecting(protected), ExitStack() as lifetime:
             launcher = choose_launcher(self.recipe, lifetime, self.workdir)
+            contexts = {stage.folder: self._context(stage, launcher) for stage in STAGES}
+            settings = {stage.folder: self._check_early(stage, contexts[stage.folder]) for stage in stages}
             for stage in STAGES:
+                context = contexts[stage.folder]
                 if stage in stages:
-                    self._bring_up_to_date(stage, self._context(stage, launcher), tools, self._resumed_before(stages))
+                    self._bring_up_to_date(stage, context, settings[stage.folder], tools, self._resumed_before(stages))
+                    stage.afterwards(context)
                 elif self.reuse and stage.folder in needed and not (self.workdir / stage.folder).exists():
                     # It was not named, and one that was named needs it.
                     with lock(self.workdir, stage.folder, write=True):
                         if all((self.workdir / folder / RECEIPT).exists() for folder in READS[stage.folder]):
-                            self._copy_from_reuse(stage, self._settings(stage, self._context(stage, launcher)))
-            self._guard_later_stages(trained)
+                            self._copy_from_reuse(stage, self._settings(stage, context))
+            self._guard_trained_stages()
 
-    def _guard_later_stages(self, trained: set[Path]) -> None:
+    def _check_early(self, stage: Stage, context: Context) -> dict[str, Any]:
+        """All that needs no earlier stage's output, before any stage is changed. Returns the stage's settings."""
+        settings, finished = self._settings(stage, context), read_receipt(self.workdir / stage.folder / RECEIPT)
+        why = finished and explain_changes(finished.settings, settings)
+        if why:
+            self._guard_replacement(stage, why, ours=True)
+        if why or not finished:
+            stage.check_early(context)
+        return settings
+
+    def _guard_trained_stages(self) -> None:
         """Refuses new data that would outdate trained weights. On a cluster, the training stage is a later command."""
-        if self._replaced.folders and not self.force and (lost := trained - trained_on_current_data(self.workdir)):
-            raise _WeightsAtRisk(
-                f"{min(lost)} holds trained weights, and the new {self._replaced.folders[0].name} would put them out "
-                "of date, so that they could not be evaluated or exported. Add --force to go ahead, or keep them by "
+        if lost := self._replaced.at_risk():
+            raise InputError(
+                f"{self.workdir / min(lost)} holds trained weights, and the new {self._replaced.folders[0]} would put "
+                "them out of date, so that they could not be evaluated. Add --force to go ahead, or keep them by "
                 f"running in another --workdir with --from {self.workdir}."
             )
 
@@ -115,13 +131,14 @@ class Pipeline:
         code = self.domain.code_digest if "domain" in stage.keys else {}
         return {**self.recipe.settings(*stage.keys), **stage.outside(context), **code}
 
-    def _bring_up_to_date(self, stage: Stage, context: Context, tools: dict[str, str], resumed_before: bool) -> None:
+    def _bring_up_to_date(
+        self, stage: Stage, context: Context, settings: dict[str, Any], tools: dict[str, str], resumed_before: bool
+    ) -> None:
         folder = self.workdir / stage.folder
         with ExitStack() as locks:
             locks.enter_context(lock(self.workdir, stage.folder, write=True, wait_seconds=LEASE_SECONDS))
             for earlier in READS[stage.folder]:
                 locks.enter_context(lock(self.workdir, earlier, write=False))
-            settings = self._settings(stage, context)
             inputs, release = self._check_inputs(stage, settings), release_of(self.workdir, self.reuse)
             wanted = Receipt(release=release, stage=stage.name, settings=settings, inputs=inputs)
             why_not = partial(why_out_of_date, self.workdir, stage.folder, settings=settings)
@@ -131,6 +148,8 @@ class Pipeline:
                 _tidy(folder)
                 return
             started = None if finished else read_receipt(folder / STARTED)
+            if started:
+                drop_damaged(folder)
             # The same command, run again after an interruption, must not take a later stage back too.
             repeated = resumed_before and started and not why_not(started)
             if started and self.resume_from is not None and checkpoints_in(folder) and not repeated:
@@ -143,6 +162,8 @@ class Pipeline:
                 self._guard_replacement(stage, why, ours=bool(finished or started))
             elif started:
                 wanted = started
+            for trained in (each.folder for each in STAGES if each.trains):
+                record_provenance(self.workdir, trained)  # release 0.1 kept none
             if self._copy_from_reuse(stage, settings):
                 return
             log.info("%s: running%s", stage.folder, f" again, since {why}" if finished else "")
@@ -152,7 +173,8 @@ class Pipeline:
         began = time.monotonic()
         stage.check(context)
         if stage.trains:
-            self._replaced.discard()
+            self._guard_trained_stages()
+            self._replaced.keep_new()
         if afresh:
             remove(context.out)
             context.out.mkdir()
@@ -161,10 +183,13 @@ class Pipeline:
         versions = {"hopperline": __version__, "python": platform.python_version(), **(tools if stage.scores else {})}
         versions |= {name: version_of(name) for name in packages_for(self.recipe, [stage.name])}
         seconds = round(time.monotonic() - began, 3)
-        receipt = wanted.model_copy(update={"counts": counts, "versions": versions, "seconds": seconds})
+        cost = {"gpus": stage.gpus(self.recipe), "gpu_hour_price": self.recipe.cluster.gpu_hour_price}
+        receipt = wanted.model_copy(update={"counts": counts, "versions": versions, "seconds": seconds, **cost})
         write_receipt(receipt, context.out, stage.folder)
         _tidy(context.out)
-        if not stage.trains:
+        if stage.trains:
+            record_provenance(self.workdir, stage.folder)
+        else:
             self._replaced.set_aside(self.workdir / stage.folder)
             publish(context.out, self.workdir / stage.folder)
         log.info("%s: finished in %.0f s. %s", stage.folder, seconds, _describe_counts(counts))
@@ -181,7 +206,7 @@ class Pipeline:
             return
         if stage.trains and holds_weights(folder):
             steps = ", ".join(map(str, checkpoints_in(folder)))
-            raise _WeightsAtRisk(
+            raise InputError(
                 f"{folder} holds trained weights, and {why}. Add --force to replace them, or keep them by running in "
                 f"another --workdir with --from {self.workdir}."
                 + (f" To go on with another micro-batch, rate or KL, add --resume-from STEP: {steps}." if steps else "")
@@ -228,6 +253,7 @@ class Pipeline:
             copy_contents(self.reuse / stage.folder, copy)
             if find_damage(self.reuse, offered) or read_receipt(copy / RECEIPT) != offered:
                 raise InputError(f"{self.reuse / stage.folder} changed while it was being copied. Run again.")
+            self._replaced.set_aside(self.workdir / stage.folder)
         log.info("%s: reused from %s", stage.folder, self.reuse)
         return True
 

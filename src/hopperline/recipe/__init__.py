@@ -36,6 +36,7 @@ class Cluster(Table):
     nodes: Positive = 1
     gpus_per_node: Count = 0
     gpu_memory_gb: Rate = 80
+    gpu_hour_price: Amount = 0.0
     serve_gpus: Count = 0
     max_restarts: Count = 3
     wait_minutes: Rate = 30
@@ -70,6 +71,9 @@ class Recipe(Table):
         if self.cluster.gpus_per_node and {self.grpo.sampler, self.eval.sampler} != {"transformers"}:
             return True
         return self.grpo.processes > 1 or self.cpt.workers > 1 or {self.cpt.sharding, self.grpo.sharding} != {"none"}
+
+    def gpus_for(self, processes: int) -> int:
+        return processes if self.cluster.gpus_per_node else 0
 
     @property
     def serving_size(self) -> int:

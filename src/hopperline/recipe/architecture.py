@@ -23,6 +23,22 @@ class Architecture(BaseModel, frozen=True):
     tie_word_embeddings: bool = False
     num_local_experts: int | None = None
     model_type: str = Field("", exclude=True)
+    layer_types: list[str] | None = None
+    linear_num_key_heads: int | None = None
+    linear_num_value_heads: int | None = None
+    linear_key_head_dim: int | None = None
+    linear_value_head_dim: int | None = None
+
+    @property
+    def linear_layers(self) -> int:
+        """How many layers have Qwen3.5's linear attention, which keeps a state in place of keys and values."""
+        return (self.layer_types or []).count("linear_attention") if self.linear_num_key_heads else 0
+
+    @property
+    def linear_widths(self) -> tuple[int, int]:
+        """Of such a layer's keys, and of its values."""
+        keys = (self.linear_num_key_heads or 0) * (self.linear_key_head_dim or 0)
+        return keys, (self.linear_num_value_heads or 0) * (self.linear_value_head_dim or 0)
 
     @property
     def key_value_heads(self) -> int:
@@ -39,9 +55,15 @@ class Architecture(BaseModel, frozen=True):
 
 
 def _known(*dimensions: int, tied: bool = False, **more: object) -> Architecture:
-    optional = ("head_dim", "tie_word_embeddings", "num_local_experts", "model_type")
-    named = zip((name for name in Architecture.model_fields if name not in optional), dimensions, strict=True)
+    named = zip([name for name in Architecture.model_fields if name != "head_dim"], dimensions, strict=False)
     return Architecture.model_validate({**dict(named), "tie_word_embeddings": tied, **more})
+
+
+def _qwen3_5(width: int, inner: int, layers: int, heads: int, value_heads: int) -> Architecture:
+    linear = {"num_key_heads": 16, "num_value_heads": value_heads, "key_head_dim": 128, "value_head_dim": 128}
+    types = (["linear_attention"] * 3 + ["full_attention"]) * (layers // 4)
+    more = {"head_dim": 256, "layer_types": types} | {f"linear_{name}": size for name, size in linear.items()}
+    return _known(248320, width, inner, layers, heads, 4, 262144, tied=False, **more)
 
 
 # The models of the shipped recipes. Vocabulary, width, MLP width, layers, heads, key-value heads, context.
@@ -49,6 +71,9 @@ KNOWN = {
     RANDOM_MODEL: _known(1024, 64, 192, 2, 2, 2, 2048),  # untied, like the large models that it stands in for
     "HuggingFaceTB/SmolLM2-135M": _known(49152, 576, 1536, 30, 9, 3, 8192, tied=True),
     "HuggingFaceTB/SmolLM2-135M-Instruct": _known(49152, 576, 1536, 30, 9, 3, 8192, tied=True),
+    "ibm-granite/granite-4.0-350m": _known(100352, 1024, 2048, 28, 16, 4, 32768, tied=True),
+    "Qwen/Qwen3.5-9B": _qwen3_5(4096, 12288, 32, 16, 32),
+    "Qwen/Qwen3.8-27B": _qwen3_5(5120, 17408, 64, 24, 48),
     "Qwen/Qwen3-1.7B": _known(151936, 2048, 6144, 28, 16, 8, 40960, tied=True, head_dim=128),
     "Qwen/Qwen3-4B": _known(151936, 2560, 9728, 36, 32, 8, 40960, tied=True, head_dim=128),
     "openai/gpt-oss-20b": _known(

@@ -59,6 +59,7 @@ def _is_plain_url(url: str) -> bool:
 class Eval(Table):
     context_tokens: Annotated[int, Field(ge=16)] = 4096
     max_new_tokens: Positive = 512
+    reasoning_tokens: Annotated[Count, OPERATIONAL] = 8192
     perplexity_windows: Count = 0
     forgetting_texts: Count = 12
     middle_tasks: Count = 50

@@ -18,6 +18,7 @@ from hopperline.recipe.corpus import Source, without_credentials
 from hopperline.recipe.table import flatten
 
 SHIPPED = Path(__file__).parents[1] / "recipes"
+MOST_BYTES = 1_000_000
 _RELEASED = Path(__file__).with_name("released.toml")
 IN_RELEASE = "in_release"
 """In the recipe that pods get: release → the tables that differ in a work folder which that release began."""
@@ -70,12 +71,14 @@ def _read(path: Path, release: str, extending: tuple[Path, ...]) -> dict[str, An
     if path in extending:
         raise InputError(f"The recipe {path} extends itself. Remove an `extends` line.")
     try:
+        if path.stat().st_size > MOST_BYTES:
+            raise InputError(f"The recipe {path} is over {MOST_BYTES:,} bytes, which is the limit.")
         raw = path.read_bytes()
         encoding = "utf-16" if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
         values = tomllib.loads(re.sub(r"\r\n?", "\n", raw.decode(encoding)).rstrip("\x1a"))
     except UnicodeDecodeError as error:
         raise InputError(f"The recipe {path} is not UTF-8, at byte {error.start}. Save it as UTF-8.") from None
-    except (OSError, tomllib.TOMLDecodeError) as error:
+    except (OSError, RecursionError, tomllib.TOMLDecodeError) as error:
         raise InputError(f"Cannot read the recipe {path}: {error}.") from None
     if not values:
         raise InputError(f'The recipe {path} is empty. Start it with a line such as: extends = "cobol-cpu"')

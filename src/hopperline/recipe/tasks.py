@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from hopperline.recipe.table import OPERATIONAL, Count, Positive, Table
+from hopperline.recipe.table import OPERATIONAL, Count, Positive, Rate, Table
 
 
 class TaskLimits(Table):
@@ -46,6 +46,7 @@ class SandboxSettings(Table):
 class Environment(Table):
     url: Annotated[str, Field(pattern=r"^((https?|wss?)://[^\s@?#/]+(/[^\s?#]*)?)?$"), OPERATIONAL] = ""
     max_sessions: Annotated[Positive, OPERATIONAL] = 256
+    call_seconds: Annotated[Rate, OPERATIONAL] = 120
     instructions: str = ""
     max_turns: Positive = 20
     seeds: Annotated[int, Field(ge=2)] = 2000

@@ -9,6 +9,7 @@ from hopperline.records import CEILING, Result
 from hopperline.report.run import Evaluation
 
 MOST_TASKS = 1000
+_EXAMPLES = 3
 _MOST_CHARACTERS = 3_000_000
 _PROMPT_CHARACTERS, _ANSWER_CHARACTERS, _REASON_CHARACTERS = 1500, 1200, 600
 _BY_INTEREST = ("lost", "gained", "failed", "same")
@@ -50,12 +51,31 @@ class Choice:
     """The run's own that were given every task."""
 
 
-def choose(evaluation: Evaluation) -> Choice:
-    """Where not all fit, the suites take turns, and so do lost, gained, failed and unchanged tasks."""
+def _by_task(evaluation: Evaluation) -> dict[tuple[str, str], dict[str, Result]]:
     by_task: dict[tuple[str, str], dict[str, Result]] = defaultdict(dict)
     for result in evaluation.results:
         if result.completion is not None:
             by_task[result.suite, result.id][result.model] = result
+    return by_task
+
+
+def choose_examples(evaluation: Evaluation, model: str) -> list[ShownTask]:
+    """The shortest tasks on which the model gained over the first, from each suite in turn."""
+    pair = evaluation.summary["models"][0], model
+    both = {key: {name: it[name] for name in pair} for key, it in _by_task(evaluation).items() if it.keys() >= {*pair}}
+    shown = (_shown(evaluation, *key, results) for key, results in both.items() if key in evaluation.tasks)
+    gained = sorted((each for each in shown if each.change == "gained"), key=lambda each: each.characters)
+    seen: Counter[str] = Counter()
+    turns = []
+    for task in gained:
+        seen[task.suite] += 1
+        turns.append((task.answers[-1].passed is None, seen[task.suite]))
+    return [gained[number] for number in sorted(range(len(gained)), key=turns.__getitem__)[:_EXAMPLES]]
+
+
+def choose(evaluation: Evaluation) -> Choice:
+    """Where not all fit, the suites take turns, and so do lost, gained, failed and unchanged tasks."""
+    by_task = _by_task(evaluation)
     every = [_shown(evaluation, suite, id, results) for (suite, id), results in by_task.items()]
     seen: Counter[tuple[str, str]] = Counter()
     turns = []

@@ -4,7 +4,6 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import tomli_w
@@ -13,6 +12,7 @@ from hopperline import __version__
 from hopperline.evaluate.verdicts import evidence, sentence
 from hopperline.recipe import Recipe
 from hopperline.recipe.architecture import RANDOM_MODEL
+from hopperline.report.provenance import TrainedSource
 from hopperline.report.run import RunRecord
 from hopperline.report.tables import SummaryView, TextTable
 
@@ -22,15 +22,6 @@ from transformers import pipeline
 
 generate = pipeline("text-generation", "path/to/this/folder")
 ```"""
-
-
-@dataclass(frozen=True)
-class TrainedSource:
-    """A source, and the licences of the files of it that were trained on."""
-
-    name: str
-    origin: Mapping[str, Any]
-    licenses: Counter[str]
 
 
 def model_card(run: RunRecord, model: str, sources: Sequence[TrainedSource]) -> str:
@@ -51,7 +42,11 @@ def model_card(run: RunRecord, model: str, sources: Sequence[TrainedSource]) -> 
         f"# {_text(run.name)}: {model}",
         f"Hopperline {__version__} trained this model for the domain {_text(_last_part(settings['domain']))}, "
         f"starting from {start}: {steps}. Any LoRA is merged into the weights."
-        + (" It was trained to continue text, not to chat." if "cpt" in run.steps else ""),
+        + (
+            " It was trained to continue text, not to chat."
+            if "cpt" in run.steps and not settings.get("mining.requests")
+            else ""
+        ),
         _USE,
         "## Scores",
         *_scores(run, model),
@@ -86,7 +81,7 @@ def _source_rows(sources: Sequence[TrainedSource]) -> Iterator[list[str]]:
         remote = re.match(r"[a-z][\w+]+:|\w+@", location) and not location.startswith("file:")
         pin = next((origin[key] for key in ("commit", "sha256", "revision") if origin.get(key)), None)
         where = (location.partition("?")[0] if remote else "local files") + (f" at {pin}" if pin else "")
-        yield from ([source.name, where, name, str(count)] for name, count in source.licenses.most_common())
+        yield from ([source.name, where, name, str(count)] for name, count in Counter(source.licenses).most_common())
 
 
 def _recipe(settings: Mapping[str, Any], with_model: bool) -> str:

@@ -126,6 +126,6 @@ class SummaryView:
 
     @staticmethod
     def cells(row: Comparison) -> list[str]:
-        said = f"{TOO_FEW}: needs {row['tasks_needed']:,}" if row["verdict"] == TOO_FEW else row["verdict"]
+        said = f"{TOO_FEW}: needs {row['tasks_needed']:,}" if (label := verdicts.label(row)) == TOO_FEW else label
         figures = number(row["difference"], "+"), verdicts.interval(row), str(row["gained"]), str(row["lost"])
         return [f"{row['before']} to {row['after']}", said, *figures]

@@ -34,8 +34,13 @@ class Stage:
     """The recipe's tables and keys that its output depends on."""
     outside: Callable[[Context], dict[str, Any]] = lambda _: {}
     """Digests of the files that it reads outside the work folder, which count as settings. `READS` has those inside."""
+    check_early: Callable[[Context], object] = lambda _: None
+    """Runs before the first stage of a command does, so it may read no stage's output."""
     check: Callable[[Context], object] = lambda _: None
     """Runs before anything of an earlier result is removed."""
+    afterwards: Callable[[Context], object] = lambda _: None
+    """Runs once it is up to date, whether it ran or was skipped."""
+    gpus: Callable[[Recipe], int] = lambda _: 0
     scores: bool = False
     """Whether it needs the domain's tools."""
     trains: bool = False

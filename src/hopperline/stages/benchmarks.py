@@ -8,8 +8,9 @@ from typing import Any
 from hopperline.console import log
 from hopperline.domains.decontamination import find_recurring
 from hopperline.domains.interface import Split
-from hopperline.domains.selection import OVER_MAX_TASKS, TaskPool, pools_of
-from hopperline.errors import InputError
+from hopperline.domains.selection import OVER_MAX_TASKS, TaskPool
+from hopperline.errors import TooLittleCode
+from hopperline.evaluate.power import could_show_a_gain, explain_no_gain, held_out_clusters
 from hopperline.records import PERPLEXITY, RECURS, Task
 from hopperline.stages import Context, Counts, Stage
 from hopperline.workdir.files import sha256, write_rows
@@ -63,6 +64,13 @@ def over_the_cap(workdir: Path) -> int:
     return receipt.counts.get("dropped", {}).get(OVER_MAX_TASKS, 0) if receipt else 0
 
 
+def _warn_if_no_gain_could_show(context: Context) -> None:
+    clusters = held_out_clusters(context.domain, context.workdir)
+    if not could_show_a_gain(clusters):
+        fix = "Raise benchmarks.max_tasks" if over_the_cap(context.workdir) else "Add code"
+        log.warning("%s %s before you pay for training. `hopperline assess` says more.", explain_no_gain(clusters), fix)
+
+
 def _choose_suites(context: Context) -> list[str]:
     domain = context.domain
     if named := context.recipe.benchmarks.suites:
@@ -76,13 +84,12 @@ def _choose_suites(context: Context) -> list[str]:
 
 
 def _leave_out_empty(context: Context, suite: str, chosen: dict[str, list[Task]], cause: str) -> None:
-    """An empty suite is an error, unless the user did not name it and another of its pool has tasks."""
-    same_pool = [other for pool in pools_of(context.domain).values() if suite in pool for other in pool]
-    if not context.recipe.benchmarks.suites and any(chosen.get(other) for other in same_pool):
+    """An empty suite is an error only if the user named it, or if no other has a task either."""
+    if not context.recipe.benchmarks.suites and any(chosen.values()):
         log.warning("Leaving out the suite %s: on the validation side, %s.", suite, cause)
         return
     others = [PERPLEXITY, *(other for other, tasks in chosen.items() if tasks)]
-    raise InputError(
+    raise TooLittleCode(
         f"{BENCHMARKS}/{suite}.jsonl has no tasks: on the validation side, {cause}. Add a source, raise "
         f"data.val_fraction or try another seed. Or go without it: --set benchmarks.suites={','.join(others)}"
     )
@@ -94,5 +101,10 @@ def _benchmark_digests(context: Context) -> dict[str, Any]:
 
 
 STAGE = Stage(
-    BENCHMARKS, run, keys=("domain", "seed", "benchmarks", "mining", "teacher"), outside=_benchmark_digests, scores=True
+    BENCHMARKS,
+    run,
+    keys=("domain", "seed", "benchmarks", "mining", "teacher"),
+    outside=_benchmark_digests,
+    afterwards=_warn_if_no_gain_could_show,
+    scores=True,
 )

@@ -60,6 +60,7 @@ STAGE = Stage(
     run,
     keys=("seed", "model", "cpt"),
     outside=lambda context: base_digest(context.recipe),
-    check=check,
+    check_early=check,
+    gpus=lambda recipe: recipe.gpus_for(recipe.cpt.workers),
     trains=True,
 )

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 from hopperline.console import log
 from hopperline.domains.registry import load_domain
 from hopperline.domains.selection import pools_of
+from hopperline.endpoints import read_key
+from hopperline.errors import InputError
 from hopperline.inference.endpoint import Endpoint
 from hopperline.launchers.interface import run_with_restarts
 from hopperline.launchers.sampling import run_with_model
@@ -17,7 +19,7 @@ from hopperline.records import Result
 from hopperline.report.run import Evaluation, read_run
 from hopperline.stages import Context, Counts, Stage
 from hopperline.workdir.files import remove, write_json, write_rows
-from hopperline.workdir.layout import BEST, EVAL, MODELS, REPORT, RESULTS, SET_ASIDE, SUMMARY
+from hopperline.workdir.layout import BEST, EVAL, MODELS, REPORT, REPORT_NO_CODE, RESULTS, SET_ASIDE, SUMMARY
 from hopperline.workdir.status import model_names
 
 if TYPE_CHECKING:
@@ -55,7 +57,9 @@ def run(context: Context) -> Counts:
     write_json(context.out / SUMMARY, {**summary, "set_aside": [row.id for row in set_aside]})
     _link_best(context, best)
     tasks = {(suite, task.id): task for suite, members in eval_set.tasks.items() for task in members}
-    write_report(context.out / REPORT, [read_run(context.workdir, Evaluation(summary, results, tasks, set_aside))])
+    record = read_run(context.workdir, Evaluation(summary, results, tasks, set_aside))
+    write_report(context.out / REPORT, [record])
+    write_report(context.out / REPORT_NO_CODE, [record], with_code=False)
     return {"tasks": {name: suite["tasks"] for name, suite in summary["suites"].items()}, "set_aside": len(set_aside)}
 
 
@@ -91,6 +95,22 @@ def _model_digests(context: Context) -> dict[str, Any]:
     return base_digest(context.recipe) | digests
 
 
+def _check_other_models(context: Context) -> None:
+    for other in context.recipe.eval.models:
+        try:
+            read_key(other.key_variable, other.name)
+            if not other.url:
+                ModelSource.named(other.model, other.revision).tokenizer()
+        except InputError as error:
+            raise InputError(str(error).replace("model.name", f"eval.models, {other.name}: model")) from None
+
+
 STAGE = Stage(
-    EVAL, run, keys=("domain", "seed", "rewards", "environment", "model", "eval"), outside=_model_digests, scores=True
+    EVAL,
+    run,
+    keys=("domain", "seed", "rewards", "environment", "model", "eval"),
+    outside=_model_digests,
+    check_early=_check_other_models,
+    gpus=lambda recipe: recipe.gpus_for(recipe.eval.tensor_parallel),
+    scores=True,
 )

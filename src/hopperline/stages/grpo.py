@@ -131,6 +131,7 @@ STAGE = Stage(
     run,
     keys=("domain", "seed", "rewards", "environment", "model.dtype", "model.thinking", "grpo"),
     check=_split_tasks,
+    gpus=lambda recipe: recipe.gpus_for(recipe.grpo.processes),
     scores=True,
     trains=True,
 )

@@ -10,7 +10,7 @@ from hopperline.domains.interface import Split
 from hopperline.domains.selection import TaskPool
 from hopperline.domains.teacher.asking import teacher_of
 from hopperline.domains.teacher.demonstrations import choose_tasks, collect
-from hopperline.errors import HopperlineError, InputError
+from hopperline.errors import HopperlineError, TooLittleCode
 from hopperline.records import Task
 from hopperline.stages import Context, Counts, Stage
 from hopperline.workdir.files import write_rows
@@ -28,7 +28,7 @@ def run(context: Context) -> Counts:
     own = [kind for kind in kinds if domain.task_sets[kind].from_sources]
     if not tasks or (own and not any(task.kind in own for task in tasks)):
         generated = ",".join(dict.fromkeys(task.kind for task in tasks))
-        raise InputError(
+        raise TooLittleCode(
             f"{RL_PROMPTS}/{PROMPTS} has no tasks{' from the sources' if tasks else ''}: on the training side, "
             f"{pool.explain(own or kinds, 'rl_prompts')}. Add a source, or the files that these documents include."
             + (f" Or go without: --set rl_prompts.kinds={generated}" if tasks else "")

@@ -7,6 +7,7 @@ from pathlib import Path
 from hopperline.errors import HopperlineError
 from hopperline.workdir.files import publish, remove
 from hopperline.workdir.receipts import CHECKPOINTS, checkpoints_in
+from hopperline.workdir.seals import seal
 
 _SUSPECT = "suspect"
 """Marks a checkpoint that was saved while an alarm was building up."""
@@ -35,6 +36,7 @@ class Checkpoints:
         """Keeps the newest few, and always the last healthy one."""
         if not healthy:
             (self.unpublished(step) / _SUSPECT).touch()
+        seal(self.out, self.unpublished(step), f"checkpoint-{step}")
         publish(self.unpublished(step), self.out / CHECKPOINTS / f"checkpoint-{step}")
         spared = self.last_healthy()
         for old, path in list(checkpoints_in(self.out).items())[: -self.keep]:

@@ -23,6 +23,7 @@ from hopperline.train.supervisor import Supervisor
 from hopperline.train.watchdog import Watchdog
 from hopperline.workdir.files import atomic_folder, copy_contents
 from hopperline.workdir.receipts import STALLS, checkpoints_in
+from hopperline.workdir.seals import seal
 
 
 def fit(job: Job, trainer: Any, supervisor: Supervisor, save: Callable[[Any], None] | None = None) -> None:
@@ -107,5 +108,6 @@ def save_model(job: Job, trainer: Any, path: Path) -> None:
                 with tempfile.TemporaryDirectory(prefix="hopperline-") as local:
                     write(Path(local))
                     copy_contents(Path(local), folder)
+            seal(job.out, folder, path.name)
 
     ranks.on_first(save)

@@ -19,6 +19,7 @@ CACHE = ".cache"
 TEACHER_CACHE = "teacher.jsonl"
 
 PROMPTS, SUMMARY, RESULTS, REPORT = "prompts.jsonl", "summary.json", "results.jsonl", "report.html"
+REPORT_NO_CODE = "report-no-code.html"
 DEMONSTRATIONS = "demonstrations.jsonl"
 SET_ASIDE = "set_aside.jsonl"
 METRICS, SFT_METRICS = "metrics.jsonl", "warm_metrics.jsonl"

@@ -25,21 +25,25 @@ def why_out_of_date(
     It is up to date while it matches `settings`, if those are given, and the files that it read are the current outputs
     of stages that are up to date. Deleting an earlier stage to save space does not put it out of date.
     """
-    if settings is not None and (changes := changed_settings(receipt.settings, settings)):
-        return ", ".join(
-            f"{key} changed" if len(repr(pair)) > 80 else f"{key} was {pair[0]!r} and is now {pair[1]!r}"
-            for key, pair in changes.items()
-        )
+    if settings is not None and (why := explain_changes(receipt.settings, settings)):
+        return why
     for earlier in READS[folder]:
         if made := read_receipt(workdir / earlier / RECEIPT):
             read = {name: digest for name, digest in receipt.inputs.items() if name.startswith(f"{earlier}/")}
             if changed := differing_names(read, inputs_from(made, earlier, folder)):
                 return f"its input {changed[0]} changed"
-            if why := why_out_of_date(workdir, earlier, made):
-                return f"{earlier} is out of date: {why}"
+            if earlier_why := why_out_of_date(workdir, earlier, made):
+                return f"{earlier} is out of date: {earlier_why}"
         elif (workdir / earlier / STARTED).exists():
             return f"{earlier} is being made again"
     return None
+
+
+def explain_changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> str:
+    return ", ".join(
+        f"{key} changed" if len(repr(pair)) > 80 else f"{key} was {pair[0]!r} and is now {pair[1]!r}"
+        for key, pair in changed_settings(old, new).items()
+    )
 
 
 def changed_settings(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, tuple[Any, Any]]:
