@@ -36,7 +36,7 @@ from hopperline.commands.score import score_files
 from hopperline.commands.verify import print_verdicts, verify_change
 from hopperline.console import copy_output_to, log, printable, start_logging
 from hopperline.data.parallel import share_cores
-from hopperline.domains.registry import in_work_folder, resolve
+from hopperline.domains.registry import in_work_folder, load_domain, resolve, with_project
 from hopperline.errors import HopperlineError, InputError, Terminated
 from hopperline.evaluate.verdicts import TOO_FEW, evidence, sentence
 from hopperline.pipeline import choose_stages
@@ -157,7 +157,8 @@ def score(
     overrides: SetOption = None,
 ) -> None:
     """Score completions as training does, and print one JSON row for each."""
-    for row in score_files(tasks, completions, resolve(recipe, overrides or [])[1]):
+    resolved = with_project(resolve(recipe, overrides or [])[0], tasks.absolute().parent.parent)
+    for row in score_files(tasks, completions, load_domain(resolved)):
         print(json.dumps(row))
 
 

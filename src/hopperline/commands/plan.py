@@ -29,14 +29,14 @@ def make_plan(recipe: Recipe, domain: Domain, workdir: Path | None) -> tuple[lis
         f"{machine if cluster.gpus_per_node else 'CPUs'}"
     ]
     fits = True
-    for process in sizing.processes_of(recipe, model, pretrains=bool(domain.corpus), episodes=domain.has_episodes):
+    for process in sizing.processes_of(recipe, model, pretrains=domain.pretrains, episodes=domain.has_episodes):
         lines += ["", f"{process.name} x {process.processes}", *_describe_memory(recipe, process)]
         if cluster.gpus_per_node and not _fits(recipe, process):
             fits = False
             lines += ["  DOES NOT FIT. Try:", *(f"    {change}" for change in _suggest_changes(recipe, process))]
     lines += [
         "",
-        f"disk  {_format_terms(sizing.disk(recipe, model, pretrains=bool(domain.corpus)))}",
+        f"disk  {_format_terms(sizing.disk(recipe, model, pretrains=domain.pretrains))}",
         "",
         *_describe_steps(recipe, domain, workdir),
         *([describe_cost(recipe)] if recipe.teacher.url else []),

@@ -38,7 +38,7 @@ def _check_free_space(recipe: Recipe, workdir: Path) -> Finding:
     said = f"{free:.0f} GB free in {workdir}"
     if not (model := without_network(recipe.model.name)):
         return Finding("note", "disk", f"{said}. `hopperline plan` estimates what the run needs")
-    needed = sum(sizing.disk(recipe, model, pretrains=bool(load_domain(recipe).corpus)).values()) / 1e9
+    needed = sum(sizing.disk(recipe, model, pretrains=load_domain(recipe).pretrains).values()) / 1e9
     said = f"{said}, and a whole run needs about {needed:.1f}"
     if free >= needed:
         return Finding("ok", "disk", said)

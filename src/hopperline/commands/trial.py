@@ -33,6 +33,7 @@ def run_trial(recipe: Recipe, workdir: Path, scratch: Path) -> Iterator[Finding]
     values["cpt"]["min_steps"] = round(
         recipe.cpt.min_steps * _EPOCHS / recipe.cpt.epochs
     )  # for steps of the run's size
+    values["code"]["project"] = ""
     values["grpo"]["warm"]["steps"] = min(recipe.grpo.warm.steps, _STEPS)
     values["grpo"]["val_tasks"] = min(recipe.grpo.val_tasks, _VAL_TASKS)
     (scratch / "recipe.toml").write_text(tomli_w.dumps(values), encoding="utf-8")
@@ -41,7 +42,7 @@ def run_trial(recipe: Recipe, workdir: Path, scratch: Path) -> Iterator[Finding]
     try:
         _run([COLLECT, DATA_PREP, BENCHMARKS, RL_PROMPTS, *options, *reuse])
         for stage in (stage for stage in STAGES if stage.trains):
-            if stage.folder == CPT and not load_domain(recipe).corpus:
+            if stage.folder == CPT and not load_domain(recipe).pretrains:
                 _run([stage.name, *options])
                 continue
             out = scratch / stage.folder

@@ -27,8 +27,9 @@ class Workload:
 def count_workload(recipe: Recipe, domain: Domain, workdir: Path) -> Workload:
     """Stage 02 must have finished."""
     work, grpo = Workload(), recipe.grpo
-    if domain.corpus:
-        work.corpus_tokens = sum(len(document.text) for document in read_documents(workdir, "train")) // CHARS_A_TOKEN
+    if domain.pretrains:
+        documents = read_documents(workdir, domain.text_table("train"))
+        work.corpus_tokens = sum(len(document.text) for document in documents) // CHARS_A_TOKEN
         cpt = recipe.cpt.scaled_to(work.corpus_tokens)
         work.steps["cpt"] = cpt.steps(math.ceil(work.corpus_tokens / cpt.block_tokens), cpt.batch_size)
         work.cpt_tokens = work.steps["cpt"] * cpt.batch_size * cpt.block_tokens

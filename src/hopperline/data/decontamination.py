@@ -2,9 +2,10 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 RUN_LINES = 8
+_LEAST_QUOTED = 30  # characters. A shorter line could stand anywhere
 
 
 class AnswerIndex:
@@ -42,9 +43,31 @@ def find_overlaps(answers: Iterable[tuple[str, Sequence[str]]], texts: Iterable[
 
 def text_digest(text: str) -> bytes:
     """The same for two texts that differ only in case and spacing."""
-    return hashlib.sha256("".join(text.casefold().split()).encode()).digest()
+    return hashlib.sha256(_squeezed(text).encode()).digest()
 
 
 def contains_answer(prompt: str, answer: str) -> bool:
     """Whether the prompt contains the answer, in any case or spacing, even in a comment."""
-    return "".join(answer.casefold().split()).rstrip(".") in "".join(prompt.casefold().split())
+    return _squeezed(answer).rstrip(".") in _squeezed(prompt)
+
+
+def quotation_finder(texts: Mapping[str, str]) -> Callable[[str], str | None]:
+    """Makes a function that names one of `texts` from which its argument quotes a line, in any case or spacing.
+
+    A line that several of the texts have is an instruction, and gives nothing away.
+    """
+    owners: dict[str, set[str]] = defaultdict(set)
+    for name, text in texts.items():
+        for line in map(_squeezed, text.splitlines()):
+            owners[line].add(name)
+    telling = {line: min(names) for line, names in owners.items() if len(line) >= _LEAST_QUOTED and len(names) == 1}
+
+    def find(document: str) -> str | None:
+        whole = _squeezed(document)
+        return next((name for line, name in telling.items() if line in whole), None)
+
+    return find
+
+
+def _squeezed(text: str) -> str:
+    return "".join(text.casefold().split())

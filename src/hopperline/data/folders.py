@@ -2,10 +2,14 @@
 
 import hashlib
 import os
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import IO
+
+from pathspec import GitIgnoreSpec
 
 from hopperline.workdir.files import sha256
 from hopperline.workdir.locks import LOCKS
@@ -43,6 +47,16 @@ class Entry:
     @property
     def member(self) -> Member:
         return Member(self.path, self.size, lambda: self.file.open("rb"), self.problem)
+
+
+def matches_globs(path: str, globs: Sequence[str]) -> bool:
+    """As in .gitignore, where `!` leaves out. Letter case is ignored, since a mainframe's exports have either."""
+    return bool(globs) and _compile_globs(tuple(globs)).match_file(path.lower())
+
+
+@cache
+def _compile_globs(globs: tuple[str, ...]) -> GitIgnoreSpec:
+    return GitIgnoreSpec.from_lines(re.sub(r"^(!?)\./", r"\1/", each.lower()) for each in globs)
 
 
 def printable_name(name: str) -> str:

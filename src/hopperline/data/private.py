@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-CREDENTIAL, NAME = "credential", "name"
+CREDENTIAL, NAME, PATTERN = "credential", "name", "data.private_patterns"
 
 SECRET_HINTS = ("PASSW", "PASSPH", "PWD", "PSWD", "SECRET", "API", "ACCESS-", "ACCESS_", "-TOKEN", "_TOKEN")
 """In upper case. Text that has none of these need not be searched for SECRET_NAME."""
@@ -16,6 +16,11 @@ SECRET_NAME = (
 _ASSIGNED = re.compile(SECRET_NAME + r"""(?: ?= ?\(?|"? ?: ?")([^\s,;'")&<{$%?*][^\s,;'")]{2,})""", re.IGNORECASE)
 _TOLD = re.compile(
     SECRET_NAME + r""" *+(?:[:=]|IS\b) *+(?:['"]([^'"\n]+)['"]|((?=\S*\d)\S{4,})|(?<=[:=] )(\S{4,})$)""", re.I | re.M
+)
+_DECLARED = re.compile(  # by PL/I, assembler and SQL
+    rf"""(?:{SECRET_NAME}[^'"\n]{{0,60}}?\b(?:INIT(?:IAL)? *\(|DC +C\w*|DEFAULT +)|IDENTIFIED +BY +)"""
+    r"""['"]([^'"\n]{3,})""",
+    re.IGNORECASE,
 )
 # Each is searched for only where its first characters are found.
 _TOKENS = {
@@ -98,6 +103,15 @@ def in_prose(prose: str, known_names: Iterable[str] = ()) -> Iterator[PrivateSpa
             for found in matches(NAME, re.compile(rf"\b{re.escape(name)}\b", re.IGNORECASE), prose):
                 if "COPYRIGHT" not in prose[max(0, found.start - 80) : found.start].rpartition("\n")[2].upper():
                     yield found
+
+
+def anywhere(text: str, patterns: Iterable[str]) -> Iterator[PrivateSpan]:
+    """In text of any language, which is searched as prose and as declarations too."""
+    yield from credentials(text, names_secrets=True)
+    yield from in_prose(text)
+    yield from matches(CREDENTIAL, _DECLARED, text)
+    for pattern in patterns:
+        yield from matches(PATTERN, re.compile(pattern), text)
 
 
 def _lines_with(hints: Iterable[str], text: str) -> list[tuple[int, int]]:

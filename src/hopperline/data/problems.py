@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from hopperline.data import archives, licenses, problem_files, sources
-from hopperline.data.folders import SourceError, list_entries
+from hopperline.data.folders import TOO_LARGE, SourceError, list_entries, matches_globs
 from hopperline.data.split import held_out_families
 from hopperline.errors import InputError
 from hopperline.recipe.corpus import Collect, DataPrep, Source
@@ -35,7 +35,13 @@ def read_problem_rows(
         for entry in found:
             license = licenses.license_of(entry.path, by_folder, source.license)
             is_table = entry.path.lower().endswith(problem_files.SUFFIXES) and not _ABOUT_THE_DATA.fullmatch(entry.path)
-            if entry.problem or not (is_table or root.is_file()):
+            if not entry.problem and matches_globs(entry.path, settings.documents):
+                own = {"is_text": True, "encoding": source.encoding or settings.encoding}
+                if entry.size > settings.max_file_bytes:
+                    yield file(entry.path, license, TOO_LARGE), b""
+                else:
+                    yield file(entry.path, license).model_copy(update=own), entry.file.read_bytes()
+            elif entry.problem or not (is_table or root.is_file()):
                 yield file(entry.path, license, entry.problem or "another kind of file"), b""
             else:
                 for number, row in problem_files.read_rows(entry.path, entry.file, settings):

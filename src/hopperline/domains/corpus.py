@@ -6,9 +6,14 @@ from enum import Enum, auto
 from pathlib import Path
 from typing import ClassVar
 
+from hopperline.data import private
+from hopperline.data.folders import matches_globs
 from hopperline.recipe import Recipe
 from hopperline.recipe.corpus import SAMPLE_SOURCE
 from hopperline.records import Document, RawFile
+
+TEXT, OTHER_KIND = "text", "another kind of file"
+"""The kind of a document that `collect.documents` names, and why a file is skipped that nothing names."""
 
 
 class DocumentRole(Enum):
@@ -29,6 +34,8 @@ class Corpus(ABC):
     """A small corpus that ships with the package."""
     other_samples: ClassVar[Mapping[str, Path]] = {}
     """Any more that do, by their locations in `SAMPLE_SOURCES`."""
+    is_project = False
+    """Whether scoring needs every file of the first source, as they are."""
 
     def __init__(self, recipe: Recipe) -> None:
         self.recipe = recipe
@@ -79,3 +86,24 @@ class Corpus(ABC):
     def skeletons(self, document: Document) -> set[Hashable]:
         """`TaskSet.skeleton` for each part of the document."""
         return set()
+
+
+class TextCorpus(Corpus):
+    """The files that `collect.documents` names. They are read by CPT, and give no tasks."""
+
+    def skip_reason(self, path: str, text: str) -> str | None:
+        return None if matches_globs(path.partition("/")[2] or path, self.recipe.collect.documents) else OTHER_KIND
+
+    def read(self, file: RawFile, text: str) -> Document:
+        if not text.strip():
+            raise UnusableFile("empty")
+        return Document.of(file, text="\n".join(map(str.rstrip, text.splitlines())) + "\n", kind=TEXT, format="")
+
+    def mask_private_data(self, document: Document) -> tuple[Document, Mapping[str, int]]:
+        found = private.anywhere(document.text, self.recipe.data.private_patterns)
+        text, counts = private.mask(document.text, found, self.maskable(document))
+        return document.model_copy(update={"text": text}), counts
+
+    def maskable(self, document: Document) -> str:
+        """The text, in the form that `private.mask` takes."""
+        return "~" * len(document.text)

@@ -41,8 +41,8 @@ class Domain:
     toolchain: Toolchain = field(default_factory=Toolchain)
     headline_metrics: tuple[str, ...] = ()
     """Which of its metrics the table of results shows."""
-    code_digest: Mapping[str, str] = field(default_factory=dict)
-    """For a user's own domain, a digest of its code. Stages that depend on the domain run again if it changes."""
+    code_digest: Mapping[str, Any] = field(default_factory=dict)
+    """For a user's own domain, a digest of its code, and its keys. Stages that need it run again if they change."""
     verifier: Verifier | None = None
 
     @cached_property
@@ -59,6 +59,14 @@ class Domain:
     @property
     def suites(self) -> list[str]:
         return [PERPLEXITY, *self.task_sets] if self.corpus else list(self.task_sets)
+
+    @property
+    def pretrains(self) -> bool:
+        return bool(self.corpus or self.recipe.collect.documents)
+
+    def text_table(self, side: str) -> str:
+        """The table of stage 02 that CPT reads. Where the documents are problems, its text stands apart."""
+        return side if self.corpus else f"{side}_text"
 
     @property
     def has_episodes(self) -> bool:

@@ -11,14 +11,16 @@ from typing import Any
 from hopperline.domains.interface import Domain, Env, EnvTaskSet
 from hopperline.domains.own_process import OwnProcess
 from hopperline.domains.problems import Fields, ProblemTask, ProblemTaskSet
-from hopperline.errors import InputError
+from hopperline.errors import InputError, unknown
 from hopperline.recipe import Recipe
-from hopperline.records import RawFile, Score, join_replies
+from hopperline.records import RawFile, Score, digest, join_replies
+from hopperline.sandbox.commands import sandbox_for
+from hopperline.sandbox.toolchain import Toolchain
 from hopperline.workdir.files import sha256
 
 _WHOLE = "reward"
 _CALLS_TO_START = 5  # an import, or the list of problems, may take this many times as long as a call
-_RUNNING: dict[tuple[str, str, str], tuple[OwnProcess, dict[str, Any]]] = {}
+_RUNNING: dict[str, tuple[OwnProcess, dict[str, Any]]] = {}
 _STARTING = threading.Lock()
 
 
@@ -34,17 +36,26 @@ def own_file(domain: str) -> OwnFile | None:
     return OwnFile(Path(found[1]), found[2] or "") if found else None
 
 
-def _start(location: str, class_name: str, is_file: bool, seconds: float) -> tuple[OwnProcess, dict[str, Any]]:
+def _start(location: str, class_name: str, is_file: bool, recipe: Recipe) -> tuple[OwnProcess, dict[str, Any]]:
     """The process of this very code, and what the code has. It is started only if it is not running."""
-    key = location, class_name, sha256(Path(location)) if is_file else ""
+    arguments = location, is_file, class_name, recipe.own, recipe.sandbox.model_dump()
+    key = digest(arguments, sha256(Path(location)) if is_file else "")
     with _STARTING:
         if key not in _RUNNING or _RUNNING[key][0].ended:
-            process, doing = OwnProcess(), f"importing {location}"
-            _RUNNING[key] = (
-                process,
-                process.call(doing, _CALLS_TO_START * seconds, "load", location, is_file, class_name),
-            )
+            process, seconds = OwnProcess(), _CALLS_TO_START * recipe.environment.call_seconds
+            _RUNNING[key] = process, process.call(f"importing {location}", seconds, "load", *arguments)
         return _RUNNING[key]
+
+
+def _check_keys(given: Mapping[str, Any], defaults: Mapping[str, Any]) -> None:
+    for key, value in given.items():
+        if not defaults:
+            raise InputError(f"The recipe sets own.{key}, and the domain has no `recipe_keys`.")
+        if key not in defaults:
+            raise unknown("key", f"own.{key}", (f"own.{known}" for known in defaults))
+        wanted = type(defaults[key])
+        if defaults[key] is not None and type(value) is not wanted and (wanted, type(value)) != (float, int):
+            raise InputError(f"own.{key} is {value!r}: it should be of the type of its default, {defaults[key]!r}.")
 
 
 def load_own(recipe: Recipe) -> Domain:
@@ -54,19 +65,23 @@ def load_own(recipe: Recipe) -> Domain:
     )
     if file and not Path(location).is_file():
         raise InputError(f"The domain {file.path} is not a file. On a cluster, send it first: hopperline upload FILE")
-    process, found = _start(location, class_name, bool(file), recipe.environment.call_seconds)
+    process, found = _start(location, class_name, bool(file), recipe)
     if "reward" not in found["has"]:
         raise InputError(
             f"The domain {recipe.domain} has no function reward(problem, completion)."
             + ("" if class_name else f" If it is a method, name the class: {location}:Class")
         )
+    _check_keys(recipe.own, found["keys"])
+    code = {"domain.code": sha256(Path(found["file"]))} if found["file"] else {}
+    toolchain = sandbox_for(found["programs"], **recipe.sandbox.model_dump()).toolchain
     return Domain(
         class_name or Path(location).stem,
         recipe,
         [partial(OwnConversations if "respond" in found["has"] else OwnTasks, process=process, has=found["has"])],
         {part: float(weight) for part, weight in found["weights"].items()},
+        toolchain=toolchain if found["programs"] else Toolchain(),
         headline_metrics=tuple(part for part in found["weights"] if part != _WHOLE),
-        code_digest={"domain.code": sha256(Path(found["file"]))} if found["file"] else {},
+        code_digest=code | {f"own.{key}": value for key, value in (found["keys"] | recipe.own).items()},
     )
 
 

@@ -1,4 +1,4 @@
-"""The process in which a user's domain lives: `own_host.py PIPE PATH...`. It imports nothing of Hopperline's.
+"""The process in which a user's domain lives: `own_host.py PIPE PATH...`. It imports only the sandbox of Hopperline's.
 
 Each line of its input is a call, and it answers each on the pipe, in JSON.
 """
@@ -45,11 +45,26 @@ class AnyCase(dict[str, Any]):
         return self[key] if key in self else default  # noqa: SIM401 (this is that method)
 
 
+class Tools:
+    """What a user's function gets, if it has a parameter `tools`."""
+
+    def __init__(self, keys: dict[str, Any], programs: list[str], settings: dict[str, Any]) -> None:
+        self.keys, self._programs, self._settings = keys, programs, settings
+
+    def run(self, command: str, files: Mapping[str, str | bytes] | None = None, seconds: float = 10) -> Any:
+        from hopperline.sandbox.commands import run_with_files, sandbox_for
+
+        return run_with_files(sandbox_for(self._programs, **self._settings), command, files or {}, seconds)
+
+
 class Host:
+    tools: Tools | None = None
     theirs: Any
     """The user's module, or an instance of their class."""
 
-    def load(self, location: str, is_file: bool, class_name: str) -> dict[str, Any]:
+    def load(
+        self, location: str, is_file: bool, class_name: str, own: dict[str, Any], sandbox: dict[str, Any]
+    ) -> dict[str, Any]:
         if is_file:  # compiled here, since cached bytecode misses an edit that keeps the size and the second
             module = sys.modules["hopperline_domain"] = ModuleType("hopperline_domain")
             module.__file__ = location
@@ -68,28 +83,38 @@ class Host:
         ):
             raise _Wrong(f"The `weights` of {class_name or location} must map each part's name to a number, 0 or more.")
         has = [name for name in ("reward", "respond", "read", "problems") if callable(getattr(self.theirs, name, None))]
-        return {"file": module.__file__, "weights": dict(weights), "has": has}
+        keys, programs = getattr(self.theirs, "recipe_keys", {}), getattr(self.theirs, "sandbox_programs", [])
+        if not isinstance(keys, Mapping) or not isinstance(programs, list | tuple):
+            raise _Wrong("`recipe_keys` must map each key to its default, and `sandbox_programs` must be a list.")
+        if keys or programs:
+            self.tools = Tools({**keys, **own}, list(programs), sandbox)
+        return {"file": module.__file__, "weights": dict(weights), "has": has, "keys": dict(keys), "programs": programs}
+
+    def _call(self, name: str, *arguments: Any) -> Any:
+        function = getattr(self.theirs, name)
+        takes_tools = self.tools and "tools" in inspect.signature(function).parameters
+        return function(*arguments, tools=self.tools) if takes_tools else function(*arguments)
 
     def problems(self) -> list[dict[str, Any]]:
-        rows = list(self.theirs.problems())
+        rows = list(self._call("problems"))
         if strange := [row for row in rows if not isinstance(row, Mapping)]:
             raise _Wrong(f"problems() must yield dictionaries, and gave {strange[0]!r:.60}.")
         return list(map(dict, rows))
 
     def read(self, row: dict[str, Any]) -> Any:
-        if (problem := self.theirs.read(AnyCase(row))) is None:
+        if (problem := self._call("read", AnyCase(row))) is None:
             raise _LeftOut("left out by the domain")
         return dict(problem) if isinstance(problem, Mapping) else problem
 
     def reward(self, id: str, problem: dict[str, Any], said: str | list[str]) -> float | dict[str, float]:
-        given = self.theirs.reward(AnyCase(problem), said)
+        given = self._call("reward", AnyCase(problem), said)
         values = list(given.values()) if isinstance(given, Mapping) else [given]
         if not values or not all(isinstance(each, SupportsFloat) and math.isfinite(each) for each in values):
             raise _Wrong(f"The reward of {id} is {given!r:.80}. It must be a finite number, or a dict of them.")
         return {str(part): float(it) for part, it in given.items()} if isinstance(given, Mapping) else float(given)
 
     def respond(self, id: str, problem: dict[str, Any], replies: list[str]) -> str | None:
-        if not isinstance(response := self.theirs.respond(AnyCase(problem), replies), str | None):
+        if not isinstance(response := self._call("respond", AnyCase(problem), replies), str | None):
             raise _Wrong(f"respond() must return text or None, and gave {response!r:.60} in {id}.")
         return response
 

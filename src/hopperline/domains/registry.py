@@ -6,6 +6,7 @@ from pathlib import Path
 from hopperline import RELEASE
 from hopperline.console import log
 from hopperline.domains.cobol import cobol_domain
+from hopperline.domains.code import code_domain
 from hopperline.domains.interface import Domain
 from hopperline.domains.language import language_domain
 from hopperline.domains.openenv import openenv_domain
@@ -17,10 +18,16 @@ from hopperline.recipe import Recipe
 from hopperline.recipe.corpus import DAIRY_SOURCE, Collect, Source
 from hopperline.recipe.evaluation import OtherModel
 from hopperline.recipe.loading import load_recipe
-from hopperline.workdir.layout import CACHE, TEACHER_CACHE
+from hopperline.workdir.layout import CACHE, DATA_PREP, PROJECT, TEACHER_CACHE
 from hopperline.workdir.previous import read_previous
 
-_DOMAINS = {"cobol": cobol_domain, "wordle": wordle_domain, "language": language_domain, "openenv": openenv_domain}
+_DOMAINS = {
+    "cobol": cobol_domain,
+    "code": code_domain,
+    "wordle": wordle_domain,
+    "language": language_domain,
+    "openenv": openenv_domain,
+}
 SERVED = {"wordle": serve_wordle}
 """The domains whose environment `serve-env` runs."""
 ENVIRONMENT_PORT = 7860
@@ -29,6 +36,8 @@ ENVIRONMENT_PORT = 7860
 def load_domain(recipe: Recipe) -> Domain:
     if recipe.domain not in _DOMAINS and ":" not in recipe.domain and not own_file(recipe.domain):
         raise InputError(f"{unknown('domain', recipe.domain, _DOMAINS)} Your own is a .py file, or module:Class.")
+    if recipe.own and recipe.domain in _DOMAINS:
+        raise InputError(f"[own] holds the keys of your own domain, and {recipe.domain} is one of Hopperline's.")
     domain = _DOMAINS.get(recipe.domain, load_own)(recipe)
     for part in recipe.rewards.keys() - domain.default_weights.keys():
         raise unknown("reward", f"rewards.{part}", (f"rewards.{known}" for known in domain.default_weights))
@@ -48,8 +57,14 @@ def resolve(
     return with_domain(load_recipe(name, overrides, sources, release))
 
 
+def with_project(recipe: Recipe, workdir: Path) -> Recipe:
+    project = recipe.code.project or str(workdir.absolute() / DATA_PREP / PROJECT)
+    return recipe.model_copy(update={"code": recipe.code.model_copy(update={"project": project})})
+
+
 def in_work_folder(recipe: Recipe, workdir: Path) -> tuple[Recipe, Domain]:
-    """The teacher's answers are kept there, and the model of the run that it follows joins the comparison."""
+    """The teacher's answers and the project are kept there. The model of the run that it follows is compared too."""
+    recipe = with_project(recipe, workdir)
     if recipe.teacher.url and not recipe.teacher.cache:
         teacher = recipe.teacher.model_copy(update={"cache": str(workdir / CACHE / TEACHER_CACHE)})
         recipe = recipe.model_copy(update={"teacher": teacher})
@@ -71,7 +86,7 @@ def with_domain(recipe: Recipe) -> tuple[Recipe, Domain]:
     for suite in recipe.benchmarks.suites:
         if suite not in (known := domain.suites):
             raise unknown("suite", suite, known)
-    for kind in (*recipe.rl_prompts.kinds, *(recipe.grpo.warm.mix if recipe.domain == "cobol" else ())):
+    for kind in (*recipe.rl_prompts.kinds, *(recipe.grpo.warm.mix if recipe.domain in ("cobol", "code") else ())):
         if kind not in (trainable := [each.kind for each in domain.task_sets.values() if not each.is_public]):
             raise unknown("kind of training task", kind, trainable)
     return recipe.model_copy(update={"rewards": domain.weights}), domain

@@ -5,8 +5,6 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from scipy.special import stdtrit
-
 from hopperline.domains.interface import Domain
 from hopperline.domains.selection import pools_of
 from hopperline.evaluate.verdicts import FEWEST_ORIGINS
@@ -43,6 +41,8 @@ def held_out_clusters(domain: Domain, workdir: Path) -> Clusters:
 
 def smallest_detectable_gain(clusters: Clusters) -> float | None:
     """None if not even a model that passed every task could be told from one that passed none."""
+    from scipy.special import stdtrit
+
     origins, sizes = [count for each in clusters for count in each], list(map(sum, clusters))
     if len(origins) < FEWEST_ORIGINS or len(clusters) < 2:
         return None

@@ -10,7 +10,7 @@ from hopperline.recipe.architecture import Architecture, without_network
 from hopperline.recipe.corpus import Collect, DataPrep
 from hopperline.recipe.evaluation import Eval
 from hopperline.recipe.table import OPERATIONAL, Amount, Count, Name, Positive, Rate, Table, flatten
-from hopperline.recipe.tasks import Benchmarks, Environment, Mining, RlPrompts, SandboxSettings
+from hopperline.recipe.tasks import Benchmarks, Code, Environment, Mining, RlPrompts, SandboxSettings
 from hopperline.recipe.teacher import TeacherSettings
 from hopperline.recipe.training import Alarms, Cpt, Grpo
 
@@ -49,6 +49,7 @@ class Recipe(Table):
     domain: Name = "cobol"
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
     rewards: dict[str, Amount] = {}
+    own: dict[str, Any] = {}
     report_to: Annotated[list[Literal["trackio", "tensorboard", "wandb", "mlflow"]], OPERATIONAL] = []
     model: Model = Model()
     cluster: Cluster = Cluster()
@@ -58,6 +59,7 @@ class Recipe(Table):
     collect: Collect = Collect()
     data: DataPrep = DataPrep()
     mining: Mining = Mining()
+    code: Code = Code()
     teacher: TeacherSettings = TeacherSettings()
     benchmarks: Benchmarks = Benchmarks()
     cpt: Cpt = Cpt()

@@ -2,11 +2,12 @@
 
 import re
 import tomllib
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import ebcdic  # noqa: F401 (it registers the code pages that Python lacks)
-from pydantic import AfterValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
 from hopperline.errors import nearest
 from hopperline.recipe.table import Fraction, Name, Positive, Table
@@ -43,15 +44,16 @@ def _encoding(name: str) -> str:
     return known
 
 
-def _pattern(text: str) -> str:
+def check_pattern(key: str, text: str) -> str:
     try:
         re.compile(text)
     except re.error as error:
-        raise ValueError(f"An entry of data.private_patterns is not a regular expression: {error}") from None
+        raise ValueError(f"{key} is not a regular expression: {error}") from None
     return text
 
 
 Encoding = Annotated[str, AfterValidator(_encoding)]
+Globs = Annotated[list[Name], BeforeValidator(lambda given: [given] if isinstance(given, str) else given)]
 
 
 class Source(Table):
@@ -77,6 +79,7 @@ class Source(Table):
 
 class Collect(Table):
     sources: Annotated[list[Source], Field(min_length=1)] = [Source(location=SAMPLE_SOURCE)]
+    documents: Globs = []
     licenses: Literal["permissive", "all"] = "permissive"
     encoding: Encoding = ""
     max_file_bytes: Positive = 5_000_000
@@ -110,7 +113,9 @@ def _open_catalogue(source: Any) -> list[Any]:
 
 class DataPrep(Table):
     min_lines: Positive = 5
-    private_patterns: list[Annotated[Name, AfterValidator(_pattern)]] = []
+    private_patterns: list[
+        Annotated[Name, AfterValidator(partial(check_pattern, "An entry of data.private_patterns"))]
+    ] = []
     duplicate_similarity: Annotated[float, Field(ge=0.4, le=1)] = 0.8
     related_similarity: Annotated[float, Field(ge=0.4, le=1)] = 0.5
     split_by: Literal["file", "repository"] = "file"

@@ -1,9 +1,11 @@
 """The keys of stages 03 and 05, of scoring, and of environments."""
 
+from functools import partial
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
+from hopperline.recipe.corpus import Globs, check_pattern
 from hopperline.recipe.table import OPERATIONAL, Count, Positive, Rate, Table
 
 
@@ -39,8 +41,19 @@ class Mining(Table):
     requests: bool = False
 
 
+class Code(Table):
+    files: Globs = []
+    test: str = ""
+    success: Annotated[str, AfterValidator(partial(check_pattern, "code.success"))] = ""
+    test_for: dict[str, str] = {}
+    seconds: Annotated[Rate, OPERATIONAL] = 300
+    project: Annotated[str, OPERATIONAL] = ""
+
+
 class SandboxSettings(Table):
     allow_unconfined: bool = False
+    readable: Annotated[list[Annotated[str, Field(pattern="^/")]], OPERATIONAL] = []
+    variables: Annotated[list[Annotated[str, Field(pattern=r"^\w+$")]], OPERATIONAL] = []
 
 
 class Environment(Table):

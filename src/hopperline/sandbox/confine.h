@@ -79,10 +79,17 @@ static const int harmless[] = {
 static const int processes[] = {X86(N(fork), N(vfork)) N(clone), N(execve), N(execveat)};
 static const int sockets[] = {N(socket), N(socketpair)};
 static const int signals[] = {N(kill), N(tkill), N(tgkill), N(rt_sigqueueinfo), N(rt_tgsigqueueinfo)};
-static const int modes[] = {X86(N(chmod)) N(fchmod), N(fchmodat)};
 static const int attributes[] = {
     X86(N(chown), N(lchown), N(utime), N(utimes)) N(fchown), N(fchownat), N(utimensat), N(setxattr), N(truncate),
 };
+
+/* What make, shells and the runtimes of other languages also need. */
+static const int for_projects[] = {
+    X86(N(epoll_wait), N(epoll_create)) N(epoll_create1), N(epoll_ctl), N(epoll_pwait), N(eventfd2), N(umask), N(flock),
+    N(getgroups), N(getpgid), N(getresuid), N(getresgid), N(setresuid), N(setresgid), N(sendfile), N(fadvise64),
+    N(rt_sigtimedwait), N(rt_sigpending), N(getpriority),
+};
+static const int times_set[] = {X86(N(utime), N(utimes)) N(utimensat)};
 
 #define ALLOW SECCOMP_RET_ALLOW
 #define REFUSE(error) (SECCOMP_RET_ERRNO | (error))
@@ -97,7 +104,8 @@ static const struct { const char *name; const int *calls; size_t count; uint32_t
     {"attributes", attributes, COUNT(attributes), REFUSE(EPERM)},
 };
 
-static struct sock_filter filter[320];
+static struct sock_filter filter[400];
+static int traced;
 static unsigned short length;
 static uint32_t cookie[2];
 
@@ -172,6 +180,12 @@ static void write_filter(uint32_t forbid) {
     load(offsetof(struct seccomp_data, nr));
     for (size_t i = 0; tracing && spawns && i < COUNT(with_paths); i++)
         if (with_paths[i].access == EXECUTE) any_of(&with_paths[i].call, 1, SECCOMP_RET_TRACE);
+    if (spawns == PROJECT) {
+        any_of(for_projects, COUNT(for_projects), ALLOW);
+        any_of(times_set, COUNT(times_set), REFUSE(0));
+        only_with(N(clone), 0, CLONE_UNTRACED, itself, 1);
+        if (traced) any_of(modes, COUNT(modes), SECCOMP_RET_TRACE);
+    }
     for (size_t i = 0; i < COUNT(forbidden); i++)
         any_of(forbidden[i].calls, forbidden[i].count, spawns ? forbidden[i].toolchain : forbid);
     answer(REFUSE(ENOSYS)); /* a newer libc then falls back on an older call */
@@ -196,7 +210,9 @@ static void execute(char **command, char **environment) {
     if (syscall(N(getrandom), cookie, sizeof cookie, 0) < 0) fail("getrandom");
     drop_capabilities();
     if (ruleset >= 0 && syscall(RESTRICT_SELF, ruleset, 0)) fail("landlock_restrict_self");
-    if (tracing && ptrace(PTRACE_TRACEME, 0, 0, 0)) tracing = 0, lacks("Landlock or ptrace");
+    traced = (tracing || spawns == PROJECT) && !ptrace(PTRACE_TRACEME, 0, 0, 0);
+    if (!traced && tracing) tracing = 0, lacks("Landlock or ptrace");
+    else if (!traced && spawns == PROJECT) lacks("ptrace, which a project's tests need");
     if (!spawns) listener = install_filter(FORBID, SECCOMP_FILTER_FLAG_NEW_LISTENER);
     /* A process has one listener at most, and some containers take it. The call then kills, and goes unnamed. */
     if (listener < 0 && install_filter(SECCOMP_RET_KILL_PROCESS, 0)) lacks("seccomp");

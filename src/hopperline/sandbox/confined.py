@@ -22,6 +22,7 @@ _STOPS = {
     "files": "made too many files",
     "disk": "wrote too much to its files",
     "process": "tried to start a process, which is forbidden",
+    "processes": "started too many processes",
     "socket": "tried to open a socket, which is forbidden",
     "signal": "tried to send a signal, which is forbidden",
     "attributes": "tried to change a file's mode, owner, times or length, which is forbidden",
@@ -94,19 +95,24 @@ class Sandbox:
         seconds: float,
         *,
         spawns: bool = False,
+        is_project: bool = False,
         readable: Sequence[Path] = (),
         environment: Mapping[str, str] = MappingProxyType({}),
         output_bytes: int = _OUTPUT_BYTES,
         stdin: Path = Path(os.devnull),
     ) -> Outcome:
-        """Runs `command` in `folder`, the only place that it can write. `spawns` is for compilers alone."""
+        """Runs `command` in `folder`, the only place that it can write. `spawns` is for compilers alone.
+
+        With `is_project` it is a build and its tests, which may start processes too, and run what they link.
+        """
         folder = folder.absolute()
         variables = {**self.toolchain.variables(), "TMPDIR": str(folder), **environment}
-        limits = _TOOLCHAIN_LIMITS if spawns else _PROGRAM_LIMITS
+        limits = _TOOLCHAIN_LIMITS if spawns or is_project else _PROGRAM_LIMITS
+        profile = 2 if is_project else int(spawns)
         try:
             arguments = [
                 str(build_native(_LAUNCHER, _linking())),
-                *map(str, (int(spawns), int(not self.allow_unconfined), math.ceil(seconds * 1000), *limits)),
+                *map(str, (profile, int(not self.allow_unconfined), math.ceil(seconds * 1000), *limits)),
                 *self.toolchain.paths(),
                 *(str(path.absolute()) for path in readable),
                 "--",

@@ -2,6 +2,8 @@
  *
  *   launcher SPAWNS REQUIRED MILLISECONDS MEMORY FILE_BYTES FOLDER_BYTES FILES READABLE... -- NAME=VALUE... -- COMMAND...
  *
+ * SPAWNS is 0 for a generated program, 1 for a compiler, and 2 for a project's own build and tests.
+ *
  * Standard output is all that the command prints, and closing it ends the command. Standard error is the launcher's
  * report, a fact a line: `lacks WHAT`, `failed WHY`, `landlock VERSION` (-1 for none),
  * `stopped WHY`, `status NUMBER`.
@@ -23,9 +25,9 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { TICK_MILLISECONDS = 20, OPEN_FILES = 256 };
+enum { TICK_MILLISECONDS = 20, OPEN_FILES = 256, PROJECT = 2, MOST_PROCESSES = 256 };
 
-static int spawns, required, tracing, report = 2, listener = -1, ended[2];
+static int spawns, required, tracing, living, report = 2, listener = -1, ended[2];
 static long long milliseconds, memory, file_bytes, folder_bytes, files, bytes_seen, files_seen;
 static char **command, **environment;
 
@@ -108,7 +110,7 @@ static int has_ended(pid_t pid) {
 /* Returns why the command must be stopped, or NULL once it has ended by itself. */
 static const char *watch(pid_t pid) {
     struct pollfd events[] = {{ended[0], POLLIN, 0}, {listener, POLLIN, 0}, {1, 0, 0}};
-    for (long long left, looked = now(), deadline = looked + milliseconds;;) {
+    for (long long left, looked, look = now() + TICK_MILLISECONDS, deadline = now() + milliseconds;;) {
         left = deadline - now();
         int ready = poll(events, 3, left < 0 ? 0 : left < TICK_MILLISECONDS ? left : TICK_MILLISECONDS);
         if (ready < 0 && errno == EINTR) continue;
@@ -119,10 +121,11 @@ static const char *watch(pid_t pid) {
         if (call) return call;
         if (events[1].revents & POLLHUP) events[1].fd = -1;
         if (now() >= deadline) return "time";
-        if (now() - looked < TICK_MILLISECONDS) continue;
+        if (living > MOST_PROCESSES) return "processes";
+        if ((looked = now()) < look) continue;
         bytes_seen = files_seen = 0;
         if (nftw(".", count_file, 16, FTW_PHYS) > 0) return files_seen > files ? "files" : "disk";
-        looked = now();
+        look = now() + TICK_MILLISECONDS + (spawns == PROJECT ? 4 * (now() - looked) : 0);
     }
 }
 

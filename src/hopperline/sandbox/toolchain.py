@@ -24,6 +24,8 @@ class Toolchain:
     """The environment variables that they need. Others may hold secrets, and are not passed on."""
     locations: tuple[str, ...] = ()
     """Variables that may name one more program or folder of theirs."""
+    readable: tuple[str, ...] = ()
+    """Any more folders that they read, by their whole paths."""
     check: Callable[[Any], dict[str, str]] = field(default=lambda _: {}, compare=False)
     """Tries them in the given sandbox, and returns their versions. Raises if one is missing or broken."""
 
@@ -48,6 +50,7 @@ def _paths(toolchain: Toolchain, search: str, libraries: str, *locations: str) -
     tools = {Path(tool).resolve() for name in programs if (tool := shutil.which(name, path=search or None))}
     prefixes = {Path("/"), Path("/usr"), Path("/usr/local"), *(tool.parent.parent for tool in tools)}
     named = [Path(name) for name in (*_SYSTEM, *locations, *libraries.split(os.pathsep)) if name.startswith("/")]
+    named += map(Path, toolchain.readable)
     parts = [path for prefix in prefixes for part in (*_PARTS, *toolchain.folders) for path in prefix.glob(part)]
     real = {path.resolve() for path in (*named, *parts, *tools) if os.access(path, os.R_OK)}
     return tuple(sorted(str(path) for path in real if real.isdisjoint(path.parents)))

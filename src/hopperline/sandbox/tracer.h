@@ -2,6 +2,8 @@
  * and the launcher, as the command's tracer, lets it go on or makes it fail. With no tracer, every such call fails.
  *
  * A path cannot change between the check and the call: a program has one thread, and nobody may make a link.
+ *
+ * A project's command is traced on every kernel, so that its processes are counted as they start.
  */
 
 #include <elf.h>
@@ -41,6 +43,18 @@ static void remember_rule(const char *path, uint64_t access) {
     if (!(rules = realloc(rules, ++rule_count * sizeof *rules))) fail("realloc");
     rules[rule_count - 1] = (struct rule){realpath(path, NULL), access};
     if (!rules[rule_count - 1].path) fail(path);
+}
+
+static const int modes[] = {
+#ifdef __x86_64__
+    N(chmod),
+#endif
+    N(fchmod), N(fchmodat)};
+
+/* A project runs what it links. Its chmod could name any file, so the launcher marks the folder's own files instead. */
+static int make_runnable(const char *path, const struct stat *file, int kind, struct FTW *place) {
+    if (kind == FTW_F && !(file->st_mode & S_IXUSR)) chmod(path, 0700);
+    return 0;
 }
 
 static int read_text(pid_t pid, uintptr_t address, char *text) {
@@ -111,7 +125,9 @@ static int judge_call(pid_t pid) {
 #else
     unsigned long long call = held.regs[8], *arguments = held.regs;
 #endif
-    int error = 0;
+    int error = 0, is_done = 0;
+    for (size_t i = 0; i < COUNT(modes); i++) is_done |= modes[i] == (int)call;
+    if (is_done) nftw(".", make_runnable, 16, FTW_PHYS);
     for (size_t i = 0; i < COUNT(with_paths) && !error; i++) {
         if (with_paths[i].call != (int)call) continue;
         int folder = with_paths[i].folder == NONE ? AT_FDCWD : (int)arguments[with_paths[i].folder];
@@ -119,7 +135,7 @@ static int judge_call(pid_t pid) {
         if (!access) access = arguments[with_paths[i].path + 1] & (O_ACCMODE | O_TRUNC | O_CREAT) ? WRITE_FILE : READ_FILE;
         error = refusal(pid, folder, arguments[with_paths[i].path], access);
     }
-    if (!error) return 1;
+    if (!error && !is_done) return 1;
 #ifdef __x86_64__
     held.orig_rax = NONE, held.rax = -error;
 #else
@@ -134,6 +150,7 @@ static void resume(pid_t pid, int stop) {
                                 PTRACE_O_TRACEEXEC | PTRACE_O_EXITKILL;
     long number = stop & 0xff;
     if (stop == SIGTRAP) ptrace(PTRACE_SETOPTIONS, pid, 0, options); /* the first execve */
+    living += stop >> 8 == PTRACE_EVENT_FORK || stop >> 8 == PTRACE_EVENT_VFORK || stop >> 8 == PTRACE_EVENT_CLONE;
     if (stop >> 8 == PTRACE_EVENT_SECCOMP && !judge_call(pid)) kill(pid, SIGKILL);
     else ptrace(PTRACE_CONT, pid, 0, number == SIGTRAP || number == SIGSTOP ? 0 : number);
 }
@@ -146,6 +163,7 @@ static int serve_calls(pid_t first) {
         int has_ended = seen.si_code != CLD_TRAPPED && seen.si_code != CLD_STOPPED;
         if (has_ended && seen.si_pid == first) return 1;
         waitid(P_PID, seen.si_pid, &taken, (has_ended ? WEXITED : WSTOPPED) | WNOHANG | __WALL);
+        living -= has_ended;
         if (!has_ended && taken.si_pid) resume(taken.si_pid, taken.si_status);
     }
     raise(SIGCHLD); /* for the rest, after a look at the clock */

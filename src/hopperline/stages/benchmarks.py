@@ -103,7 +103,7 @@ def _benchmark_digests(context: Context) -> dict[str, Any]:
 STAGE = Stage(
     BENCHMARKS,
     run,
-    keys=("domain", "seed", "benchmarks", "mining", "teacher"),
+    keys=("domain", "seed", "benchmarks", "mining", "code", "teacher"),
     outside=_benchmark_digests,
     afterwards=_warn_if_no_gain_could_show,
     scores=True,

@@ -18,6 +18,7 @@ from hopperline.data.decode import LFS_POINTER, Decoded, UndecodableError, detec
 from hopperline.data.folders import TOO_LARGE, SourceError, content_digest
 from hopperline.data.parallel import batches, cores, ordered_map
 from hopperline.data.problems import as_json, read_problem_rows
+from hopperline.data.project import pack_project
 from hopperline.data.sources import Loaded, load
 from hopperline.domains.corpus import Corpus, UnusableFile
 from hopperline.domains.problems import problems_of
@@ -34,7 +35,7 @@ from hopperline.recipe.corpus import (
 from hopperline.records import RawFile
 from hopperline.stages import Context, Counts, Stage
 from hopperline.workdir.files import as_line, write_json
-from hopperline.workdir.layout import COLLECT
+from hopperline.workdir.layout import COLLECT, PROJECT
 
 DOWNLOADS = ".downloads"
 BATCH_BYTES = 3_000_000
@@ -87,6 +88,8 @@ def run(context: Context) -> Counts:
     if unusable:
         log.warning("Going on without these sources:%s", listing(unusable))
     write_json(context.out / "sources.json", origins)
+    if (corpus := context.domain.corpus) and corpus.is_project:
+        pack_project(context.recipe, corpus.samples, context.workdir / DOWNLOADS, context.out / PROJECT)
     return _total_tallies(list(tallies.values())) | {"failed_sources": len(origins) - len(tallies)}
 
 
@@ -264,4 +267,4 @@ def _source_digests(context: Context) -> dict[str, Any]:
     return {"collect.sources": described}
 
 
-STAGE = Stage(COLLECT, run, keys=("domain", "collect", "environment.seeds"), outside=_source_digests)
+STAGE = Stage(COLLECT, run, keys=("domain", "collect", "code.files", "environment.seeds"), outside=_source_digests)

@@ -32,7 +32,7 @@ def run(context: Context) -> Counts:
         with atomic_folder(workdir / MODELS["base"]) as folder:
             build_random_model(folder, (document.text for document in read_documents(workdir, "train")), recipe.seed)
     base = ModelSource.of_run(recipe, workdir, "base")
-    counts = _train(context, base) if context.domain.corpus else _pass_on(context, base)
+    counts = _train(context, base) if context.domain.pretrains else _pass_on(context, base)
     bundled = first_origin(recipe.model.name)
     return counts | ({"base_model": bundled["name"]} if "commit" in bundled else {})  # only the Hub's has a commit
 
@@ -49,7 +49,8 @@ def _train(context: Context, base: ModelSource) -> Counts:
     from hopperline.train.job import Job
 
     recipe = context.recipe
-    work = partial(cpt.train, Job("cpt", recipe, recipe.cpt, base, context.out), context.workdir)
+    tables = context.domain.text_table("train"), context.domain.text_table("val")
+    work = partial(cpt.train, Job("cpt", recipe, recipe.cpt, base, context.out), context.workdir, tables)
     with save_on_sigterm(context.out):
         attempt = partial(context.launcher.run, work, recipe.cpt.workers)
         return run_with_restarts(attempt, recipe.cluster.max_restarts, context.out)

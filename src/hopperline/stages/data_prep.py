@@ -1,6 +1,7 @@
 """Stage 02: raw files to clean, deduplicated training and validation documents."""
 
 import json
+import shutil
 import tarfile
 import tempfile
 from collections import Counter
@@ -10,19 +11,20 @@ from typing import IO, Any
 
 from hopperline.console import log, progress
 from hopperline.data.decode import UndecodableError, decode
+from hopperline.data.decontamination import quotation_finder
 from hopperline.data.duplicates import fingerprint
 from hopperline.data.following import follow_split
 from hopperline.data.parallel import batches, cores, ordered_map
 from hopperline.data.problems import split_problems
 from hopperline.data.split import Assignment, DocumentSummary, split, with_distinct_names
-from hopperline.domains.corpus import Corpus, DocumentRole, UnusableFile
+from hopperline.domains.corpus import Corpus, DocumentRole, TextCorpus, UnusableFile
 from hopperline.domains.problems import as_problem, problems_of
 from hopperline.errors import InputError
 from hopperline.recipe.corpus import SAMPLE_SOURCES
 from hopperline.records import Document, Dropped, Problem, RawFile
 from hopperline.stages import Context, Counts, Stage, collect
 from hopperline.workdir.files import as_line, read_rows, write_rows
-from hopperline.workdir.layout import COLLECT, DATA_PREP, read_documents
+from hopperline.workdir.layout import COLLECT, DATA_PREP, PROJECT, read_documents
 from hopperline.workdir.previous import read_previous
 
 
@@ -36,6 +38,8 @@ class _Prepared:
 
 
 def run(context: Context) -> Counts:
+    if (project := context.workdir / COLLECT / PROJECT).exists():
+        shutil.copyfile(project, context.out / PROJECT)
     return _prepare_corpus(context, context.domain.corpus) if context.domain.corpus else _prepare_problems(context)
 
 
@@ -43,10 +47,13 @@ def _prepare_problems(context: Context) -> Counts:
     read: list[Problem] = []
     dropped: list[Dropped] = []
     faults: list[str] = []
+    texts: list[tuple[RawFile, bytes]] = []
     for file, raw in _read_collected(context):
         try:
             if file.skipped:
                 dropped.append(_drop(file, file.skipped, file.detail))
+            elif getattr(file, "is_text", False):
+                texts.append((file, raw))
             else:
                 read.append(problems_of(context.domain).read(file, raw.decode()))
         except UnusableFile as reason:
@@ -63,9 +70,36 @@ def _prepare_problems(context: Context) -> Counts:
             problems = map(as_problem, read_documents(previous.folder, side))
             earlier |= {key: side == "val" for each in problems for key in (each.group, each.question)}
     train, val, repeats = split_problems(read, context.recipe.data, context.recipe.seed, earlier)
+    if context.domain.pretrains:
+        dropped += _prepare_texts(context, texts, val)
     for name, rows in (("train", train), ("val", val), ("includes", []), ("dropped", dropped + repeats)):
         write_rows(context.out / f"{name}.jsonl", rows)
     return {"train": len(train), "val": len(val), "dropped": Counter(row.reason for row in dropped + repeats)}
+
+
+def _prepare_texts(context: Context, files: list[tuple[RawFile, bytes]], held_out: list[Problem]) -> list[Dropped]:
+    """`collect.documents`, for a domain of problems. Returns those that are dropped."""
+    corpus, dropped, kept = TextCorpus(context.recipe), list[Dropped](), list[tuple[DocumentSummary, bytes]]()
+    find_quoted = quotation_finder({each.id: each.text for each in held_out})
+    for file, raw in files:
+        if isinstance(outcome := (prepared := _prepare(corpus, file, raw)).outcome, Dropped):
+            dropped.append(outcome)
+        elif quoted := find_quoted(decode(raw, file.encoding)):
+            dropped.append(_drop(file, "quotes a held-out problem", quoted))
+        else:
+            kept.append((outcome, prepared.row))
+    sides = split([summary for summary, _ in kept], context.recipe.data, context.recipe.seed)
+    for side in ("train", "val"):
+        rows = [
+            it[1] for n, it in enumerate(kept) if n not in sides.dropped and (n in sides.held_out) == (side == "val")
+        ]
+        if not rows:
+            raise InputError(
+                f"CPT needs two documents that differ, and collect.documents gives {len(kept) - len(sides.dropped)}. "
+                f"Dropped: {_tally(Counter(row.reason for row in dropped))}. Check its globs, and --source."
+            )
+        (context.out / f"{context.domain.text_table(side)}.jsonl").write_bytes(b"".join(rows))
+    return dropped + [_drop(kept[number][0], *why) for number, why in sorted(sides.dropped.items())]
 
 
 def _prepare_corpus(context: Context, corpus: Corpus) -> Counts:

@@ -73,4 +73,4 @@ def assert_no_leak(context: Context) -> None:
         )
 
 
-STAGE = Stage(RL_PROMPTS, run, keys=("domain", "seed", "rl_prompts", "mining", "teacher"), scores=True)
+STAGE = Stage(RL_PROMPTS, run, keys=("domain", "seed", "rl_prompts", "mining", "code", "teacher"), scores=True)

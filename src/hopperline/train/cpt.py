@@ -31,19 +31,19 @@ def cpt_arguments(job: Job, steps: int) -> dict[str, Any]:
     }
 
 
-def train(job: Job, workdir: Path) -> dict[str, Any]:
-    """Runs on every worker."""
+def train(job: Job, workdir: Path, tables: tuple[str, str]) -> dict[str, Any]:
+    """Runs on every worker. `tables` are the training side's and the validation side's."""
     wanted, seed, renderer = job.recipe.cpt, job.recipe.seed, job.renderer()
     apart = bool(recurrent_layers(job.start.config()))
 
     def packed_side(side: str, block_tokens: int, fim_share: float) -> Packed:
         return pack(read_documents(workdir, side), renderer, block_tokens, fim_share, seed, apart)
 
-    packed = packed_side("train", wanted.block_tokens, wanted.fim_share)
+    packed = packed_side(tables[0], wanted.block_tokens, wanted.fim_share)
     job = replace(job, settings=(settings := wanted.scaled_to(packed.tokens)))
     if settings.block_tokens < wanted.block_tokens:
-        packed = packed_side("train", settings.block_tokens, settings.fim_share)
-    held_out = packed_side("val", settings.block_tokens, 0).blocks
+        packed = packed_side(tables[0], settings.block_tokens, settings.fim_share)
+    held_out = packed_side(tables[1], settings.block_tokens, 0).blocks
     steps = settings.steps(len(packed.blocks), settings.batch_size)
     log.info(
         "cpt: %d tokens in %d blocks, %d documents as fill-in-the-middle; %d steps of %d blocks of %d",

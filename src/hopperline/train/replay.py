@@ -27,8 +27,9 @@ class Replay:
 
     @classmethod
     def of_run(cls, job: Job) -> Self:
-        has_corpus = load_domain(job.recipe).corpus is not None
-        corpus = [each.text for each in read_documents(job.out.parent, "train")] if has_corpus else []
+        domain = load_domain(job.recipe)
+        documents = read_documents(job.out.parent, domain.text_table("train")) if domain.pretrains else ()
+        corpus = [each.text for each in documents]
         return cls(corpus, job.renderer(), min(_WINDOW_TOKENS, job.context_tokens), job.recipe.seed)
 
     def window(self, number: int, step_name: str = "sft") -> list[int]:

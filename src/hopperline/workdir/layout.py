@@ -21,24 +21,26 @@ TEACHER_CACHE = "teacher.jsonl"
 PROMPTS, SUMMARY, RESULTS, REPORT = "prompts.jsonl", "summary.json", "results.jsonl", "report.html"
 REPORT_NO_CODE = "report-no-code.html"
 DEMONSTRATIONS = "demonstrations.jsonl"
+PROJECT = "project.tar"
+"""For a domain that runs a project's own tests: every file of the first source."""
 SET_ASIDE = "set_aside.jsonl"
 METRICS, SFT_METRICS = "metrics.jsonl", "warm_metrics.jsonl"
 
 READS: Mapping[str, Mapping[str, tuple[str, ...]]] = {
     COLLECT: {},
-    DATA_PREP: {COLLECT: ("files.",)},
-    BENCHMARKS: {DATA_PREP: ("train", "val", "includes")},
+    DATA_PREP: {COLLECT: ("files.", PROJECT)},
+    BENCHMARKS: {DATA_PREP: ("train", "val", "includes", PROJECT)},
     CPT: {DATA_PREP: ("train", "val")},
-    RL_PROMPTS: {DATA_PREP: ("train", "val", "includes"), BENCHMARKS: ("",)},
+    RL_PROMPTS: {DATA_PREP: ("train", "val", "includes", PROJECT), BENCHMARKS: ("",)},
     GRPO: {CPT: ("model/",), RL_PROMPTS: (PROMPTS, DEMONSTRATIONS)},
     EVAL: {BENCHMARKS: ("",), CPT: ("model/", "base/"), GRPO: ("model/", "warm/")},
 }
 """For each stage in order: the earlier stages, and how the names of the files that it reads from them start."""
 
 MODELS = {"base": f"{CPT}/base", "cpt": f"{CPT}/model", "warm": f"{GRPO}/warm", "grpo": f"{GRPO}/model"}
+"""Each is trained from the one before. `warm` is the model after SFT. `base` is stored only if it is random."""
 BEST = "best"
 """In stage 07's folder, a link to one of those."""
-"""Each is trained from the one before. `warm` is the model after SFT. `base` is stored only if it is random."""
 
 
 def partial_folder(workdir: Path, folder: str) -> Path:
@@ -47,7 +49,7 @@ def partial_folder(workdir: Path, folder: str) -> Path:
 
 
 def read_documents(workdir: Path, table: str) -> Iterator[Document]:
-    """`table` is `train`, `val` or `includes`."""
+    """`table` is `train`, `val` or `includes`, or one that `Domain.text_table` names."""
     return read_rows(workdir / DATA_PREP / f"{table}.jsonl", Document)
 
 

@@ -10,9 +10,10 @@ from hopperline.domains.cobol.syntax.copybooks import member
 from hopperline.domains.cobol.syntax.source import RIGHT_MARGIN, Format, code, line_end, mask_literals, upper
 from hopperline.domains.cobol.syntax.statements import SCOPE_ENDS, VERBS, has_statement
 from hopperline.domains.cobol.syntax.tokens import tokenise
-from hopperline.domains.corpus import UnusableFile
+from hopperline.domains.corpus import OTHER_KIND, UnusableFile
 from hopperline.records import Document, RawFile
 
+NOT_COBOL = "not COBOL or JCL"
 _COPYBOOK_SUFFIXES = {".cpy", ".copy", ".cpb", ".cbk", ".dcl"}
 _SUFFIXES = {".cbl", ".cob", ".cobol", ".ccp", ".pco", ".sqb", ".jcl", ".prc", ".proc", ".bms", *_COPYBOOK_SUFFIXES}
 _JCL = re.compile(r"^//[A-Z0-9@#$.]* +(JOB|EXEC|PROC|DD)\b", re.IGNORECASE | re.MULTILINE)
@@ -49,7 +50,7 @@ _NAME = re.compile(r"(?![SXVZ9]+$)(?=.*[A-Z])\w[\w-]*")
 def skip_reason(path: str, text: str) -> str | None:
     if public_benchmarks.is_named_for_one(path):
         return public_benchmarks.REASON
-    return None if _looks_like_source(path, text) else "another kind of file"
+    return None if _looks_like_source(path, text) else OTHER_KIND
 
 
 def _looks_like_source(path: str, text: str) -> bool:
@@ -132,7 +133,7 @@ def _kind(text: str, format: Format, suffix: str) -> str:
         return "copybook"
     if suffix in _SUFFIXES and _FRAGMENT.search(view):
         return "copybook"
-    raise UnusableFile("not COBOL or JCL")
+    raise UnusableFile(NOT_COBOL)
 
 
 @lru_cache(maxsize=2**16)

@@ -11,7 +11,6 @@ from hopperline.data.private import CREDENTIAL, NAME, SECRET_HINTS, SECRET_NAME,
 from hopperline.domains.cobol.syntax.source import AREA_B, Format, code, comments, line_start, mask_literals, upper
 from hopperline.records import Document
 
-_PATTERN = "data.private_patterns"
 _LITERAL = r"""X?('(?:[^'\n]|\n *+'){3,}+|"(?:[^"\n]|\n *+"){3,}+)"""
 _EQUALS = r"\s*+(?:IS\s+)?(?:NOT\s*)?(?:=|EQUALS?(?:\s+TO)?)\s*+"
 _IN_STATEMENTS = [
@@ -46,7 +45,7 @@ def mask_private_data(document: Document, patterns: Sequence[str]) -> tuple[Docu
     elif names_secrets or "IDENTIFIED" in capitals or "CONNECT" in capitals:
         findings += _in_statements(mask_literals(text, format))
     for pattern in patterns:
-        findings += private.matches(_PATTERN, re.compile(pattern), text)
+        findings += private.matches(private.PATTERN, re.compile(pattern), text)
     if not findings:
         return document, {}
     allowed = " " * len(text) if is_jcl else _maskable(text, format, max(finding.end for finding in findings))

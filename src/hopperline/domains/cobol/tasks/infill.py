@@ -12,7 +12,8 @@ from hopperline.domains.cobol.syntax.statements import VERBS, has_statement
 from hopperline.domains.cobol.syntax.tokens import tokenise
 from hopperline.domains.cobol.tasks.requests import RequestBuilder, RequestTask, RequestTaskSet
 from hopperline.domains.cobol.tasks.requests.prose import Prose, Unsayable, as_sentences
-from hopperline.domains.cobol.tasks.scripts import code_words, is_value, paragraph_scripts
+from hopperline.domains.cobol.tasks.scripts import code_words, is_value
+from hopperline.domains.requests import NEAREST, nearest_answers, some_training_tasks
 from hopperline.records import Score, Task
 
 _MOST_STATEMENTS = 5
@@ -87,10 +88,9 @@ class Infill(RequestTaskSet[InfillTask]):
         return task.reference
 
     def scripts(self, tasks: Sequence[InfillTask], training: Iterable[Task]) -> dict[str, list[str]]:
-        nearest = "the nearest training task's answer"
         lines = [["", *task.before.split("\n")] for task in tasks]
         return {
-            nearest: paragraph_scripts(self, tasks, training)[nearest],
+            NEAREST: nearest_answers(self, tasks, some_training_tasks(self, training)),
             "the line above": [each[-3] for each in lines],
             "a statement of the comment's words": [
                 _guess(task, each[-2]) for task, each in zip(tasks, lines, strict=True)

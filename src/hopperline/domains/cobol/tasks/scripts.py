@@ -6,27 +6,23 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import product
 from typing import Any
 
-from rapidfuzz import fuzz, process
-
 from hopperline.domains.cobol.execution.judge import CobolTask
 from hopperline.domains.cobol.syntax.source import Format
 from hopperline.domains.cobol.syntax.tokens import tokenise
 from hopperline.domains.interface import TaskSet
+from hopperline.domains.requests import NEAREST, nearest_answers, some_training_tasks
 from hopperline.records import Task
 
 _CODE_WORD = re.compile(r"""(?<![\w-])(?:'[^'\n]*'|"[^"\n]*"|-?\d+(?:\.\d+)?(?![\w-])|[A-Z0-9][A-Z0-9-]+(?![\w-]))""")
 _SPELT_OUT = {"spaces": "SPACES", "zero": "ZERO", "low values": "LOW-VALUES", "high values": "HIGH-VALUES"}
-_MOST_TRAINING_TASKS = 20_000
 
 
 def paragraph_scripts(kind: TaskSet[Any], tasks: Sequence[CobolTask], training: Iterable[Task]) -> dict[str, list[str]]:
-    prompts, answers, swaps = [], [], Counter[tuple[str, str]]()
-    for task, _ in zip(map(kind.parse, training), range(_MOST_TRAINING_TASKS), strict=False):
-        prompts.append(task.prompt_text)
-        answers.append(kind.demonstration(task))
-        swaps.update(_only_swap(getattr(task, "faulty", None) or "", task.reference, task.format))
-    nearest = (process.extractOne(task.prompt_text, prompts, scorer=fuzz.ratio) for task in tasks)
-    found = {"the nearest training task's answer": [answers[each[2]] if each else "" for each in nearest]}
+    known = some_training_tasks(kind, training)
+    swaps = Counter(
+        pair for it in known for pair in _only_swap(getattr(it, "faulty", None) or "", it.reference, it.format)
+    )
+    found = {NEAREST: nearest_answers(kind, tasks, known)}
     if all(codes := [getattr(task, "faulty", None) or "" for task in tasks]):
         found["the code unchanged"] = codes
         common = [pair for pair, _ in swaps.most_common()]

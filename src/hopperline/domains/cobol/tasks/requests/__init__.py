@@ -23,6 +23,7 @@ from hopperline.domains.cobol.tasks.base import score_paragraph
 from hopperline.domains.cobol.tasks.mined import MinedTaskSet
 from hopperline.domains.cobol.tasks.scripts import paragraph_scripts, request_scripts
 from hopperline.domains.patches import apply_patch, splice, write_diff
+from hopperline.domains.requests import in_turn
 from hopperline.errors import InputError
 from hopperline.records import Score, Task
 from hopperline.sandbox import Sandbox
@@ -101,12 +102,7 @@ class RequestBuilder:
         }
 
     def in_turn(self, items: Iterable[T], group: Callable[[T], Hashable]) -> Iterator[T]:
-        """One of each group in turn, so that none crowds out the rest."""
-        groups: dict[Hashable, list[T]] = defaultdict(list)
-        for item in self.rng.sample(shuffled := list(items), len(shuffled)):
-            groups[group(item)].append(item)
-        order = self.rng.sample(list(groups.values()), len(groups))
-        return (each for each in chain(*zip_longest(*order)) if each is not None)
+        return in_turn(items, group, self.rng)
 
 
 class RequestTaskSet(MinedTaskSet[R]):
