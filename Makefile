@@ -7,7 +7,7 @@ AS_ROOT = $$([ "$$(id -u)" = 0 ] || echo sudo -n)
 IN_PARALLEL := --numprocesses 2 --dist loadgroup --no-loadscope-reorder
 NODE_PACKAGES := bindfs buildah catatonit containerd containernetworking-plugins debootstrap dnsmasq-base iproute2 runc socat
 
-.PHONY: quickstart setup cobc tcc test setup-slow chromium test-slow rehearse perf lint image-requirements
+.PHONY: quickstart setup cobc tcc gfortran test setup-slow chromium test-slow rehearse perf lint image-requirements
 
 quickstart: setup
 	$(BIN)/hopperline run --recipe cobol-cpu --workdir runs/quickstart
@@ -35,12 +35,17 @@ $(VENV)/.installed: pyproject.toml
 	$(BIN)/pip install --quiet --editable '.[train,dev]'
 	touch $@
 
-test: setup
+# For the sample of the domain `code`.
+gfortran: tcc
+	@command -v gfortran >/dev/null || $(AS_ROOT) $(APT_INSTALL) gfortran || \
+	  { echo "The tests build a project in Fortran: sudo apt-get install gfortran" >&2; exit 1; }
+
+test: setup gfortran
 	$(BIN)/pytest $(IN_PARALLEL)
 
 setup-slow: setup chromium $(VENV)/.installed-slow $(VENV)/cluster/bin/kube-apiserver $(VENV)/openenv/.installed
 
-chromium: tcc
+chromium: gfortran
 	@command -v chromium >/dev/null || $(AS_ROOT) $(APT_INSTALL) chromium || \
 	  { echo "The slow tests open the report in Chromium: sudo apt-get install chromium" >&2; exit 1; }
 

@@ -110,3 +110,53 @@ def test_the_file_reaches_a_cluster_by_upload_or_in_a_bundle(tmp_path):
     run(tmp_path / "w", *CPU_STAGES, recipe=tmp_path / "bundle/recipe.toml")
     bundled = RecipeRequest(str(tmp_path / "bundle/recipe.toml")).resolve()
     assert bundled.domain == "/mnt/hopperline/uploads/bundle/domain/dates.py"
+
+
+@pytest.mark.parametrize(
+    ("deed", "message"),
+    [
+        ("time.sleep(99)", "gave no answer in 2 seconds"),
+        ("sys.exit(0)", "raised SystemExit"),
+        ("os._exit(0)", "ended its process with status 0"),
+        ("os.kill(os.getpid(), 9)", "was killed by signal 9"),
+        ("while True: print('x' * 9999)", "printed over 8 MB"),
+    ],
+)
+def test_a_reward_that_would_wedge_a_run_is_named_with_its_task(tmp_path, deed, message):
+    code = f"import os, sys, time\ndef reward(problem, completion):\n    {deed}\n"
+    write_files(tmp_path, {"mine.py": code, "p.jsonl": PROMPTS})
+    options = ("--source", tmp_path / "p.jsonl", "--set", f"environment.call_seconds={2 if 'sleep' in deed else 60}")
+    said = hopperline("check-domain", tmp_path / "mine.py", *options, expect=2).err
+    assert message in said and re.search(r"scoring \S*p.jsonl/\d+ in reward\(\)", said)
+
+
+def test_a_domain_has_its_own_keys_and_runs_a_toolchain_in_the_sandbox(tmp_path):
+    write_files(tmp_path, {"awk.py": EXAMPLES["awk.py"], "secret": "42"})
+    task = {"id": "a", "domain": "awk", "kind": "problems", "prompt": "Double it", "reference": None}
+    task |= {"origin": {"source": "", "path": "", "name": ""}, "fields": {"input": "21\n", "output": "42\n"}}
+    answers = ["{ print 2 * $1 }", "{ print }", f'{{ getline < "{tmp_path}/secret"; print }}', "{ while (1) ; }"]
+    lines = "".join(json.dumps({"id": "a", "completion": each}) + "\n" for each in answers)
+    write_files(tmp_path, {"t.jsonl": json.dumps(task), "c.jsonl": lines})
+    command = ("score", "--tasks", tmp_path / "t.jsonl", "--completions", tmp_path / "c.jsonl")
+    command += ("--recipe", "language-cpu", "--set", f"domain={tmp_path / 'awk.py'}", "--set")
+    printed = hopperline(*command, "own.seconds=1").out
+    assert [json.loads(line)["reward"] for line in printed.splitlines()] == [1, 0, 0, 0]
+    assert "Did you mean 'own.seconds'" in hopperline(*command, "own.second=1", expect=2).err
+    assert "type of its default" in hopperline(*command, "own.seconds=soon", expect=2).err
+
+
+def test_a_domain_of_problems_pretrains_on_documents_that_quote_no_held_out_problem(tmp_path):
+    problems = [{"prompt": f"Which gauge is fitted to the pump in hall number {n}?", "reference": n} for n in range(9)]
+    manuals = {
+        f"s/manual/{n}.md": "".join(f"Valve {n * line} feeds {n}{line}.\n" for line in range(60)) for n in (3, 5, 7)
+    }
+    manuals["s/manual/3.md"] += "password = hunter22\n"
+    manuals["s/manual/quiz.md"] = "".join(f"{each['prompt'].upper()}\n" for each in problems)
+    write_files(tmp_path, {"mine.py": EXACT, "s/p.jsonl": "\n".join(map(json.dumps, problems)), **manuals})
+    settings = TINY | {"domain": tmp_path / "mine.py", "collect.documents": "*.md", "cpt.max_steps": 1}
+    stages = ("collect", "data-prep", "cpt", "--source", tmp_path / "s")
+    run(tmp_path / "w", *stages, recipe="language-cpu", settings=settings | {"cpt.block_tokens": 64})
+    texts = [row for side in ("train", "val") for row in rows(tmp_path / f"w/02-data-prep/{side}_text.jsonl")]
+    assert sorted(row["path"] for row in texts) == [f"manual/{n}.md" for n in (3, 5, 7)]
+    assert "hunter22" not in json.dumps(texts)
+    assert receipt(tmp_path / "w", "04-cpt")["counts"]["steps"] == 1

@@ -94,7 +94,7 @@ def _anchor_paths(value: Any, folder: Path) -> None:
     """A string that starts with `./` or `../` is a path from the recipe's own folder."""
     if isinstance(value, dict | list):
         for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
-            if key == "code":  # its commands and globs start from the project's root
+            if key in ("code", "documents"):  # commands and globs start from the source's root
                 continue
             if isinstance(inner, str) and inner.startswith(("./", "../")):
                 value[key] = str((folder / inner).resolve())

@@ -4,9 +4,8 @@ import base64
 import lzma
 import random
 from abc import abstractmethod
-from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from itertools import chain, islice, zip_longest
+from itertools import islice
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
