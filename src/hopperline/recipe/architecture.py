@@ -79,6 +79,7 @@ KNOWN = {
     "openai/gpt-oss-20b": _known(
         201088, 2880, 2880, 24, 64, 8, 131072, head_dim=64, num_local_experts=32, model_type="gpt_oss"
     ),
+    "Qwen/Qwen2.5-0.5B-Instruct": _known(151936, 896, 4864, 24, 14, 2, 32768, tied=True),
     "Qwen/Qwen2.5-Coder-7B": _known(152064, 3584, 18944, 28, 28, 4, 32768),
     "Qwen/Qwen2.5-Coder-14B": _known(152064, 5120, 13824, 48, 40, 8, 32768),
     "Qwen/Qwen2.5-Coder-32B": _known(152064, 5120, 27648, 64, 40, 8, 32768),
