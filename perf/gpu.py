@@ -28,10 +28,13 @@ def _smaller(width: int, inner: int, layers: int, heads: int) -> Architecture:
 SHAPES = {"0.5B": _smaller(896, 4864, 24, 14), "1.5B": _smaller(1536, 8960, 28, 12), "7B": _7B}
 # Each piece of work, and the sides that do it. The last side is what the others are compared with.
 WORK = {
-    "cpt": (partial(training.cpt_trainer, block_tokens=4096, micro_batch=2, passes=2), ["sdpa", "flex", "stock"]),
+    "cpt": (
+        partial(training.cpt_trainer, block_tokens=4096, micro_batch=2, passes=2),
+        ["sdpa", "flash", "flex", "stock"],
+    ),
     "grpo_update": (
         partial(training.grpo_trainer, prompt_tokens=3072, new_tokens=512, sample=False),
-        ["sdpa", "flex", "plain"],
+        ["sdpa", "flash", "flex", "plain"],
     ),
     "grpo_step": (partial(training.grpo_trainer, prompt_tokens=3072, new_tokens=48), ["sdpa", "stock"]),
 }

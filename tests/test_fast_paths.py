@@ -80,6 +80,39 @@ def test_a_shared_prompt_gives_the_plain_log_probabilities_and_gradients(tmp_pat
     assert not warnings
 
 
+def varlen_reference(query, key, value, query_starts, key_starts, max_q, max_k, *, scale, window_size, enable_gqa):
+    """What `varlen_attn` documents. FlashAttention 2.1 and later align a causal mask with the bottom right corner."""
+    assert window_size == (-1, 0) and enable_gqa and query_starts.dtype == key_starts.dtype == torch.int32
+    assert (query_starts.diff().max(), key_starts.diff().max()) == (max_q, max_k)
+    queries, keys = query_starts.diff().tolist(), key_starts.diff().tolist()
+    mask = torch.block_diag(*(torch.ones(q, k).tril(k - q) for q, k in zip(queries, keys, strict=True))).bool()
+    heads = (each.transpose(0, 1) for each in (query, key, value))
+    attended = torch.nn.functional.scaled_dot_product_attention(
+        *heads, mask.to(key.device), scale=scale, enable_gqa=True
+    )
+    return attended.transpose(0, 1)
+
+
+def test_the_flash_layout_gives_the_plain_result_in_one_call_a_layer(tmp_path, warnings, monkeypatch):
+    calls = []
+    monkeypatch.setattr(tree_attention, "varlen_attn", lambda *a, **k: calls.append(1) or varlen_reference(*a, **k))
+    both_paths(tmp_path, tiny_model("qwen2"), "flash", max_steps=1)
+    # The kernel's own check, and then 2 layers in the probe and in 3 passes each of the policy and the reference.
+    assert (len(calls), warnings) == (1 + 2 * (1 + 2 * 3), [])
+
+
+@pytest.mark.parametrize("fault", ["gradients differ", "failed with"])
+def test_a_flash_kernel_that_is_absent_or_has_wrong_gradients_gives_way(tmp_path, warnings, monkeypatch, fault):
+    def without_gradient_of_keys(query, key, *rest, **options):
+        return varlen_reference(query, key.detach() + 0 * key, *rest, **options)
+
+    if fault == "gradients differ":
+        monkeypatch.setattr(tree_attention, "varlen_attn", without_gradient_of_keys)
+    both_paths(tmp_path, tiny_model("qwen2"), "flash", max_steps=1)
+    assert ["in place of the flash kernel" in each for each in warnings] == [True]
+    assert fault in warnings[0] or device().type == "cuda"
+
+
 def test_flex_attention_gives_the_plain_result_on_a_gpu_and_gives_way_on_a_cpu(tmp_path, warnings):
     fast, plain = both_paths(tmp_path, tiny_model("qwen2"), "flex")
     assert fast.tokens < plain.tokens / 4

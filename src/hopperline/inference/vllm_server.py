@@ -68,7 +68,12 @@ def server_spec(recipe: Recipe, source: ModelSource, context_tokens: int, *, tra
     return ServerSpec("vLLM", command, environment, settings.tensor_parallel)
 
 
-CPU_ENVIRONMENT = {"VLLM_CPU_KVCACHE_SPACE": "1", "VLLM_CPU_OMP_THREADS_BIND": "nobind", "OMP_NUM_THREADS": "1"}
+CPU_ENVIRONMENT = {
+    "VLLM_CPU_KVCACHE_SPACE": "1",
+    "VLLM_CPU_OMP_THREADS_BIND": "nobind",
+    "OMP_NUM_THREADS": "1",
+    "TORCHDYNAMO_DISABLE": "1",  # its sampler would need a C++ compiler, even in eager mode
+}
 
 
 class ServerSampler:

@@ -2,23 +2,26 @@
 
 from collections.abc import Callable, Iterator
 from functools import cache
+from itertools import accumulate
 from typing import Any
 
 import torch
 from torch.nn.attention.bias import causal_lower_right
 from torch.nn.attention.flex_attention import create_block_mask, flex_attention
+from torch.nn.attention.varlen import varlen_attn
 from torch.nn.functional import scaled_dot_product_attention
 from transformers.integrations.sdpa_attention import repeat_kv
 
-from hopperline.models.attention import one_row_inputs
-from hopperline.models.prefix_tree import Branch, PrefixTree
+from hopperline.models.attention import Attend, one_row_inputs
+from hopperline.models.prefix_tree import Branch, PrefixTree, prefix_tree
 
 # Short branches share a call up to this many tokens. Masked work grows with its square, and a GPU's calls are dear.
 _SPAN_TOKENS = {"cpu": 192, "cuda": 1024}
+_GRADIENT_TOLERANCE = 0.05
 
 
 def tree_inputs(tree: PrefixTree, device: Any, kernel: str = "sdpa") -> dict[str, Any]:
-    attend = _Flex(tree, device) if kernel == "flex" else _Spans(tree, device)
+    attend = _KERNELS[kernel](tree, device)
     return one_row_inputs(tree.ids, tree.positions, attend, device)
 
 
@@ -71,6 +74,29 @@ def _spans(branches: list[Branch], tokens: int) -> Iterator[list[Branch]]:
     yield span
 
 
+class _Flash:
+    """One call of the flash kernel for the whole row. A branch is a sequence, whose keys are its context and itself.
+
+    The kernel lines a sequence's last query up with its last key, which is just the mask that a branch needs.
+    """
+
+    def __init__(self, tree: PrefixTree, device: Any) -> None:
+        queries = [len(each.nodes) for each in tree.branches]
+        keys = [len(each.context) + len(each.nodes) for each in tree.branches]
+        starts = (torch.tensor([0, *accumulate(each)], dtype=torch.int32, device=device) for each in (queries, keys))
+        self._layout = *starts, max(queries), max(keys)
+        seen = [node for each in tree.branches for node in (*each.context, *each.nodes)]
+        self._seen = torch.tensor(seen, device=device) if len(seen) > len(tree.ids) else None
+
+    def __call__(self, layer: Any, query: Any, key: Any, value: Any, scale: float | None, dropout: float) -> Any:
+        if dropout:
+            raise NotImplementedError("it has no dropout")
+        query, key, value = (each[0].transpose(0, 1) for each in (query, key, value))
+        if self._seen is not None:
+            key, value = key.index_select(0, self._seen), value.index_select(0, self._seen)
+        return varlen_attn(query, key, value, *self._layout, scale=scale, window_size=(-1, 0), enable_gqa=True)[None]
+
+
 class _Flex:
     """One block-sparse kernel for the whole row. It is compiled on first use, and trains only on a GPU."""
 
@@ -99,3 +125,26 @@ class _Flex:
 @cache
 def _compiled_flex() -> Callable[..., Any]:
     return torch.compile(flex_attention, dynamic=True)
+
+
+_KERNELS: dict[str, Callable[[PrefixTree, Any], Attend]] = {"sdpa": _Spans, "flash": _Flash, "flex": _Flex}
+
+
+def find_gradient_fault(kernel: str, device: Any) -> str | None:
+    """Tries a kernel alone against SDPA, backwards too. A sharded model's own gradients are not at hand to compare."""
+    tree = prefix_tree([[*range(150), *[last] * 20 * last] for last in (1, 2, 3)] + [[7] * 40])
+    draw, dtype = torch.Generator().manual_seed(0), torch.bfloat16 if device.type == "cuda" else torch.float32
+    inputs = [torch.randn(1, heads, len(tree.ids), 64, generator=draw).to(device, dtype) for heads in (4, 2, 2)]
+
+    @torch.enable_grad()
+    def gradients(name: str) -> Any:
+        query, key, value = (each.clone().requires_grad_() for each in inputs)
+        _KERNELS[name](tree, device)(None, query, key, value, None, 0.0).float().square().sum().backward()
+        return torch.cat([each.grad.flatten().float() for each in (query, key, value)])
+
+    expected = gradients("sdpa")
+    try:
+        gap = float((gradients(kernel) - expected).norm() / expected.norm())
+    except RuntimeError as error:
+        return f"it failed with {type(error).__name__}: {str(error).strip().partition(chr(10))[0][:200]}"
+    return None if gap < _GRADIENT_TOLERANCE else f"its gradients differ from SDPA's by {gap:.0%}"

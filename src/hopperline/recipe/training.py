@@ -31,7 +31,7 @@ class Training(Table):
     workers: Positive = 1
     sharding: Literal["none", "zero3", "fsdp2"] = "none"
     offload: Literal["none", "optimizer", "all"] = "none"
-    attention: Annotated[Literal["sdpa", "flex", "plain"], OPERATIONAL] = "sdpa"
+    attention: Annotated[Literal["sdpa", "flash", "flex", "plain"], OPERATIONAL] = "sdpa"
     activation_checkpointing: Annotated[bool, OPERATIONAL] = False
     save_every_steps: Annotated[Positive, OPERATIONAL] = 50
     save_every_minutes: Annotated[Rate, OPERATIONAL] = 30

@@ -7,13 +7,15 @@ import torch
 
 from hopperline.console import log
 from hopperline.models.attention import attention_window, find_disagreement, install_attention
+from hopperline.models.loading import device
 from hopperline.models.prefix_tree import PrefixTree
-from hopperline.models.tree_attention import tree_inputs
+from hopperline.models.tree_attention import find_gradient_fault, tree_inputs
 from hopperline.train import ranks
 from hopperline.train.packing import IGNORED
 
 # TRL's fused head holds only a tile of logits at a time. On a CPU it would compute every node's.
 FUSED_HEAD_DEVICES = {"cuda"}
+_NAMES = {"flash": "the flash kernel", "flex": "FlexAttention"}
 
 
 class FastPath:
@@ -30,12 +32,13 @@ class FastPath:
         if self.kernel != "plain" and (fault := next(filter(None, map(install_attention, models)), None)):
             self.give_up(fault)
         while self.kernel != "plain":
-            fault = next(filter(None, ranks.gather(find_disagreement(models[0], fast, plain))), None)
-            if not fault:
+            # Alone first, since a failure within a sharded model's pass would leave its weights half gathered.
+            fault = _on_any_rank(find_gradient_fault("flash", device())) if self.kernel == "flash" else None
+            if not (fault := fault or _on_any_rank(find_disagreement(models[0], fast, plain))):
                 return
-            if self.kernel == "flex":
+            if self.kernel in _NAMES:
+                _warn(f"SDPA is used in place of {_NAMES[self.kernel]}: {fault}.")
                 self.kernel = "sdpa"
-                _warn(f"SDPA is used in place of FlexAttention: {fault}.")
             else:
                 self.give_up(f"the fast path was checked, and {fault}")
 
@@ -51,6 +54,10 @@ class FastPath:
             self._warned = True
             _warn(f"{self._slower}, whenever a sequence is longer than the model's window of {window} tokens.")
         return self.kernel != "plain" and longest <= window
+
+
+def _on_any_rank(fault: str | None) -> str | None:
+    return next(filter(None, ranks.gather(fault)), None)
 
 
 def _warn(message: str) -> None:
