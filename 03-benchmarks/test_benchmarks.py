@@ -156,9 +156,12 @@ def test_an_answer_that_is_also_on_the_training_side_is_dropped(tmp_path):
     assert "ABEND" not in {task["origin"]["name"] for task in suite(tmp_path / "w", "paragraph_completion")}
 
 
-def test_a_suite_with_no_tasks_is_an_error_that_names_the_fix(tmp_path):
+def test_a_suite_with_no_tasks_is_a_warning_unless_it_was_named(tmp_path):
     source = write_files(tmp_path / "s", {"unused.cpy": RATES, **{f"{n}.cbl": distinct(n) for n in range(3)}})
-    failed = run(tmp_path / "w", *STAGES, "--source", source, expect=2)
+    assert "Leaving out the suite copybook_usage" in run(tmp_path / "all", *STAGES, "--source", source).err
+    failed = run(
+        tmp_path / "w", *STAGES, "--source", source, settings={"benchmarks.suites": "copybook_usage"}, expect=2
+    )
     assert "copybook_usage.jsonl has no tasks" in failed.err
     assert not (tmp_path / "w/03-benchmarks").exists()
     run(tmp_path / "w", *STAGES, "--source", source, settings={"benchmarks.suites": "perplexity,paragraph_completion"})

@@ -1,7 +1,6 @@
 import json
 import re
 import shutil
-from collections import Counter
 
 import pytest
 import torch
@@ -81,8 +80,10 @@ def test_the_card_of_a_run_from_a_bundle_names_where_its_model_and_sources_came_
 
 def test_the_card_names_a_remote_source_but_no_local_path_and_keeps_names_as_text(finished):
     sources = [
-        TrainedSource("a|<b>", {"location": "/home/ann/payroll"}, Counter(unknown=2)),
-        TrainedSource("public", {"location": "https://example.org/x.git", "commit": "abc123"}, Counter(MIT=3)),
+        TrainedSource(name="a|<b>", origin={"location": "/srv/payroll"}, licenses={"unknown": 2}),
+        TrainedSource(
+            name="public", origin={"location": "https://example.org/x.git", "commit": "abc123"}, licenses={"MIT": 3}
+        ),
     ]
     card = model_card(read_run(finished), "grpo", sources)
     assert r"| a\|\<b\> | local files | unknown | 2 |" in card
@@ -94,7 +95,6 @@ def test_the_card_names_a_remote_source_but_no_local_path_and_keeps_names_as_tex
     [
         (lambda work, out: (out / "mine.txt").touch(), "not an empty folder"),
         (lambda work, out: (work / "06-grpo/receipt.json").unlink(), "Run that stage first"),
-        (lambda work, out: shutil.rmtree(work / "04-cpt"), "04-cpt/receipt.json is missing"),
         (lambda work, out: (work / "06-grpo/model/model.safetensors").write_text("x"), "not what training wrote"),
     ],
 )

@@ -16,22 +16,23 @@ OTHER_SPLIT = {"data.val_fraction": 0.5}
 def test_a_command_that_fails_later_changes_nothing_first(finished, finished_copy, tmp_path):
     run(finished_copy, settings=OTHER_SPLIT | {"benchmarks.coboleval": tmp_path / "absent.jsonl"}, expect=2)
     assert receipt(finished_copy, "02-data-prep") == receipt(finished, "02-data-prep")
-    hopperline("export", tmp_path / "model", "--workdir", finished_copy)
+    hopperline("export", "--out", tmp_path / "model", "--workdir", finished_copy)
 
 
 def test_a_kill_after_new_data_is_published_leaves_the_model_up_to_date(finished, finished_copy, tmp_path):
     with started(finished_copy, *CPU_STAGES, settings=OTHER_SPLIT) as process:
         wait_for(lambda: "02-data-prep: finished" in log_of(finished_copy).read_text(), process)
         os.killpg(process.pid, signal.SIGKILL)
-    hopperline("export", tmp_path / "model", "--workdir", finished_copy)
+    hopperline("export", "--out", tmp_path / "model", "--workdir", finished_copy)
     assert ": running" not in run(finished_copy).err
     assert receipt(finished_copy, "02-data-prep") == receipt(finished, "02-data-prep")
 
 
 def test_a_model_whose_data_was_replaced_by_force_exports_with_what_it_was_trained_on(finished_copy, tmp_path):
-    hopperline("export", tmp_path / "before", "--workdir", finished_copy, "--model", "grpo")
+    hopperline("export", "--out", tmp_path / "before", "--workdir", finished_copy, "--model", "grpo")
     run(finished_copy, "collect", "data-prep", "--force", settings=OTHER_SPLIT)
-    hopperline("export", tmp_path / "after", "--workdir", finished_copy, "--model", "grpo")
+    shutil.rmtree(finished_copy / "04-cpt")
+    hopperline("export", "--out", tmp_path / "after", "--workdir", finished_copy, "--model", "grpo")
     assert weight_gap(tmp_path / "before", tmp_path / "after") == 0
     cards = [(tmp_path / each / "README.md").read_text() for each in ("before", "after")]
     assert all("| sample |" in card for card in cards)

@@ -21,7 +21,7 @@ def size(tensors):
 def test_every_shipped_recipe_fits_its_own_machines(name):
     printed = hopperline("plan", "--recipe", name).out
     assert all(word in printed for word in ("grpo worker", "eval", "each host", "disk", "estimate"))
-    assert ("cpt worker" in printed) == name.startswith(("cobol", "smoke"))
+    assert ("cpt worker" in printed) == name.startswith(("cobol", "code", "smoke"))
 
 
 def test_a_recipe_that_does_not_fit_says_what_to_change():

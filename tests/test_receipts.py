@@ -25,7 +25,7 @@ def test_a_receipt_has_the_true_hash_of_every_input_and_output(finished):
         assert {"format", "stage", "settings", "inputs", "outputs", "counts", "versions", "seconds"} <= set(written)
         for name, digest in (written["inputs"] | written["outputs"]).items():
             assert hashlib.sha256((finished / name).read_bytes()).hexdigest() == digest
-        files = {str(path.relative_to(finished)) for path in (finished / stage.folder).rglob("*") if path.is_file()}
+        files = {str(path.relative_to(finished)) for path in (finished / stage.folder).rglob("[!.]*") if path.is_file()}
         assert files == {*written["outputs"], f"{stage.folder}/receipt.json"}
 
 

@@ -15,7 +15,6 @@ from hopperline.domains.wordle import serve as serve_wordle
 from hopperline.domains.wordle import wordle_domain
 from hopperline.errors import InputError, unknown
 from hopperline.recipe import Recipe
-from hopperline.recipe.corpus import DAIRY_SOURCE, Collect, Source
 from hopperline.recipe.evaluation import OtherModel
 from hopperline.recipe.loading import load_recipe
 from hopperline.workdir.layout import CACHE, DATA_PREP, PROJECT, TEACHER_CACHE
@@ -79,9 +78,6 @@ def with_domain(recipe: Recipe) -> tuple[Recipe, Domain]:
     """Checks the keys that only the domain can judge, and fills in its reward weights."""
     if own := own_file(recipe.domain):  # workers start in other folders
         recipe = recipe.model_copy(update={"domain": f"{own.path.expanduser().absolute()}{own.suffix}"})
-    if recipe.domain != "cobol" and recipe.collect.sources == [Source(location=DAIRY_SOURCE)]:
-        # It came with the default recipe. Another domain has its own sample.
-        recipe = recipe.model_copy(update={"collect": recipe.collect.model_copy(update={"sources": Collect().sources})})
     domain = load_domain(recipe)
     for suite in recipe.benchmarks.suites:
         if suite not in (known := domain.suites):

@@ -14,7 +14,7 @@ from pydantic_core import ErrorDetails
 from hopperline import RELEASE
 from hopperline.errors import InputError, nearest, unknown
 from hopperline.recipe import Recipe
-from hopperline.recipe.corpus import Source, without_credentials
+from hopperline.recipe.corpus import DAIRY_SOURCE, Source, without_credentials
 from hopperline.recipe.table import flatten
 
 SHIPPED = Path(__file__).parents[1] / "recipes"
@@ -43,6 +43,13 @@ def load_recipe(
         values = _merge(values, _parse_override(override))
     if sources:
         values = _merge(values, {"collect": {"sources": [{"location": source} for source in sources]}})
+    collect = values.get("collect")
+    if (
+        values.get("domain", "cobol") != "cobol"
+        and isinstance(collect, dict)
+        and collect.get("sources") == [DAIRY_SOURCE]
+    ):
+        del collect["sources"]  # it came with the default recipe, and another domain has its own sample
     try:
         return Recipe.model_validate(values)
     except ValidationError as error:

@@ -153,6 +153,7 @@ def _parse(root: Any, code: list[str]) -> Iterator[Function]:
             span: None
             for each in inner
             if (_STATEMENT.fullmatch(each.type) or each.parent.type in _BLOCK) and "comment" not in each.type
+            if each.type not in _BLOCK
             if lines.start < (span := _lines_of(each)).start and span.end - span.start <= _MOST_STATEMENT_LINES
             if _stands_alone(each, code[span.start : span.end])
         }
