@@ -3,7 +3,7 @@
 import os
 
 import torch.distributed
-from accelerate.state import AcceleratorState
+from accelerate.state import AcceleratorState, PartialState
 from accelerate.utils import DistributedType
 
 
@@ -14,7 +14,9 @@ def allow_fsdp2_on_cpus():
         begin(self, *arguments, fsdp_plugin=fsdp_plugin, **options)
         if fsdp_plugin is not None:
             self.distributed_type, self.fsdp_plugin = DistributedType.FSDP, fsdp_plugin
-            fsdp_plugin.set_mixed_precision(self._mixed_precision) if self._mixed_precision != "no" else None
+            PartialState._shared_state["distributed_type"] = DistributedType.FSDP
+            if self._mixed_precision != "no":
+                fsdp_plugin.set_mixed_precision(self._mixed_precision)
             if hasattr(fsdp_plugin.cpu_offload, "pin_memory"):
                 fsdp_plugin.cpu_offload.pin_memory = False
 

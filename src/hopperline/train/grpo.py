@@ -34,10 +34,12 @@ _PROBE_TOKENS = 128
 def grpo_arguments(job: Job, steps: int) -> dict[str, Any]:
     settings = job.recipe.grpo
     passes = micro_batches(settings.groups_per_step, settings.group_size, settings.micro_batch, settings.workers)
+    passes += bool(settings.replay)
     return {
-        **job.arguments(steps, passes + bool(settings.replay)),
+        **job.arguments(steps, passes),
         "lr_scheduler_type": "constant_with_warmup",
-        "num_generations": settings.group_size,
+        "num_generations": passes
+        * settings.micro_batch,  # TRL forms no groups here, but this must divide a step's rows
         "max_completion_length": settings.max_new_tokens,
         "temperature": settings.temperature,
         "beta": settings.kl,
