@@ -101,7 +101,9 @@ def test_applying_another_recipe_over_a_stage_is_an_error_and_replace_does_it(cl
 
 
 def test_two_runs_share_no_object_but_the_shared_ones(user):
-    files = [file for file in MANIFESTS if file not in SHARED and not re.search("network|internet|wordle", file)]
+    files = [
+        file for file in MANIFESTS if file not in SHARED and not re.search("network|internet|wordle|share-volume", file)
+    ]
     for run in ("first", "second"):
         assert all(line.endswith(" created") for line in user.but(RUN=run).apply(*files).out.splitlines())
 
