@@ -77,6 +77,12 @@ def test_a_title_empty_rows_and_any_separator_give_the_clean_rows(read, tmp_path
     assert pairs(read(write_files(tmp_path, {"p.csv": text.encode("utf-16")}) / "p.csv")) == sorted(CAPITALS)
 
 
+@pytest.mark.parametrize(("form", "separator"), [("```csv\n{}```\n", ","), ("{}", ", ")])
+def test_a_table_that_was_pasted_or_typed_gives_the_clean_rows(read, tmp_path, form, separator):
+    text = form.format("".join(separator.join(cells) + "\n" for cells in [("prompt", "reference"), *CAPITALS]))
+    assert pairs(read(write_files(tmp_path, {"p.csv": text}) / "p.csv")) == sorted(CAPITALS)
+
+
 def test_a_workbook_gives_its_rows_with_numbers_as_they_were_typed(read, tmp_path):
     book = openpyxl.Workbook()
     for row in [("Quiz",), (), ("Prompt", "Reference"), *CAPITALS, ("6 x 7", 42)]:

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 import zipfile
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -95,11 +96,17 @@ def _array_rows(name: str, text: str) -> Iterator[tuple[int, Row]]:
 
 
 def _cells(name: str, text: str, separator: str) -> Iterator[Cells]:
-    reader = csv.reader(io.StringIO(text), delimiter=separator, strict=True)
+    """Cells keep their spaces, unless the header too has one after each separator. A Markdown fence is no row."""
+    is_spaced = re.match(rf"\s*\w+(?:{re.escape(separator)} +\w+)+ *\n", text) is not None
+    reader = csv.reader(io.StringIO(text), delimiter=separator, strict=True, skipinitialspace=is_spaced)
     try:
-        yield from ((reader.line_num, cells) for cells in reader if any(map(str.strip, cells)))
+        yield from ((reader.line_num, cells) for cells in reader if not _is_filler(cells))
     except csv.Error as error:
         raise SourceError(f"{name}, line {reader.line_num}: {error}") from None
+
+
+def _is_filler(cells: Sequence[str]) -> bool:
+    return not any(map(str.strip, cells)) or (len(cells) == 1 and re.fullmatch(r"```\w*", cells[0]) is not None)
 
 
 def _fit(text: str, separator: str) -> tuple[bool, int]:
