@@ -86,7 +86,9 @@ class FileMiner:
         for function in find_functions(self.document.text, path):
             try:
                 functions.append(self._mine_function(function, tokens, check, usual))
-                if check.fault(run := self.project.run(check.command, path)):
+                reference = text_of(self.document.text.split("\n"), function.lines)
+                content = with_lines(self.project.read(path), function.lines, reference)
+                if check.fault(run := self.project.run(check.command, path, content)):
                     return self._refuse(FLAKY, symptom(run, usual))
             except _Unusable as why:
                 rejected.append(Rejected(id=f"{self.document.id}:{function.name}", reason=str(why)))
