@@ -29,6 +29,11 @@ class UnusableFile(Exception):  # its arguments are the reason in dropped.jsonl,
     pass
 
 
+def plain_lines(text: str) -> list[str]:
+    """Those that are not blank, in one spelling of case and spacing."""
+    return [" ".join(line.casefold().split()) for line in text.split("\n") if line.strip()]
+
+
 class Corpus(ABC):
     sample: ClassVar[Path]
     """A small corpus that ships with the package."""
@@ -77,7 +82,7 @@ class Corpus(ABC):
 
     def normalized_lines(self, document: Document) -> list[str]:
         """What deduplication and decontamination compare: no comments, and one spelling of case and spacing."""
-        return [" ".join(line.casefold().split()) for line in document.text.split("\n") if line.strip()]
+        return plain_lines(document.text)
 
     def normalized_views(self, documents: Iterable[Document], includes: Sequence[Document]) -> Iterator[list[str]]:
         """Each document's normalized lines, and any other forms of it in which an answer could be recognised."""

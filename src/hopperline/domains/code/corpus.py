@@ -5,18 +5,14 @@ from pathlib import Path
 
 from hopperline.data.folders import matches_globs
 from hopperline.domains.code.language import language_of, tokenise, without_comments
-from hopperline.domains.corpus import TEXT, DocumentRole, TextCorpus
+from hopperline.domains.corpus import TEXT, DocumentRole, TextCorpus, plain_lines
 from hopperline.records import Document, RawFile
 
 SOURCE = "source"
 
 
 def normal_lines(text: str, path: str) -> list[str]:
-    return _squeezed(without_comments(text, path))
-
-
-def _squeezed(text: str) -> list[str]:
-    return [" ".join(line.casefold().split()) for line in text.split("\n") if line.strip()]
+    return plain_lines(without_comments(text, path))
 
 
 class CodeCorpus(TextCorpus):
@@ -46,9 +42,9 @@ class CodeCorpus(TextCorpus):
         return "".join(allowed)
 
     def normalized_lines(self, document: Document) -> list[str]:
-        return _squeezed(document.text) if document.kind == TEXT else normal_lines(document.text, document.path)
+        return plain_lines(document.text) if document.kind == TEXT else normal_lines(document.text, document.path)
 
     def normalized_views(self, documents: Iterable[Document], includes: Sequence[Document]) -> Iterator[list[str]]:
         """With its comments too, since they may quote code, as a manual may."""
         for document in documents:
-            yield from (self.normalized_lines(document), _squeezed(document.text))
+            yield from (self.normalized_lines(document), plain_lines(document.text))

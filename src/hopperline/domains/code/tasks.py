@@ -106,9 +106,9 @@ class CodeTaskSet(TaskSet[CodeTask]):
 
     def _judge(self, task: CodeTask, code: str) -> Score:
         path, check = task.origin.path, task.check
-        lines = _exact_lines(code, path)
+        lines = _code_tokens(code, path)
         idle = not re.search(r"\w", re.sub(r"\b(pass|continue|null)\b", "", "".join(lines), flags=re.I))
-        if idle := (idle and lines != _exact_lines(task.reference, path)) or lines == _exact_lines(task.faulty, path):
+        if idle := (idle and lines != _code_tokens(task.reference, path)) or lines == _code_tokens(task.faulty, path):
             reason: str | None = "does nothing"
         elif not (reason := shortcut_in(code, task.reference, path, check.success)):
             project = project_at(self.domain, Path(self.recipe.code.project), task.project)
@@ -140,7 +140,7 @@ def _code_of(completion: str) -> str:
     return next((each.text for each in reversed(blocks) if each.fenced and each.text.strip()), blocks[0].text)
 
 
-def _exact_lines(code: str, path: str) -> list[str]:
+def _code_tokens(code: str, path: str) -> list[str]:
     return [each.text for each in tokenise(f"{code}\n", path) if each.kind != "comment"]
 
 
@@ -172,7 +172,7 @@ class _Change(CodeTaskSet):
 
 
 def _differences(task: CodeTask) -> list[tuple[str, str]]:
-    old, new = (_exact_lines(each, task.origin.path) for each in (task.faulty, task.reference))
+    old, new = (_code_tokens(each, task.origin.path) for each in (task.faulty, task.reference))
     return [pair for pair in zip(old, new, strict=False) if pair[0] != pair[1]][:1]
 
 
