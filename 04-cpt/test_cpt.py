@@ -4,7 +4,9 @@ from transformers import AutoModelForCausalLM, AutoTokenizer, LlamaConfig, Qwen2
 
 from hopperline.recipe.loading import load_recipe
 from hopperline.renderers import make_renderer
-from hopperline.train.packing import IGNORED, collate, cut_into_pieces, pack
+from hopperline.train.block_trainer import collate
+from hopperline.train.layouts import Layout
+from hopperline.train.packing import cut_into_pieces, pack
 
 from driving import receipt, rows, run, weight_gap
 from programs import FIXED, distinct, document
@@ -34,10 +36,10 @@ def test_packed_documents_do_not_attend_to_each_other(architecture, checkpointin
         model.gradient_checkpointing_enable()
     first, second, third = [5, 6, 7, 8], [9, 10, 11], [12, 13]
     batch = collate([{"input_ids": first + second, "seq_lengths": [4, 3]}, {"input_ids": third, "seq_lengths": [2]}])
-    logits = model(**batch).logits
-    torch.testing.assert_close(logits[0, 4:], model(torch.tensor([second])).logits[0])
-    torch.testing.assert_close(logits[1, :2], model(torch.tensor([third])).logits[0])
-    assert batch["labels"].tolist() == [[IGNORED, 6, 7, 8, IGNORED, 10, 11], [IGNORED, 13, *[IGNORED] * 5]]
+    logprobs, _ = Layout(batch["work"], "plain", 1.0, model.device).score(model, tiled=False)
+    alone = [torch.tensor(each) for each in (first, second, third)]
+    expected = [model(each[None, :-1]).logits[0].log_softmax(-1).gather(1, each[1:, None])[:, 0] for each in alone]
+    torch.testing.assert_close(logprobs, torch.cat(expected))
 
 
 def test_packing_loses_no_token_and_overfills_no_block(renderer):

@@ -83,7 +83,7 @@ def test_a_token_that_the_older_weights_found_twice_as_likely_counts_half(tmp_pa
                 attempt.logprobs[:] = [logprob] * len(attempt.ids)
             return drawn
 
-        settings = {"max_steps": 1, "beta": 0, "vllm_importance_sampling_mode": "token_truncate"}
+        settings = {"max_steps": 1, "beta": 0}
         trainer = group_trainer(tmp_path, tmp_path / "model", "sdpa", groups=groups, corrects_sampler=True, **settings)
         before = trainer.model.lm_head.weight.detach().clone()
         trainer.train()

@@ -1,110 +1,187 @@
-"""Speed and memory on one GPU, on a model of real shape with random weights. It needs no network."""
+"""Our trainers beside the stock ones on one GPU, on models of real shape with random weights. It needs no network.
+
+Each side has a process of its own. They compile together, and are then timed one at a time.
+"""
 
 import argparse
 import gc
 import json
+import multiprocessing
 import statistics
 import tempfile
+import traceback
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass, replace
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 
 import torch
 import training
 import transformers
+from real_shapes import SHAPES, config_of
 
-from hopperline.models.loading import ModelSource
+from hopperline.models import sizing
+from hopperline.models.loading import ModelSource, device
 from hopperline.models.random_model import build_random_model
-from hopperline.recipe.architecture import KNOWN, Architecture
+from hopperline.recipe.loading import load_recipe
 
-_7B = KNOWN["Qwen/Qwen2.5-Coder-7B"]
-
-
-def _smaller(width: int, inner: int, layers: int, heads: int) -> Architecture:
-    shape = {"hidden_size": width, "intermediate_size": inner, "num_hidden_layers": layers}
-    shape |= {"num_attention_heads": heads, "num_key_value_heads": 2, "vocab_size": 151936, "tie_word_embeddings": True}
-    return _7B.model_copy(update=shape)
-
-
-SHAPES = {"0.5B": _smaller(896, 4864, 24, 14), "1.5B": _smaller(1536, 8960, 28, 12), "7B": _7B}
-# Each piece of work, and the sides that do it. The last side is what the others are compared with.
 WORK = {
-    "cpt": (
-        partial(training.cpt_trainer, block_tokens=4096, micro_batch=2, passes=2),
-        ["sdpa", "flash", "flex", "stock"],
-    ),
-    "grpo_update": (
-        partial(training.grpo_trainer, prompt_tokens=3072, new_tokens=512, sample=False),
-        ["sdpa", "flash", "flex", "plain"],
-    ),
-    "grpo_step": (partial(training.grpo_trainer, prompt_tokens=3072, new_tokens=48), ["sdpa", "stock"]),
+    "cpt": partial(training.cpt_trainer, block_tokens=4096, micro_batch=2, passes=2),
+    # Two rows a pass let stock TRL keep its activations, which is quicker than recomputing them for eight.
+    "grpo": partial(training.grpo_trainer, prompt_tokens=3072, new_tokens=512, sample=False, stock_rows=2),
 }
+STOCK = {"cpt": ["stock+flash", "stock+flash+liger"], "grpo": ["stock", "stock+liger"]}
+_UNTIMED = 2  # steps, which check the fast path and allocate the optimizer
 
 
-def build(size: str, folder: Path) -> ModelSource:
-    """Qwen2.5-Coder's dimensions, with a small tokenizer learnt from the sample programs."""
-    build_random_model(folder, [training.COBOL], seed=0)
-    (folder / "model.safetensors").unlink()
-    config = transformers.Qwen2Config(**SHAPES[size].model_dump(exclude_none=True), eos_token_id=0)
-    with torch.device("cuda"):
-        transformers.AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16).save_pretrained(folder)
-    return ModelSource(str(folder))
+@dataclass(frozen=True)
+class Side:
+    size: str
+    work: str
+    name: str
+    folder: Path
+
+    @property
+    def is_ours(self) -> bool:
+        return not self.name.startswith("stock")
+
+    def trainer(self, steps: int, layers: int | None = None, stock_checkpoints: bool = False):
+        """Weights are float32 under autocast, or bfloat16 under LoRA, as `Job.load_model` has them."""
+        shape, rank = SHAPES[self.size]
+        shape = shape.model_copy(update={"num_hidden_layers": layers or shape.num_hidden_layers})
+        recipe = load_recipe("cobol-1gpu", [f"{self.work}.lora_rank={rank}", "grpo.sampler=transformers"])
+        plan = sizing.plan_trainer(recipe, shape, self.work, getattr(recipe, self.work), episodes=False)
+        card = torch.cuda.mem_get_info()[1] if torch.cuda.is_available() else 80e9
+        model = partial(self._model, shape, torch.bfloat16 if rank else torch.float32)
+        more = {"bf16": True, "max_steps": steps, "gradient_checkpointing": self.is_ours or stock_checkpoints}
+        source = ModelSource(str(self.folder / "tokenizer"))
+        setup = training.Setup(str(self.folder), source, model, rank, more, partial(plan.checkpointed_layers, card))
+        return WORK[self.work](setup, self.name)
+
+    def _model(self, shape, dtype):
+        with device():
+            model = transformers.AutoModelForCausalLM.from_config(config_of(shape), dtype=dtype)
+        if self.work == "grpo" and dtype == torch.float32:  # TRL loads the reference from the model's folder
+            model.config.name_or_path = folder = self.folder / f"{self.size}-{shape.num_hidden_layers}-{self.name}"
+            if not folder.exists():
+                model.save_pretrained(folder)
+        return model
 
 
-def measure(trainer, side: str, steps: int) -> dict:
-    """The first two steps are left out: they compile kernels, check the fast path and allocate the optimizer."""
-    step = training.OneStep(trainer)
-    seconds = [step() for _ in range(2)]
-    meter = getattr(trainer, "meter", None)
-    if meter:
-        meter.mfu(sum(seconds))
-        if trainer.fast_path.kernel != side:
-            raise SystemExit(f"The trainer fell back from {side}, so there is nothing to measure.")
-    seconds = [step() for _ in range(steps)]
-    tokens = sum(len(block.get("input_ids", ())) for block in trainer.train_dataset)
-    return {
-        "seconds": seconds,
-        "tokens_per_second": tokens / statistics.median(seconds) or None,
-        "flop_utilisation": meter.mfu(sum(seconds)) if meter else None,
-        "peak_gb": torch.cuda.max_memory_allocated() / 1e9,
-    }
+class _Meters(transformers.TrainerCallback):
+    def __init__(self, trainer, profile: Path | None) -> None:
+        self._trainer, self._path, self.flops = trainer, profile, 0.0
+        trainer.add_callback(self)
+
+    def on_step_begin(self, args, state, control, **_) -> None:
+        if state.global_step == _UNTIMED and hasattr(self._trainer, "meter"):
+            self._trainer.meter.mfu(1)
+        if self._path and state.global_step == _UNTIMED - 1:
+            self._profiler = torch.profiler.profile().__enter__()
+
+    def on_step_end(self, args, state, control, **_) -> None:
+        if self._path and state.global_step == _UNTIMED:
+            self._profiler.__exit__(None, None, None)
+            events = self._profiler.key_averages()
+            orders = "self_device_time_total", "self_cpu_time_total"
+            self._path.write_text("\n".join(events.table(sort_by=each, row_limit=60) for each in orders))
 
 
-def line(name: str, side: str, result: dict) -> str:
+def _free_memory() -> None:
+    gc.collect()
+    if torch.cuda.is_available():
+        torch.cuda.empty_cache()
+        torch.cuda.reset_peak_memory_stats()
+
+
+def _time(side: Side, steps: int, profiles: Path | None, stock_checkpoints: bool = False) -> dict:
+    trainer = side.trainer(_UNTIMED + steps, stock_checkpoints=stock_checkpoints)
+    timer = training.StepTimer(trainer)
+    _Meters(trainer, profiles and profiles / f"{side.size}-{side.work}-{side.name}.txt")
+    timer()
+    result = {"seconds": timer.seconds[_UNTIMED:], "checkpointed_layers": "all" if stock_checkpoints else 0}
+    if side.is_ours:
+        result |= {"path": trainer.fast_path.name, "checkpointed_layers": trainer.checkpointed_layers}
+        result["mfu"] = trainer.meter.mfu(sum(result["seconds"]))
+    return result | {"peak_gb": torch.cuda.max_memory_allocated() / 1e9 if torch.cuda.is_available() else 0}
+
+
+def measure(side: Side, steps: int, profiles: Path | None, compiled, turn) -> dict:
+    """A stock side recomputes its activations only if it runs out of memory without."""
+    transformers.logging.disable_progress_bar()
+    try:
+        if side.name in ("auto", "fused"):
+            training.StepTimer(side.trainer(1, layers=2))()
+            _free_memory()
+    finally:
+        compiled.wait()
+    with turn:
+        try:
+            for stock_checkpoints in (False, True):
+                try:
+                    return _time(side, steps, profiles, stock_checkpoints)
+                except torch.OutOfMemoryError:
+                    if stock_checkpoints or side.is_ours:
+                        raise
+                _free_memory()
+        except Exception:
+            failure = traceback.format_exc()
+        finally:
+            _free_memory()
+        _free_memory()
+        return {"failed": failure}
+
+
+def line(side: Side, result: dict, best_stock: float | None) -> str:
+    words = f"{side.size:<8}{side.work:<5}{side.name:<18}"
+    if "failed" in result:
+        return words + result["failed"].splitlines()[-1][:200]
     seconds = result["seconds"]
-    words = f"{name:<12}{side:<6}{statistics.median(seconds):7.3f} s ({min(seconds):.3f} to {max(seconds):.3f})"
-    words += f"  peak {result['peak_gb']:.1f} GB"
-    words += f"  {result['tokens_per_second']:,.0f} tokens/s" if result["tokens_per_second"] else ""
-    return words + (f"  {result['flop_utilisation']:.1%} of peak FLOPs" if result["flop_utilisation"] else "")
+    words += f"{statistics.median(seconds):6.3f} s ({min(seconds):.3f} to {max(seconds):.3f})"
+    words += f"  peak {result['peak_gb']:5.1f} GB  checkpointed {result['checkpointed_layers']}"
+    if side.is_ours:
+        words += f"  {result['path']}  MFU {result['mfu'] or 0:.1%}"
+        words += f"  {best_stock / statistics.median(seconds):.2f}x the best stock" if best_stock else ""
+    return words
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--size", choices=SHAPES, default="1.5B")
-    parser.add_argument("--lora-rank", type=int, default=0)
+    parser.add_argument("--size", choices=list(SHAPES)[:-1], nargs="+", default=["1.5B", "7B-lora"])
     parser.add_argument("--work", choices=WORK, nargs="+", default=list(WORK))
-    parser.add_argument("--steps", type=int, choices=range(1, 101), metavar="N", default=3)
+    parser.add_argument("--attention", nargs="+", default=["auto"], help="our paths to time")
+    parser.add_argument("--stock", nargs="*", help="such as stock+liger or stock+flash+compile")
+    parser.add_argument("--steps", type=int, choices=range(1, 101), metavar="N", default=6)
+    parser.add_argument("--profiles", type=Path, help="a folder for a table of each side's kernels")
     parser.add_argument("--out", type=Path, default=Path("runs/perf-gpu.json"))
     options = parser.parse_args()
-    if not torch.cuda.is_available():
+    if not torch.cuda.is_available() and options.size != ["tiny"]:
         parser.error("torch sees no GPU. For the benchmarks on a CPU, run `make perf`")
-    results = {"gpu": torch.cuda.get_device_name(), "torch": torch.__version__, "size": options.size}
-    results["lora_rank"] = options.lora_rank
-    print(", ".join(f"{key} {value}" for key, value in results.items()), flush=True)
-    options.out.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory() as folder:
-        setup = training.Setup(folder, build(options.size, Path(folder) / "model"), True, options.lora_rank)
-        for name in options.work:
-            make, sides = WORK[name]
-            for side in sides:
-                gc.collect()  # the trainer before, which would count in this one's memory
-                torch.cuda.empty_cache()
-                torch.cuda.reset_peak_memory_stats()
-                try:
-                    results.setdefault(name, {})[side] = result = measure(make(setup, side), side, options.steps)
-                except torch.OutOfMemoryError:
-                    print(f"{name:<12}{side:<6}out of memory", flush=True)
-                    continue
-                print(line(name, side, result), flush=True)
+    results = {"gpu": torch.cuda.is_available() and torch.cuda.get_device_name(), "torch": torch.__version__}
+    print(*results.values(), "" if find_spec("liger_kernel") else "Install liger-kernel, for stock's best.", flush=True)
+    for folder in filter(None, [options.out.parent, options.profiles]):
+        folder.mkdir(parents=True, exist_ok=True)
+    spawn = multiprocessing.get_context("spawn")
+    with tempfile.TemporaryDirectory() as scratch, spawn.Manager() as shared:
+        build_random_model(Path(scratch) / "tokenizer", [training.COBOL], seed=0)
+        sides = [
+            Side(size, work, name, Path(scratch))
+            for size in options.size
+            for work in options.work
+            for name in (*(STOCK[work] if options.stock is None else options.stock), *options.attention)
+            if "liger" not in name or find_spec("liger_kernel")
+        ]
+        run = partial(measure, steps=options.steps, profiles=options.profiles)
+        with ProcessPoolExecutor(len(sides), spawn, max_tasks_per_child=1) as pool:
+            outcomes = pool.map(partial(run, compiled=shared.Barrier(len(sides)), turn=shared.Lock()), sides)
+            stock_seconds = {}
+            for side, result in zip(sides, outcomes, strict=True):
+                rivals = stock_seconds.setdefault(replace(side, name=""), [])
+                if not side.is_ours and "seconds" in result:
+                    rivals.append(statistics.median(result["seconds"]))
+                print(line(side, result, min(rivals, default=None)), flush=True)
+                results[f"{side.size} {side.work} {side.name}"] = result
                 options.out.write_text(json.dumps(results, indent=2) + "\n")
 
 

@@ -15,13 +15,15 @@ class Race:
     baseline: Callable[[], float | None]
     at_least: float | None = None
     rounds: int = 5
+    warm_up: bool = False
+    """Whether each side first runs once untimed."""
 
 
-def run(race: Race, rounds: int | None = None, warm_up: bool = False) -> dict:
+def run(race: Race, rounds: int | None = None) -> dict:
     """A round's ratio is the baseline's seconds over ours. The side that goes first changes each round."""
     sides = {"ours": race.ours, "baseline": race.baseline}
     seconds = {name: [] for name in sides}
-    for side in sides.values() if warm_up else ():
+    for side in sides.values() if race.warm_up else ():
         side()
     for number in range(rounds or race.rounds):
         for name in sorted(sides, reverse=number % 2 == 0):

@@ -69,11 +69,12 @@ def _options(folder, model, lora, config, changes):
         "max_grad_norm": 0, "gradient_checkpointing": False, "gradient_checkpointing_kwargs": {"use_reentrant": False},
         "save_strategy": "no", "disable_tqdm": True, "remove_unused_columns": False, "dataloader_pin_memory": False,
     }  # fmt: skip
+    checkpointing = changes.pop("checkpointing", None)
     arguments = config(output_dir=folder / "out", **settings | changes)
     model = transformers.AutoModelForCausalLM.from_pretrained(model)
     torch.manual_seed(0)
     adapter = LoraConfig(task_type="CAUSAL_LM", r=4, target_modules="all-linear") if lora else None
-    return {"model": model, "args": arguments}, adapter
+    return {"model": model, "args": arguments, "checkpointing": checkpointing}, adapter
 
 
 def uneven_windows(step):
@@ -87,7 +88,7 @@ def group_trainer(
     """Three groups in passes of two, so the second pass has padding, and the third has nothing else."""
     settings = {
         "per_device_train_batch_size": 8, "gradient_accumulation_steps": 3 + bool(replay), "num_generations": 4,
-        "beta": 0.5, "temperature": 0.8, "loss_type": "dapo", "disable_dropout": True,
+        "beta": 0.5, "temperature": 0.8, "disable_dropout": True,
     }  # fmt: skip
     options, adapter = _options(folder, model, lora, GRPOConfig, settings | changes)
     options["replay"] = ReplayLoss(replay, uneven_windows) if replay else None

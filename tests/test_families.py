@@ -10,7 +10,7 @@ import torch
 from transformers import AutoModelForCausalLM, AutoModelForImageTextToText
 
 from hopperline.models.loading import ModelSource
-from hopperline.train.packing import collate
+from hopperline.train.block_trainer import collate
 
 from driving import CPU_STAGES, ROOT, hopperline, rows, run
 from families import FAMILIES, REQUESTS, publish

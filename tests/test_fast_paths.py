@@ -1,5 +1,7 @@
 """Each fast path against the plain one. They run on a GPU where there is one."""
 
+from contextlib import nullcontext
+
 import pytest
 import torch
 from hypothesis import given
@@ -15,8 +17,11 @@ from hopperline.models import tree_attention
 from hopperline.models.loading import device
 from hopperline.models.prefix_tree import prefix_tree
 from hopperline.recipe.architecture import from_config
+from hopperline.train import fast_path, head
 from hopperline.train.flops import pass_flops
+from hopperline.train.pass_trainer import PassTrainer
 
+from cpu_flash import flash_on_cpus
 from shapes import RATE, block_trainer, example_trainer, group_trainer, tiny_model, uneven_examples, uneven_groups
 
 
@@ -45,21 +50,21 @@ class Trace(TrainerCallback):
         model.save_pretrained(folder / "model")
         trainer = group_trainer(folder, folder / "model", attention, **options)
         self.values, self.tokens = [], 0
-        compute = trainer._get_per_token_logps_and_entropies
+        score = trainer.score
 
         def recorded(*arguments, **keywords):
-            result, batch = compute(*arguments, **keywords), trainer._current
-            in_loss = batch["tool_mask"] == 1
-            self.values += [each.detach()[in_loss] for each in (*result[:2], batch["ref_per_token_logps"])]
+            result = score(*arguments, **keywords)
+            self.values += [each.detach() for each in result if each is not None and not trainer.trial]
             return result
 
         def count(_, inputs):
-            self.tokens += inputs[0].numel()
+            self.tokens += inputs[0].numel() * torch.is_grad_enabled()
 
-        trainer._get_per_token_logps_and_entropies = recorded
+        trainer.score = recorded
         trainer.model.get_input_embeddings().register_forward_pre_hook(count)
         trainer.add_callback(self)
         trainer.train()
+        self.path = trainer.fast_path.name
 
     def on_pre_optimizer_step(self, args, state, control, model, **_):
         self.values.append(torch.cat([p.grad.flatten() for p in model.parameters() if p.requires_grad]))
@@ -80,37 +85,68 @@ def test_a_shared_prompt_gives_the_plain_log_probabilities_and_gradients(tmp_pat
     assert not warnings
 
 
-def varlen_reference(query, key, value, query_starts, key_starts, max_q, max_k, *, scale, window_size, enable_gqa):
-    """What `varlen_attn` documents. FlashAttention 2.1 and later align a causal mask with the bottom right corner."""
-    assert window_size == (-1, 0) and enable_gqa and query_starts.dtype == key_starts.dtype == torch.int32
-    assert (query_starts.diff().max(), key_starts.diff().max()) == (max_q, max_k)
-    queries, keys = query_starts.diff().tolist(), key_starts.diff().tolist()
-    mask = torch.block_diag(*(torch.ones(q, k).tril(k - q) for q, k in zip(queries, keys, strict=True))).bool()
-    heads = (each.transpose(0, 1) for each in (query, key, value))
-    attended = torch.nn.functional.scaled_dot_product_attention(
-        *heads, mask.to(key.device), scale=scale, enable_gqa=True
-    )
-    return attended.transpose(0, 1)
+@pytest.fixture
+def flash():
+    """A GPU's kernel takes only 16 bits, so there test_gpu_paths.py checks it. Layers are traced, and not compiled."""
+    if device().type == "cuda":
+        pytest.skip("in float32")
+    torch.compiler.reset()
+    with flash_on_cpus(), torch.compiler.set_stance(force_backend="aot_eager"):
+        yield
 
 
-def test_the_flash_layout_gives_the_plain_result_in_one_call_a_layer(tmp_path, warnings, monkeypatch):
-    calls = []
-    monkeypatch.setattr(tree_attention, "varlen_attn", lambda *a, **k: calls.append(1) or varlen_reference(*a, **k))
-    both_paths(tmp_path, tiny_model("qwen2"), "flash", max_steps=1)
-    # The kernel's own check, and then 2 layers in the probe and in 3 passes each of the policy and the reference.
-    assert (len(calls), warnings) == (1 + 2 * (1 + 2 * 3), [])
+@pytest.mark.parametrize(
+    ("architecture", "options"),
+    [("qwen2", {"lora": True, "gradient_checkpointing": True}), ("qwen3", {"replay": 0.3})],
+)
+@pytest.mark.parametrize("path", ["flash", "fused"])
+def test_flash_and_fused_layers_give_the_plain_result(tmp_path, warnings, flash, path, architecture, options):
+    fast, _ = both_paths(tmp_path, tiny_model(architecture), path, **options)
+    assert (fast.path, warnings) == (path, [])
+
+
+def test_fused_layers_are_not_compiled_again_for_other_lengths(tmp_path, flash):
+    tiny_model().save_pretrained(tmp_path / "model")
+    trainer = block_trainer(tmp_path, tmp_path / "model", "fused", per_device_train_batch_size=1)
+    torch._dynamo.utils.counters.clear()
+    trainer.train()
+    assert torch._dynamo.utils.counters["stats"]["unique_graphs"] == 2  # for the check on first use, and for training
 
 
 @pytest.mark.parametrize("fault", ["gradients differ", "failed with"])
-def test_a_flash_kernel_that_is_absent_or_has_wrong_gradients_gives_way(tmp_path, warnings, monkeypatch, fault):
-    def without_gradient_of_keys(query, key, *rest, **options):
-        return varlen_reference(query, key.detach() + 0 * key, *rest, **options)
+def test_a_flash_kernel_that_is_absent_or_has_wrong_gradients_gives_way(tmp_path, warnings, fault):
+    def of_zeros(grad, query, key, value, *_, **__):
+        return 0 * query, 0 * key, 0 * value
 
-    if fault == "gradients differ":
-        monkeypatch.setattr(tree_attention, "varlen_attn", without_gradient_of_keys)
-    both_paths(tmp_path, tiny_model("qwen2"), "flash", max_steps=1)
-    assert ["in place of the flash kernel" in each for each in warnings] == [True]
+    with flash_on_cpus(of_zeros) if fault == "gradients differ" else nullcontext():
+        assert both_paths(tmp_path, tiny_model("qwen2"), "fused", max_steps=1)[0].path == "sdpa"
+    assert [each.partition(":")[0].partition(" of ")[2] for each in warnings] == ["fused layers", "the flash kernel"]
     assert fault in warnings[0] or device().type == "cuda"
+
+
+@pytest.mark.parametrize(
+    ("architecture", "changes"),
+    [("llama", {}), ("granite", {"logits_scaling": 4}), ("gemma2", {"final_logit_softcapping": 2.0, "head_dim": 16})],
+)
+def test_the_tiled_head_gives_the_result_of_the_models_own_logits(
+    tmp_path, warnings, monkeypatch, architecture, changes
+):
+    model = tiny_model(architecture, **changes)
+    monkeypatch.setattr(fast_path, "TILED_HEAD_DEVICES", set())
+    own = Trace(tmp_path, model, "plain", replay=0.3)
+    monkeypatch.setattr(fast_path, "TILED_HEAD_DEVICES", {device().type})
+    monkeypatch.setattr(head, "TILE_WIDTH", 24)
+    torch.testing.assert_close(Trace(tmp_path, model, "plain", replay=0.3).values, own.values, atol=1e-4, rtol=0)
+    assert not warnings
+
+
+def test_timing_the_paths_keeps_the_quickest_and_changes_no_gradient(tmp_path, monkeypatch):
+    real = PassTrainer._time
+    monkeypatch.setattr(PassTrainer, "_time", lambda it, *a: real(it, *a) + 100 * (it.fast_path.name != "sdpa"))
+    assert both_paths(tmp_path, tiny_model(), "auto")[0].path == "sdpa"
+    monkeypatch.setattr(PassTrainer, "_time", lambda it, *a: real(it, *a) + 100 * (it.fast_path.name != "plain"))
+    (trainer := block_trainer(tmp_path, tmp_path / "model", "auto")).train()
+    assert trainer.fast_path.name == "plain"
 
 
 def test_flex_attention_gives_the_plain_result_on_a_gpu_and_gives_way_on_a_cpu(tmp_path, warnings):
@@ -155,7 +191,7 @@ def test_blocks_in_one_row_train_as_padded_blocks_do(tmp_path, warnings, archite
     trainers = [block_trainer(tmp_path, tmp_path / "model", attention, **options) for attention in ("sdpa", "plain")]
     fast, plain = ([trainer.train().training_loss, trainer.model.state_dict()] for trainer in trainers)
     torch.testing.assert_close(fast, plain, atol=1e-4 * RATE, rtol=0)
-    padded = (256 + 232 + 220 + 17) / (2 * 256 + 2 * 220)
+    padded = (255 + 229 + 217 + 16) / (2 * 255 + 2 * 217)
     assert [each.measure_speed(1)["real_tokens"] for each in trainers] == [padded if changes else 1, padded]
     assert len(warnings) == len(changes)
 

@@ -1,6 +1,7 @@
 """Two steps of each trainer's fast path, sharded. Run by torchrun: `sharded_steps.py FOLDER SHARDING`."""
 
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 
 import torch
@@ -9,10 +10,11 @@ from accelerate.state import AcceleratorState
 from hopperline.inference.sampler import Request
 from hopperline.recipe.training import Training
 from hopperline.train import ranks
-from hopperline.train.fast_path import FUSED_HEAD_DEVICES
+from hopperline.train.head import TILED_HEAD_DEVICES
 from hopperline.train.policy import OwnPolicy
 from hopperline.train.sharding import check_trainer, prepare_process, sharding_arguments
 
+from cpu_flash import flash_on_cpus
 from cpu_fsdp import allow_fsdp2_on_cpus
 from shapes import block_trainer, example_trainer, group_trainer, uneven_groups
 
@@ -25,6 +27,8 @@ CASES = {
     "cpt-llama": (block_trainer, "llama", {}),
     "cpt-qwen2": (block_trainer, "qwen2", {"gradient_checkpointing": True}),
 }
+# In these, the ranks also differ in how many layers they would checkpoint. A GPU has no flash kernel for float32.
+LARGE_PATHS = {"grpo-qwen2-lora": "auto", "cpt-qwen2": "fused", "cpt-llama": "auto"}
 SIZES = ("small", "large")
 
 
@@ -59,18 +63,22 @@ if __name__ == "__main__":
     folder, settings = Path(sys.argv[1]), Training(sharding=sys.argv[2])
     if settings.sharding == "fsdp2" and not torch.cuda.is_available():
         allow_fsdp2_on_cpus()
+    torch.compiler.set_stance(force_backend="aot_eager")
     for size in SIZES:
         if size == "large":  # and so with the head that a GPU would use
-            FUSED_HEAD_DEVICES.add("cpu")
+            TILED_HEAD_DEVICES.add("cpu")
         for name, (build, architecture, changes) in CASES.items():
             AcceleratorState._reset_state()  # or accelerate refuses a second DeepSpeed trainer in this process
             options = changes | sharding_arguments(settings, bf16=False, as_if_large=size == "large")
             options |= {"use_cpu": False} | prepare_process(settings)
             if build is not group_trainer:
                 options["gradient_accumulation_steps"] = 2 // ranks.count()
-            trainer, weights = trained(build, folder, folder / architecture, "sdpa", **options)
+            path = LARGE_PATHS.get(name, "sdpa") if size == "large" and not torch.cuda.is_available() else "sdpa"
+            options |= {"checkpointing": lambda path, tokens: ranks.rank()} if path != "sdpa" else {}
+            with flash_on_cpus() if path == "fused" else nullcontext():
+                trainer, weights = trained(build, folder, folder / architecture, path, **options)
             check_trainer(trainer, settings)
-            assert trainer.fast_path.kernel == "sdpa"
+            assert trainer.fast_path.name == path or (path == "auto" and not trainer.fast_path.rivals)
             if build is group_trainer and settings.sharding == "zero3":  # FSDP2 always samples with vLLM
                 weights["answer"] = torch.tensor(greedy_answer(trainer))
             if ranks.rank() == 0:

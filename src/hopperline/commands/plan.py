@@ -16,6 +16,7 @@ from hopperline.workdir.layout import DATA_PREP
 from hopperline.workdir.receipts import RECEIPT, read_receipt
 
 _FEW_STEPS = 100
+_SLOW_PATH = ['For speed on a GPU, set cpt.attention and grpo.attention to "auto".']
 
 
 def make_plan(recipe: Recipe, domain: Domain, workdir: Path | None) -> tuple[list[str], bool]:
@@ -31,6 +32,9 @@ def make_plan(recipe: Recipe, domain: Domain, workdir: Path | None) -> tuple[lis
     fits = True
     for process in sizing.processes_of(recipe, model, pretrains=domain.pretrains, episodes=domain.has_episodes):
         lines += ["", f"{process.name} x {process.processes}", *_describe_memory(recipe, process)]
+        if cluster.gpus_per_node and process.checkpointed_layers is not None:
+            layers = f"{process.checkpointed_layers} of {model.num_hidden_layers} layers"
+            lines.append(f"  offloads {process.offload}, and checkpoints {layers} in its longest pass")
         if cluster.gpus_per_node and not _fits(recipe, process):
             fits = False
             lines += ["  DOES NOT FIT. Try:", *(f"    {change}" for change in _suggest_changes(recipe, process))]
@@ -39,6 +43,7 @@ def make_plan(recipe: Recipe, domain: Domain, workdir: Path | None) -> tuple[lis
         f"disk  {_format_terms(sizing.disk(recipe, model, pretrains=domain.pretrains))}",
         "",
         *_describe_steps(recipe, domain, workdir),
+        *(_SLOW_PATH if cluster.gpus_per_node and recipe.grpo.attention == "sdpa" else []),
         *([describe_cost(recipe)] if recipe.teacher.url else []),
         "",
     ]
@@ -94,11 +99,10 @@ def _suggest_changes(recipe: Recipe, process: sizing.Process) -> Iterator[str]:
         settings = recipe.cpt if table == "cpt" else recipe.grpo
         batch, batch_table = (recipe.grpo.warm, "grpo.warm") if process.name == sizing.SFT_WORKER else (settings, table)
         options = {
-            f"set {table}.activation_checkpointing = true": not settings.activation_checkpointing,
+            f'set {table}.activation_checkpointing = "auto"': not settings.activation_checkpointing,
             f"lower {batch_table}.micro_batch": batch.micro_batch > 1,
             f'set {table}.sharding = "zero3"': settings.sharding == "none",
-            f'set {table}.offload = "{"optimizer" if settings.offload == "none" else "all"}"': settings.offload
-            != "all",
+            f'set {table}.offload = "auto"': settings.offload in ("none", "optimizer"),
             'lower grpo.vllm_memory, or set grpo.sampler = "server"': "vLLM's share" in process.device,
             "set grpo.kl = 0, which needs no reference model": "reference" in process.device,
             f"set {table}.lora_rank = 32": not settings.lora_rank,

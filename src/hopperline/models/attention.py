@@ -11,6 +11,8 @@ from transformers import AttentionInterface, AttentionMaskInterface
 from transformers.integrations.sdpa_attention import sdpa_attention_forward
 from transformers.masking_utils import sdpa_mask
 
+from hopperline.models.tensors import to_device
+
 _NAME = "hopperline_sdpa"
 _ATTENTION_LAYERS = {"full_attention", "sliding_attention", "chunked_attention"}
 # Of the mean gap in log-probability. In 16 bits, two orders of the same sum differ by some hundredths.
@@ -34,7 +36,7 @@ def _attention(
 
 def _kernels(query: Any) -> AbstractContextManager[Any]:
     """Allows every attention kernel but cuDNN's, which makes a new plan for each new length."""
-    if not query.is_cuda:
+    if not query.is_cuda or torch.compiler.is_compiling():
         return nullcontext()
     return sdpa_kernel([SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH])
 
@@ -46,8 +48,8 @@ AttentionMaskInterface.register(_NAME, sdpa_mask)
 def one_row_inputs(ids: list[int], positions: list[int], attend: Attend, device: Any) -> dict[str, Any]:
     """The arguments of a model that `install_attention` has accepted."""
     return {
-        "input_ids": torch.tensor([ids], device=device),
-        "position_ids": torch.tensor([positions], device=device),
+        "input_ids": to_device([ids], device),
+        "position_ids": to_device([positions], device),
         "attention_mask": torch.empty((0, 0, 0, 0), device=device),  # given four dimensions, the model builds none
         "attend": attend,
         "use_cache": False,

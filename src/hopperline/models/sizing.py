@@ -6,6 +6,7 @@ The weight, gradient and optimizer terms are counted. The rest are estimates.
 import math
 from dataclasses import dataclass, replace
 
+from hopperline.models.activations import Activations
 from hopperline.recipe import Recipe
 from hopperline.recipe.architecture import Architecture
 from hopperline.recipe.training import Training
@@ -18,6 +19,8 @@ _COLOCATED_BYTES = 2e9
 _HOST_PROCESS_BYTES = 4e9
 _CPU_PROCESS_BYTES = 1e9
 _LEAST_CACHED_SEQUENCES = 4
+_FILLED = 0.92  # of a card, by choices that are left to the plan
+_OFFLOADS = {"none": ["none"], "zero3": ["none", "optimizer", "all"], "fsdp2": ["none", "all"]}
 SFT_WORKER = "SFT worker"
 
 Terms = dict[str, float]
@@ -38,6 +41,9 @@ class Process:
     """The share of a GPU that it may use."""
     checkpoint: float = 0
     """What each process reads into the host's memory when it resumes."""
+    offload: str = "none"
+    checkpointed_layers: int | None = None
+    """In a trainer's longest pass."""
 
 
 def _matrices(model: Architecture) -> list[tuple[int, int]]:
@@ -87,13 +93,6 @@ def trainer_state(recipe: Recipe, model: Architecture, settings: Training) -> Te
     }
 
 
-def _activations(recipe: Recipe, model: Architecture, settings: Training, tokens: int) -> float:
-    """For a pass of this many tokens."""
-    layer = 10 * model.hidden_size + 4 * model.intermediate_size + 24 * model.linear_widths[1]  # that is in float32
-    kept = model.num_hidden_layers * (model.hidden_size if settings.activation_checkpointing else layer)
-    return tokens * (kept + 2 * layer) * value_bytes(recipe)
-
-
 def _gathered(recipe: Recipe, model: Architecture, settings: Training) -> float:
     """The layer in use and the next. FSDP2 gathers each into a buffer and copies it out, and keeps both embeddings."""
     layers, embeddings = (3, 2 - model.tie_word_embeddings) if settings.sharding == "fsdp2" else (2, 1)
@@ -124,24 +123,107 @@ def _libraries(recipe: Recipe) -> tuple[Terms, Terms]:
     return {}, {"libraries": _CPU_PROCESS_BYTES}
 
 
-def _trainer(recipe: Recipe, model: Architecture, table: str, settings: Training, tokens: int, more: Terms) -> Process:
+@dataclass(frozen=True)
+class Trainer:
+    """A worker of CPT, SFT or GRPO."""
+
+    settings: Training
+    """With `offload` decided."""
+    fixed: Process
+    """All but the activations."""
+    activations: Activations
+    path: str
+    tokens: int
+    """Of its longest pass."""
+
+    def checkpointed_layers(self, card_bytes: float, path: str, tokens: int) -> int:
+        """The fewest layers that must recompute their activations, for a pass of this many tokens to fit the card."""
+        layers = self.activations.model.num_hidden_layers
+        if self.settings.activation_checkpointing != "auto" or not self.activations.is_measured:
+            return layers if self.settings.activation_checkpointing else 0
+        room = _FILLED * card_bytes - sum(self.fixed.device.values())
+        return next((count for count in range(layers) if self.activations.peak(path, tokens, count) <= room), layers)
+
+    def process(self, card_bytes: float) -> Process:
+        count = self.checkpointed_layers(card_bytes, self.path, self.tokens)
+        device = self.fixed.device | {"activations": self.activations.peak(self.path, self.tokens, count)}
+        return replace(self.fixed, device=device, offload=self.settings.offload, checkpointed_layers=count)
+
+
+def plan_trainer(recipe: Recipe, model: Architecture, name: str, settings: Training, episodes: bool) -> Trainer:
+    """`name` is `cpt`, `warm` or `grpo`. With `offload = "auto"`, it offloads the least that lets it fit."""
+    if settings.offload == "auto":
+        card = recipe.cluster.gpu_memory_gb * 1e9
+        for offload in _OFFLOADS[settings.sharding if recipe.cluster.gpus_per_node else "none"]:
+            trainer = plan_trainer(recipe, model, name, settings.model_copy(update={"offload": offload}), episodes)
+            if sum(trainer.process(card).device.values()) <= _FILLED * card:
+                break
+        return trainer
+    path = _likely_path(recipe, model, settings)
+    tokens, more = _longest_pass(recipe, model, name, settings, episodes or path == "plain")
+    activations = Activations(
+        model,
+        value_bytes(recipe),
+        casts=value_bytes(recipe) < FLOAT32 and settings.sharding == "none" and not settings.lora_rank,
+        lora=bool(settings.lora_rank),
+        compiles_layers=settings.sharding != "zero3",
+        layer_parameters=_layer_parameters(model),
+    )
+    return Trainer(settings, _fixed(recipe, model, name, settings, more), activations, path, tokens)
+
+
+def _likely_path(recipe: Recipe, model: Architecture, settings: Training) -> str:
+    if model.linear_layers or model.model_type == "gpt_oss":
+        return "plain"
+    flash = recipe.cluster.gpus_per_node and value_bytes(recipe) < FLOAT32
+    return {"auto": "fused" if flash else "sdpa"}.get(settings.attention, settings.attention)
+
+
+def _longest_pass(
+    recipe: Recipe, model: Architecture, name: str, settings: Training, unshared: bool
+) -> tuple[int, Terms]:
+    """Its tokens, and what it needs beside activations. In an episode, each conversation is its own."""
+    grpo, rows = recipe.grpo, settings.micro_batch
+    length = recipe.cpt.block_tokens if name == "cpt" else grpo.max_prompt_tokens + grpo.max_new_tokens
+    tokens, more = rows * length, _attention_scores(model, rows, length)
+    if not recipe.cluster.gpus_per_node:  # a GPU's head is tiled. Here the logits are held three times over
+        more["logits"] = 3.0 * FLOAT32 * (tokens if name == "cpt" else rows * grpo.max_new_tokens) * model.vocab_size
+    if name != "grpo":
+        return tokens, more
+    whole = parameters(model) * value_bytes(recipe)
+    if grpo.kl and not grpo.lora_rank:
+        more["reference"] = trainer_state(recipe, model, grpo)["weights"]
+        if grpo.sharding == "fsdp2":  # TRL shards it as one unit
+            more["gathered reference"] = whole
+    if grpo.sampler == "transformers":
+        gathered = whole if grpo.sharding != "none" else 0
+        more["sampling"] = gathered + _cache(recipe, model, length * grpo.batch_size // grpo.workers)
+    elif grpo.sampler == "colocated" and recipe.cluster.gpus_per_node:
+        more["vLLM's share"] = grpo.vllm_memory * recipe.cluster.gpu_memory_gb * 1e9
+    prompts = rows if unshared else math.ceil(rows / grpo.group_size)
+    return prompts * grpo.max_prompt_tokens + rows * grpo.max_new_tokens, more
+
+
+def _fixed(recipe: Recipe, model: Architecture, name: str, settings: Training, more: Terms) -> Process:
     device, host = _libraries(recipe)
     offloaded = {"none": (), "optimizer": ("optimizer",), "all": ("weights", "gradients", "optimizer", "reference")}
+    trained = trained_parameters(model, settings)
     for term, size in {**trainer_state(recipe, model, settings), **more}.items():
         (host if term in offloaded[settings.offload] else device)[term] = size
     if settings.offload != "none":
-        host["gradient copy"] = trained_parameters(model, settings) * FLOAT32 / settings.workers
+        host["gradient copy"] = trained * FLOAT32 / settings.workers
     whole = parameters(model) * value_bytes(recipe)
     if settings.sharding != "none":
         device["gathered layers"] = _gathered(recipe, model, settings)
+    elif settings.workers > 1:
+        device["gradient buckets"] = trained * FLOAT32
     if settings.sharding == "fsdp2":
         # Every worker loads it all, and what is trained becomes float32 before it is sharded.
-        host["loading"] = max(whole, trained_parameters(model, settings) * FLOAT32)
-    device["activations"] = _activations(recipe, model, settings, tokens)
-    shards = 1 if settings.sharding == "none" else settings.workers
-    checkpoint = CHECKPOINT_BYTES * trained_parameters(model, settings) / shards
+        host["loading"] = max(whole, trained * FLOAT32)
+    checkpoint = CHECKPOINT_BYTES * trained / (1 if settings.sharding == "none" else settings.workers)
+    title, table = (SFT_WORKER, "grpo") if name == "warm" else (f"{name} worker", name)
     # The first worker gathers the model, to save it.
-    return Process(f"{table} worker", table, settings.workers, device, host, first_only=whole, checkpoint=checkpoint)
+    return Process(title, table, settings.workers, device, host, first_only=whole, checkpoint=checkpoint)
 
 
 def _vllm(recipe: Recipe, model: Architecture, table: str, tokens: int) -> Process:
@@ -159,33 +241,11 @@ def _vllm(recipe: Recipe, model: Architecture, table: str, tokens: int) -> Proce
 def processes_of(
     recipe: Recipe, model: Architecture, *, pretrains: bool = True, episodes: bool = False
 ) -> list[Process]:
-    cpt, grpo, evaluation = recipe.cpt, recipe.grpo, recipe.eval
+    grpo, evaluation, card = recipe.grpo, recipe.eval, recipe.cluster.gpu_memory_gb * 1e9
     whole, tokens = parameters(model) * value_bytes(recipe), grpo.max_prompt_tokens + grpo.max_new_tokens
-    # CPT holds its logits three times over in float32. TRL's loss goes through the vocabulary in pieces.
-    logits = {"logits": 3.0 * FLOAT32 * cpt.micro_batch * cpt.block_tokens * model.vocab_size}
-    logits |= _attention_scores(model, cpt.micro_batch, cpt.block_tokens)
-    sampling = _attention_scores(model, grpo.micro_batch, tokens)
-    if grpo.kl and not grpo.lora_rank:
-        sampling["reference"] = trainer_state(recipe, model, grpo)["weights"]
-        if grpo.sharding == "fsdp2":  # TRL shards it as one unit
-            sampling["gathered reference"] = whole
-    if grpo.sampler == "transformers":
-        gathered = whole if grpo.sharding != "none" else 0
-        sampling["sampling"] = gathered + _cache(recipe, model, tokens * grpo.batch_size // grpo.workers)
-    elif grpo.sampler == "colocated" and recipe.cluster.gpus_per_node:
-        sampling["vLLM's share"] = grpo.vllm_memory * recipe.cluster.gpu_memory_gb * 1e9
-    found = [_trainer(recipe, model, "cpt", cpt, cpt.micro_batch * cpt.block_tokens, logits)] if pretrains else []
-    if grpo.warm.steps:
-        rows = grpo.warm.micro_batch  # each has logits wherever any of them has an answer
-        logits = {"logits": 3.0 * FLOAT32 * rows * min(tokens, rows * grpo.max_new_tokens) * model.vocab_size}
-        logits |= _attention_scores(model, rows, tokens)
-        found.append(
-            replace(_trainer(recipe, model, "grpo", grpo.sft_training, rows * tokens, logits), name=SFT_WORKER)
-        )
-    unshared = episodes or model.linear_layers or grpo.attention == "plain"  # an episode's conversation is its own
-    prompts = grpo.micro_batch if unshared else math.ceil(grpo.micro_batch / grpo.group_size)
-    in_pass = prompts * grpo.max_prompt_tokens + grpo.micro_batch * grpo.max_new_tokens
-    found.append(_trainer(recipe, model, "grpo", grpo, in_pass, sampling))
+    jobs: dict[str, Training] = {"cpt": recipe.cpt} if pretrains else {}
+    jobs |= {"warm": grpo.sft_training, "grpo": grpo} if grpo.warm.steps else {"grpo": grpo}
+    found = [plan_trainer(recipe, model, name, settings, episodes).process(card) for name, settings in jobs.items()]
     if grpo.sampler != "transformers":
         found.append(_vllm(recipe, model, "grpo", tokens))
     if evaluation.sampler != "transformers":

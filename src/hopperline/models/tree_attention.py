@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import cache
-from itertools import accumulate
+from itertools import accumulate, chain
 from typing import Any
 
 import torch
@@ -14,6 +14,7 @@ from transformers.integrations.sdpa_attention import repeat_kv
 
 from hopperline.models.attention import Attend, one_row_inputs
 from hopperline.models.prefix_tree import Branch, PrefixTree, prefix_tree
+from hopperline.models.tensors import mark_varying, to_device
 
 # Short branches share a call up to this many tokens. Masked work grows with its square, and a GPU's calls are dear.
 _SPAN_TOKENS = {"cpu": 192, "cuda": 1024}
@@ -32,7 +33,7 @@ class _Spans:
     """
 
     def __init__(self, tree: PrefixTree, device: Any) -> None:
-        ends = torch.tensor(tree.ends, device=device)
+        ends = to_device(tree.ends, device)
         self._queries: list[int] = []
         self._keys: list[int] = []
         self._masks: list[Any] = []
@@ -47,10 +48,10 @@ class _Spans:
             elif len(span) == 1 and device.type == "cuda":
                 self._masks.append(causal_lower_right(len(nodes), self._keys[-1]))
             else:
-                keys = torch.tensor([*context, *nodes], device=device)
+                keys = to_device([*context, *nodes], device)
                 queries = keys[len(context) :, None]
                 self._masks.append((keys <= queries) & (queries < ends[keys]))
-        self._seen = torch.tensor(seen, device=device) if len(seen) > len(tree.ids) else None
+        self._seen = to_device(seen, device) if len(seen) > len(tree.ids) else None
 
     def __call__(self, layer: Any, query: Any, key: Any, value: Any, scale: float | None, dropout: float) -> Any:
         if self._seen is not None:
@@ -80,21 +81,25 @@ class _Flash:
     The kernel lines a sequence's last query up with its last key, which is just the mask that a branch needs.
     """
 
+    compiles = True
+
     def __init__(self, tree: PrefixTree, device: Any) -> None:
         queries = [len(each.nodes) for each in tree.branches]
         keys = [len(each.context) + len(each.nodes) for each in tree.branches]
-        starts = (torch.tensor([0, *accumulate(each)], dtype=torch.int32, device=device) for each in (queries, keys))
-        self._layout = *starts, max(queries), max(keys)
-        seen = [node for each in tree.branches for node in (*each.context, *each.nodes)]
-        self._seen = torch.tensor(seen, device=device) if len(seen) > len(tree.ids) else None
+        starts = (to_device([0, *accumulate(each)], device, "int32") for each in (queries, keys))
+        self._starts = [mark_varying(each, 0, typical=9) for each in starts]
+        # The compiler would take a number for a constant, so the longest lengths are the sizes of empty tensors.
+        self._longest = [mark_varying(torch.empty(max(2, *each), 0, device=device), 0) for each in (queries, keys)]
+        seen = chain.from_iterable(chain(each.context, each.nodes) for each in tree.branches)
+        self._seen = mark_varying(to_device(list(seen), device), 0, typical=32768)
 
     def __call__(self, layer: Any, query: Any, key: Any, value: Any, scale: float | None, dropout: float) -> Any:
         if dropout:
             raise NotImplementedError("it has no dropout")
-        query, key, value = (each[0].transpose(0, 1) for each in (query, key, value))
-        if self._seen is not None:
-            key, value = key.index_select(0, self._seen), value.index_select(0, self._seen)
-        return varlen_attn(query, key, value, *self._layout, scale=scale, window_size=(-1, 0), enable_gqa=True)[None]
+        query, key, value = (each.squeeze(0).transpose(0, 1) for each in (query, key, value))
+        key, value = key.index_select(0, self._seen), value.index_select(0, self._seen)
+        layout = *self._starts, *(each.shape[0] for each in self._longest)
+        return varlen_attn(query, key, value, *layout, scale=scale, window_size=(-1, 0), enable_gqa=True)[None]
 
 
 class _Flex:
@@ -104,7 +109,7 @@ class _Flex:
         if device.type != "cuda":
             raise NotImplementedError("FlexAttention has no backward pass on a CPU")
         length = len(tree.ends)
-        ends = torch.tensor(tree.ends + [0] * (-length % 128), device=device)  # the kernel reads whole blocks
+        ends = to_device(tree.ends + [0] * (-length % 128), device)  # the kernel reads whole blocks
 
         def sees(batch: Any, head: Any, query: Any, key: Any) -> Any:
             return (key <= query) & (query < ends[key])

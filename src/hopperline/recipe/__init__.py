@@ -101,11 +101,14 @@ class Recipe(Table):
 
     def _sharding_faults(self) -> Iterator[str]:
         for name, table in (("cpt", self.cpt), ("grpo", self.grpo)):
-            if table.sharding == "none" and table.offload != "none":
+            offloads = table.offload not in ("none", "auto")
+            if table.deterministic and table.attention == "auto":
+                yield f'{name}.deterministic rules out timing. Set {name}.attention to a path, such as "fused"'
+            if table.sharding == "none" and offloads:
                 yield f'{name}.offload needs {name}.sharding to be "zero3" or "fsdp2"'
             if table.sharding == "fsdp2" and table.offload == "optimizer":
                 yield f'FSDP2 offloads weights and optimizer together. Set {name}.offload to "all" or "none"'
-            if not self.cluster.gpus_per_node and (table.sharding == "fsdp2" or table.offload != "none"):
+            if not self.cluster.gpus_per_node and (table.sharding == "fsdp2" or offloads):
                 yield f"FSDP2 and {name}.offload need GPUs, and cluster.gpus_per_node is 0"
 
     def _gpu_faults(self) -> Iterator[str]:

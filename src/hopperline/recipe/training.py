@@ -30,9 +30,10 @@ class Training(Table):
     lora_rank: Count = 0
     workers: Positive = 1
     sharding: Literal["none", "zero3", "fsdp2"] = "none"
-    offload: Literal["none", "optimizer", "all"] = "none"
-    attention: Annotated[Literal["sdpa", "flash", "flex", "plain"], OPERATIONAL] = "sdpa"
-    activation_checkpointing: Annotated[bool, OPERATIONAL] = False
+    offload: Literal["none", "optimizer", "all", "auto"] = "none"
+    attention: Annotated[Literal["auto", "fused", "flash", "sdpa", "flex", "plain"], OPERATIONAL] = "sdpa"
+    activation_checkpointing: Annotated[bool | Literal["auto"], OPERATIONAL] = False
+    deterministic: Annotated[bool, OPERATIONAL] = False
     save_every_steps: Annotated[Positive, OPERATIONAL] = 50
     save_every_minutes: Annotated[Rate, OPERATIONAL] = 30
     keep_checkpoints: Annotated[Positive, OPERATIONAL] = 3

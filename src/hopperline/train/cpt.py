@@ -58,7 +58,7 @@ def train(job: Job, workdir: Path, tables: tuple[str, str]) -> dict[str, Any]:
         arguments = TrainingArguments(**cpt_arguments(job, steps))
         trainer = BlockTrainer(
             settings.block_tokens,
-            settings.attention,
+            **job.path_options(),
             model=job.load_with_lora(),
             args=arguments,
             train_dataset=shuffle_blocks(packed.blocks, steps * settings.batch_size, seed),

@@ -1,4 +1,7 @@
-"""Chooses between the fast path (one packed row, with our own attention) and the model's plain, padded one."""
+"""Which ways of computing a pass give this model's own result, and which of them is in use.
+
+The paths are the values of a recipe's `attention`. Every rank must make each call, and all decide alike.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -8,52 +11,84 @@ import torch
 from hopperline.console import log
 from hopperline.models.attention import attention_window, find_disagreement, install_attention
 from hopperline.models.loading import device
-from hopperline.models.prefix_tree import PrefixTree
-from hopperline.models.tree_attention import find_gradient_fault, tree_inputs
+from hopperline.models.tree_attention import find_gradient_fault
 from hopperline.train import ranks
-from hopperline.train.packing import IGNORED
+from hopperline.train.head import TILED_HEAD_DEVICES, install_head
 
-# TRL's fused head holds only a tile of logits at a time. On a CPU it would compute every node's.
-FUSED_HEAD_DEVICES = {"cuda"}
-_NAMES = {"flash": "the flash kernel", "flex": "FlexAttention"}
+Probe = Callable[[str, bool], Any]
+"""From a path, and whether its head is tiled, to the log-probabilities of a few fixed tokens."""
+
+_NAMES = {"fused": "fused layers", "flash": "the flash kernel", "flex": "FlexAttention", "sdpa": "SDPA"}
+_NEXT_BEST = {"fused": "flash", "flash": "sdpa", "flex": "sdpa", "sdpa": "plain"}
 
 
 class FastPath:
-    def __init__(self, kernel: str, slower: str) -> None:
-        """`kernel` is a recipe's `attention`. `slower` says what happens without the fast path."""
-        self.kernel, self._slower = kernel, slower
+    def __init__(self, wanted: str, slower: str) -> None:
+        """`slower` says what happens on the plain path."""
+        self.name, self._slower = wanted, slower
+        self.tiled = False
+        self.rivals: list[str] = []
+        """With "auto", the paths that passed the check, until one has been chosen."""
         self._checked = self._warned = False
 
-    def check(self, models: Sequence[Any], fast: Callable[[], Any], plain: Callable[[], Any]) -> None:
-        """Compares the two paths, the first time that it is called. Every rank must call it, and all decide alike."""
+    def check(self, models: Sequence[Any], probe: Probe, bf16: bool) -> None:
+        """Compares each path that may be used with the plain one, the first time that it is called."""
         if self._checked:
             return
         self._checked = True
-        if self.kernel != "plain" and (fault := next(filter(None, map(install_attention, models)), None)):
-            self.give_up(fault)
-        while self.kernel != "plain":
-            # Alone first, since a failure within a sharded model's pass would leave its weights half gathered.
-            fault = _on_any_rank(find_gradient_fault("flash", device())) if self.kernel == "flash" else None
-            if not (fault := fault or _on_any_rank(find_disagreement(models[0], fast, plain))):
-                return
-            if self.kernel in _NAMES:
-                _warn(f"SDPA is used in place of {_NAMES[self.kernel]}: {fault}.")
-                self.kernel = "sdpa"
+
+        def find_fault(name: str, tiled: bool) -> str | None:
+            if name in ("fused", "flash"):
+                if device().type == "cuda" and not bf16:
+                    return "the flash kernel needs bfloat16"
+                # Alone first, since a failure within a sharded model's pass would leave its weights half gathered.
+                if fault := _on_any_rank(find_gradient_fault("flash", device())):
+                    return fault
+            return _on_any_rank(find_disagreement(models[0], lambda: probe(name, tiled), lambda: probe("plain", False)))
+
+        if device().type in TILED_HEAD_DEVICES:
+            for model in models:
+                install_head(model)
+            self.tiled = not (fault := find_fault("plain", True))
+            if fault:
+                _warn(f"All of a pass's logits are held at once, since the tiled head was checked, and {fault}.")
+        if self.name != "plain" and (fault := next(filter(None, map(install_attention, models)), None)):
+            self._give_up(fault)
+        if self.name == "auto":
+            self._find_rivals(lambda name: find_fault(name, self.tiled))
+        else:
+            self._fall_back(lambda name: find_fault(name, self.tiled))
+
+    def _find_rivals(self, find_fault: Callable[[str], str | None]) -> None:
+        faults = {name: find_fault(name) for name in ("fused", "flash", "sdpa")}
+        for name, fault in faults.items():
+            if fault and ranks.rank() == 0:
+                log.info('attention "%s" is left out: %s.', name, fault)
+        self.rivals = [*(name for name, fault in faults.items() if not fault), "plain"]
+        self.name = self.rivals[0]
+
+    def _fall_back(self, find_fault: Callable[[str], str | None]) -> None:
+        while self.name != "plain" and (fault := find_fault(self.name)):
+            if (following := _NEXT_BEST[self.name]) == "plain":
+                self._give_up(f"the fast path was checked, and {fault}")
             else:
-                self.give_up(f"the fast path was checked, and {fault}")
+                _warn(f"Using {_NAMES[following]} in place of {_NAMES[self.name]}: {fault}.")
+                self.name = following
 
-    def give_up(self, cause: str) -> None:
-        if self.kernel != "plain":
-            self.kernel = "plain"
-            _warn(f"{self._slower}: {cause}.")
+    def _give_up(self, cause: str) -> None:
+        self.name = "plain"
+        _warn(f"{self._slower}: {cause}.")
 
-    def takes(self, model: Any, longest: int) -> bool:
-        """Whether to take it. All ranks must pass the same `longest`: the paths gather weights in different orders."""
+    def choose(self, name: str) -> None:
+        self.name, self.rivals = name, []
+
+    def fits(self, model: Any, longest: int) -> bool:
+        """Whether a fast path may be used now. All ranks must pass the same `longest`."""
         window = attention_window(model)
-        if self.kernel != "plain" and longest > window and not self._warned:
+        if self.name != "plain" and longest > window and not self._warned:
             self._warned = True
             _warn(f"{self._slower}, whenever a sequence is longer than the model's window of {window} tokens.")
-        return self.kernel != "plain" and longest <= window
+        return longest <= window
 
 
 def _on_any_rank(fault: str | None) -> str | None:
@@ -65,18 +100,6 @@ def _warn(message: str) -> None:
         log.warning("%s", message)
 
 
-def tree_logprobs(
-    model: Any, tree: PrefixTree, scored: list[int], temperature: float, device: Any, kernel: str, entropy: bool
-) -> tuple[Any, Any]:
-    """The log-probability of the target of each node in `scored`, and the entropy there. No other logits are made."""
-    inputs, nodes = tree_inputs(tree, device, kernel), torch.tensor(scored, device=device)
-    targets = torch.tensor(tree.targets, device=device)[nodes]
-    if device.type in FUSED_HEAD_DEVICES:
-        labels = torch.full_like(inputs["input_ids"], IGNORED)
-        labels[0, nodes] = targets
-        output = model(**inputs, shift_labels=labels, fused_lm_head=True)
-        return output.log_probs[0, nodes], output.entropy[0, nodes].detach() if entropy else None
-    logprobs = (model(**inputs, logits_to_keep=nodes).logits[0].float() / temperature).log_softmax(-1)
-    with torch.no_grad():
-        entropies = -logprobs.exp().mul_(logprobs).sum(-1) if entropy else None
-    return logprobs.gather(1, targets[:, None])[:, 0], entropies
+def wait_for_device() -> None:
+    if torch.cuda.is_available():
+        torch.cuda.synchronize()

@@ -53,6 +53,8 @@ def training_process(job: Job) -> Iterator[Watchdog]:
     cluster, stacks = job.recipe.cluster, job.out / STALLS / f"rank-{ranks.rank()}.txt"
     logs = os.environ.get("TENSORBOARD_LOGGING_DIR", str(job.out / "tensorboard"))
     torch.backends.cuda.enable_cudnn_sdp(False)  # it makes a new plan for each new length
+    torch.use_deterministic_algorithms(job.settings.deterministic)
+    torch.utils.deterministic.fill_uninitialized_memory = False
     try:
         with (
             set_environment({"TENSORBOARD_LOGGING_DIR": logs}),

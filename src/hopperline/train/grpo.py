@@ -1,4 +1,4 @@
-"""GRPO: joins the rollouts to the trainer. `grpo_arguments` chooses the GRPO loss, which is TRL's."""
+"""GRPO: joins the rollouts to the trainer."""
 
 import math
 import textwrap
@@ -43,12 +43,8 @@ def grpo_arguments(job: Job, steps: int) -> dict[str, Any]:
         "max_completion_length": settings.max_new_tokens,
         "temperature": settings.temperature,
         "beta": settings.kl,
-        "loss_type": "dapo",  # the GRPO loss is a mean over the step's tokens, whatever the padding or the ranks
         "disable_dropout": True,
         "router_aux_loss_coef": 0.0,  # gpt-oss asks for 0.9, at which balancing its experts is nearly all of the loss
-        # For vLLM's rounding, and for a batch that is a step old. TRL's default weighs a whole sequence, which
-        # silences long answers in bfloat16.
-        "vllm_importance_sampling_mode": "token_truncate",
         # For the reference model, which TRL would otherwise spread over the node's GPUs before sharding it.
         "model_init_kwargs": {"device_map": None} if settings.sharding == "fsdp2" else None,
     }
@@ -91,7 +87,7 @@ class _Loop:
         self.trainer = GroupTrainer(
             self._next_groups,
             corrects_sampler=settings.sampler != "transformers",
-            attention=settings.attention,
+            **job.path_options(),
             replay=_replay_loss(job) if settings.replay else None,
             model=job.load_model(),
             args=arguments,
@@ -140,9 +136,7 @@ class _Loop:
 
     def _measure(self, logs: Metrics) -> Metrics:
         trainer, step = self.trainer, self.trainer.state.global_step
-        with self._stopwatch.timing("waiting"):  # for the slowest rank
-            gaps, tokens = zip(*ranks.gather((trainer.gap_sum, trainer.gap_tokens)), strict=True)
-        gap, staleness = sum(gaps) / sum(tokens), step - 1 - self._batch.kept[0].weights_version
+        gap, staleness = logs["logprob_gap"], step - 1 - self._batch.kept[0].weights_version
         row = {
             **summarise(self._batch),
             "kl": logs.get("kl"),
@@ -156,7 +150,7 @@ class _Loop:
             "val_pass_rate": None,
             **(self._at_start if step == 1 else {}),
         }
-        row["flop_utilisation"] = trainer.meter.mfu(row["seconds"])
+        row = trainer.measure_speed(row["seconds"]) | row
         return row | self._validate(step) if self.validation.is_due(step) else row
 
     def _validate(self, step: int) -> Metrics:

@@ -1,7 +1,7 @@
 """What CPT, SFT and GRPO share: the trainer's arguments, and the model that it starts from."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -9,15 +9,19 @@ import torch
 import transformers
 from peft import LoraConfig, get_peft_model
 
+from hopperline.domains.registry import load_domain
+from hopperline.models import sizing
 from hopperline.models.loading import ModelSource
 from hopperline.recipe import Recipe
-from hopperline.recipe.architecture import RANDOM_MODEL
+from hopperline.recipe.architecture import RANDOM_MODEL, from_config, without_network
 from hopperline.recipe.training import Training
 from hopperline.renderers import load_renderer
 from hopperline.renderers.chat import Renderer
 from hopperline.train.checkpoints import Checkpoints
 from hopperline.train.sharding import prepare_process, sharding_arguments
+from hopperline.workdir.files import read_growing
 from hopperline.workdir.layout import METRICS, SFT_METRICS
+from hopperline.workdir.receipts import checkpoints_in
 
 
 @dataclass(frozen=True)
@@ -51,6 +55,30 @@ class Job:
         """The most that a prompt and its answer may have together, in SFT and GRPO."""
         return self.start.context_tokens(self.recipe.grpo.max_prompt_tokens + self.recipe.grpo.max_new_tokens)
 
+    @cached_property
+    def _planned(self) -> sizing.Trainer | None:
+        """What `plan` says of this job, if it can size the model."""
+        recipe = self.recipe
+        if not (model := without_network(self.start.name) or from_config(self.start.config().to_dict())):
+            return None
+        return sizing.plan_trainer(recipe, model, self.name, self.settings, load_domain(recipe).has_episodes)
+
+    @property
+    def offload(self) -> str:
+        if self.settings.offload != "auto":
+            return self.settings.offload
+        return self._planned.settings.offload if self._planned else "none"
+
+    def path_options(self) -> dict[str, Any]:
+        """For a `PassTrainer`. A run that resumes keeps the path that it chose at its start."""
+        settings, saved = self.settings, max(checkpoints_in(self.out), default=0)
+        chosen = (row.get("attention") for row in read_growing(self.metrics_path) if row["step"] == saved)
+        options = {"attention": (next(chosen, None) or "auto") if settings.attention == "auto" else settings.attention}
+        if settings.activation_checkpointing != "auto" or not torch.cuda.is_available() or not self._planned:
+            return options
+        card = min(torch.cuda.mem_get_info()[1], self.recipe.cluster.gpu_memory_gb * 1e9)
+        return options | {"checkpointing": partial(self._planned.checkpointed_layers, card)}
+
     def arguments(self, steps: int, accumulation: int) -> dict[str, Any]:
         settings, bf16 = self.settings, self.recipe.model.precision == "bfloat16"
         return {
@@ -63,7 +91,7 @@ class Job:
             "learning_rate": settings.learning_rate,
             "warmup_steps": int(settings.warmup * steps),
             "max_grad_norm": settings.max_grad_norm,
-            "gradient_checkpointing": settings.activation_checkpointing,
+            "gradient_checkpointing": bool(settings.activation_checkpointing),
             "gradient_checkpointing_kwargs": {"use_reentrant": False},
             "bf16": bf16,
             "dataloader_pin_memory": torch.cuda.is_available(),
@@ -73,7 +101,11 @@ class Job:
             "save_strategy": "no",  # the supervisor decides
             "disable_tqdm": True,
             "report_to": self.recipe.report_to or "none",
-            **sharding_arguments(settings, bf16, as_if_large=self.recipe.model.name == RANDOM_MODEL),
+            **sharding_arguments(
+                settings.model_copy(update={"offload": self.offload}),
+                bf16,
+                as_if_large=self.recipe.model.name == RANDOM_MODEL,
+            ),
             **prepare_process(settings),
         }
 

@@ -1,20 +1,18 @@
 """Documents to blocks of tokens in which no document attends to another."""
 
 from array import array
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import datasets
 import numpy as np
 import pyarrow as pa
-import torch
 from trl import pack_dataset
 
 from hopperline.records import Document, seeded_uniform
 from hopperline.renderers.chat import Renderer
 
-IGNORED = -100
 # Room in a piece for the three markers, and for the tokens that cutting a word in two adds.
 _FIM_SLACK = 16
 
@@ -84,21 +82,3 @@ def shuffle_blocks(blocks: Any, count: int, seed: int) -> Any:
         epoch = len(order)
         order += sorted(range(len(blocks)), key=lambda block: seeded_uniform(seed, "block", epoch, block))
     return blocks.select(order[:count])
-
-
-def collate(blocks: Sequence[dict[str, list[int]]]) -> dict[str, Any]:
-    """Positions restart at each document. With no attention mask and no cache, transformers masks by them."""
-    width = max(len(block["input_ids"]) for block in blocks)
-    ids, positions, labels = [], [], []
-    for block in blocks:
-        padding = width - len(block["input_ids"])
-        ids.append(block["input_ids"] + [0] * padding)
-        positions.append([position for length in (*block["seq_lengths"], padding) for position in range(length)])
-        labels.append(block["input_ids"] + [IGNORED] * padding)
-    position_ids = torch.tensor(positions)
-    return {
-        "input_ids": torch.tensor(ids),
-        "position_ids": position_ids,
-        "labels": torch.tensor(labels).masked_fill(position_ids == 0, IGNORED),
-        "use_cache": False,
-    }

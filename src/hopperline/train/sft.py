@@ -102,9 +102,12 @@ def train(job: Job, tasks: Sequence[Task]) -> None:
         arguments = TrainingArguments(**job.supervised_arguments(steps))
         trainer = ExampleTrainer(
             job.context_tokens,
-            settings.attention,
+            **job.path_options(),
             model=job.load_with_lora(),
             args=arguments,
             train_dataset=list(in_steps(shown, size, settings.micro_batch)),
         )
-        fit(job, trainer, Supervisor(job, watchdog, [not_finite(job.table)], lambda _: {}))
+        supervisor: Supervisor = Supervisor(
+            job, watchdog, [not_finite(job.table)], lambda _: trainer.measure_speed(supervisor.step_seconds())
+        )
+        fit(job, trainer, supervisor)

@@ -154,15 +154,6 @@ class Sharded:
     model: Any
     model_wrapped: Any
 
-    def train(self, *arguments: Any, **options: Any) -> Any:
-        """TRL's fused head reads the output layer's weight without calling the layer, so every pass must fetch it."""
-        if self.is_deepspeed_enabled:
-            import deepspeed
-
-            for parameter in self.model.get_output_embeddings().parameters():
-                deepspeed.zero.register_external_parameter(self.model, parameter)
-        return super().train(*arguments, **options)  # type: ignore[misc]
-
     def whole_weights(self, dtype: Any = None) -> Iterator[tuple[str, Any]]:
         """The last pass may have been a probe or an evaluation, with no backward pass to use what it fetched."""
         if self._in_zero3:

@@ -40,7 +40,7 @@ def estimate_gpu_hours(recipe: Recipe, domain: Domain, workdir: Path) -> dict[st
     gpus = max(3, recipe.gpus_for(recipe.cpt.workers + grpo.processes + recipe.eval.tensor_parallel))
 
     def training(tokens: float, settings: Training, end: int) -> float:
-        passes = (2 if settings.lora_rank else 3) + settings.activation_checkpointing
+        passes = (2 if settings.lora_rank else 3) + bool(settings.activation_checkpointing)
         return 2 * size * passes * tokens / (_PEAK * _TRAINING[end])
 
     def hours(end: int) -> float:

@@ -1,0 +1,47 @@
+"""The memory that a pass's activations take. `perf/memory.py` holds these sums to a trace of the real operations."""
+
+from dataclasses import dataclass
+
+from hopperline.recipe.architecture import Architecture
+
+_TILE = 4096 * 32768  # of logits, in the tiled head
+_MEASURED = ("", "llama", "mistral", "qwen2", "qwen3")  # the first is a shipped recipe's model
+
+
+@dataclass(frozen=True)
+class Activations:
+    model: Architecture
+    value_bytes: int
+    casts: bool
+    """Whether the weights are float32 under autocast, so that a layer keeps a 16-bit copy of them."""
+    lora: bool
+    compiles_layers: bool
+    """Or, when it is fused, only norms and gates."""
+    layer_parameters: float
+
+    @property
+    def is_measured(self) -> bool:
+        """Whether its layers are of a kind for which these sums were checked."""
+        model = self.model
+        return model.model_type in _MEASURED and not model.linear_layers and not model.num_local_experts
+
+    def layer(self, path: str, tokens: int) -> float:
+        """What a layer keeps for its backward pass."""
+        model, size = self.model, self.value_bytes
+        width, inner = model.hidden_size, model.intermediate_size * (4 if model.num_local_experts else 1)
+        queries, keys = model.num_attention_heads * model.head_size, model.key_value_heads * model.head_size
+        stream = 4 if self.casts else size
+        kept = size * (2 * queries + 2 * keys * (5 if path in ("fused", "flash") else 8) + 3 * inner)
+        if path == "fused":
+            kept += 2 * width * (stream + size)
+        else:
+            kept += 2 * width * (4 + stream) + size * (inner + 5 * width)
+        kept += 24 * size * model.linear_widths[1]
+        return tokens * kept + (size * self.layer_parameters if self.casts else 0)
+
+    def peak(self, path: str, tokens: int, checkpointed: int) -> float:
+        model, layer = self.model, self.layer(path, tokens)
+        stream = tokens * model.hidden_size * (4 if self.casts else self.value_bytes)
+        kept = checkpointed * stream + (model.num_hidden_layers - checkpointed) * layer
+        head = _TILE * self.value_bytes + (0 if self.lora else 6 * model.vocab_size * model.hidden_size)
+        return kept + max(head + 4 * stream, 2 * layer)

@@ -1,0 +1,85 @@
+"""Fused layers: `torch.compile` turns the many small operations between a layer's matrix products into a few kernels.
+
+Only a layer's `forward` is compiled, so the hooks of FSDP2 and DDP run around it as ever, and all layers share one
+compilation. Calls that bring no flash attention, such as a sampler's, are left as they are.
+"""
+
+from collections.abc import Callable
+from functools import cache, partial
+from typing import Any
+
+import torch
+from torch.nn.functional import rms_norm, silu
+from torch.utils._pytree import tree_leaves
+from torch.utils.checkpoint import checkpoint
+from transformers.modeling_layers import GradientCheckpointingLayer
+
+from hopperline.models.tensors import mark_varying
+
+_VARIANTS = 64  # of a layer: for training, recomputing, evaluating and the reference, in each kind of layer
+_LLAMA_LIKE = ("Llama", "Mistral", "Qwen2", "Qwen3", "Granite")
+
+
+def decoder_layers(model: Any) -> list[Any]:
+    return [module for module in model.modules() if isinstance(module, GradientCheckpointingLayer)]
+
+
+@cache
+def _compiled(function: Callable[..., Any]) -> Callable[..., Any]:
+    torch._dynamo.config.recompile_limit = _VARIANTS
+    # That fusion depends on the number of tokens, so a short pass would be compiled anew.
+    return torch.compile(function, options={"triton.mix_order_reduction": False})
+
+
+def _layer(layer: Any, recompute: bool, *arguments: Any, **options: Any) -> Any:
+    forward = partial(type(layer).forward, layer, **options)
+    return checkpoint(forward, *arguments, use_reentrant=False) if recompute else forward(*arguments)
+
+
+def _swiglu(gate: Any, up: Any) -> Any:
+    return silu(gate) * up
+
+
+class Fusion:
+    """Installed on a model, and switched on and off for each pass."""
+
+    def __init__(self, model: Any, whole_layers: bool) -> None:
+        """ZeRO-3 gathers each matrix in a hook, which cannot be compiled. There, only norms and gates are fused."""
+        self.whole_layers, self._active = whole_layers, False
+        self.on = False
+        self.recomputed = 0
+        """How many of the first whole layers keep no activations. The compiler recomputes only what is needed."""
+        for number, layer in enumerate(decoder_layers(model)):
+            layer.forward = partial(self._forward, layer, number)
+        parts = {"RMSNorm": self._norm, "MLP": self._mlp}
+        fused = {family + name: forward for family in _LLAMA_LIKE for name, forward in parts.items()}
+        for module in () if whole_layers else model.modules():
+            if (forward := fused.get(type(module).__name__)) and model.config.hidden_act == "silu":
+                module.forward = partial(forward, module)
+
+    def _forward(self, layer: Any, number: int, hidden: Any, *arguments: Any, **options: Any) -> Any:
+        fused = self.on and getattr(options.get("attend"), "compiles", False)
+        if fused and self.whole_layers:
+            if hidden.requires_grad != torch.is_grad_enabled():  # or the first layer would be compiled apart
+                hidden = hidden.detach().requires_grad_(torch.is_grad_enabled())
+            for tensor in tree_leaves((hidden, arguments, options)):
+                if isinstance(tensor, torch.Tensor) and tensor.shape[:2] == hidden.shape[:2]:
+                    mark_varying(tensor, 1)
+            recompute = number < self.recomputed and torch.is_grad_enabled()
+            return _compiled(_layer)(layer, recompute, hidden, *arguments, **options)
+        self._active = fused
+        try:
+            return type(layer).forward(layer, hidden, *arguments, **options)
+        finally:
+            self._active = False
+
+    def _norm(self, norm: Any, hidden: Any) -> Any:
+        if not self._active:
+            return type(norm).forward(norm, hidden)
+        return rms_norm(hidden, hidden.shape[-1:], norm.weight, norm.variance_epsilon)
+
+    def _mlp(self, mlp: Any, hidden: Any) -> Any:
+        if not self._active:
+            return type(mlp).forward(mlp, hidden)
+        gate, up = (mark_varying(each(hidden), 1) for each in (mlp.gate_proj, mlp.up_proj))
+        return mlp.down_proj(_compiled(_swiglu)(gate, up))
