@@ -27,10 +27,11 @@ from hopperline.models.random_model import build_random_model
 from hopperline.recipe.loading import load_recipe
 
 WORK = {
-    "cpt": partial(training.cpt_trainer, block_tokens=4096, micro_batch=2, passes=2),
-    # Two rows a pass let stock TRL keep its activations, which is quicker than recomputing them for eight.
-    "grpo": partial(training.grpo_trainer, prompt_tokens=3072, new_tokens=512, sample=False, stock_rows=2),
+    "cpt": lambda setup, side, rows: training.cpt_trainer(setup, side, 4096, rows, passes=4 // rows),
+    "grpo": lambda setup, side, rows: training.grpo_trainer(setup, side, 3072, 512, sample=False, stock_rows=rows),
 }
+# Rows a pass, and whether it recomputes activations. A stock side takes the first that fits, which is the quickest.
+_STOCK_SETTINGS = [(2, False), (1, False), (2, True)]
 STOCK = {"cpt": ["stock+flash", "stock+flash+liger"], "grpo": ["stock", "stock+liger"]}
 _UNTIMED = 2  # steps, which check the fast path and allocate the optimizer
 
@@ -46,7 +47,7 @@ class Side:
     def is_ours(self) -> bool:
         return not self.name.startswith("stock")
 
-    def trainer(self, steps: int, layers: int | None = None, stock_checkpoints: bool = False):
+    def trainer(self, steps: int, layers: int | None = None, rows: int = 2, stock_checkpoints: bool = False):
         """Weights are float32 under autocast, or bfloat16 under LoRA, as `Job.load_model` has them."""
         shape, rank = SHAPES[self.size]
         shape = shape.model_copy(update={"num_hidden_layers": layers or shape.num_hidden_layers})
@@ -57,7 +58,7 @@ class Side:
         more = {"bf16": True, "max_steps": steps, "gradient_checkpointing": self.is_ours or stock_checkpoints}
         source = ModelSource(str(self.folder / "tokenizer"))
         setup = training.Setup(str(self.folder), source, model, rank, more, partial(plan.checkpointed_layers, card))
-        return WORK[self.work](setup, self.name)
+        return WORK[self.work](setup, self.name, rows)
 
     def _model(self, shape, dtype):
         with device():
@@ -95,12 +96,16 @@ def _free_memory() -> None:
         torch.cuda.reset_peak_memory_stats()
 
 
-def _time(side: Side, steps: int, profiles: Path | None, stock_checkpoints: bool = False) -> dict:
-    trainer = side.trainer(_UNTIMED + steps, stock_checkpoints=stock_checkpoints)
+def _time(side: Side, steps: int, profiles: Path | None, rows: int, stock_checkpoints: bool) -> dict:
+    trainer = side.trainer(_UNTIMED + steps, rows=rows, stock_checkpoints=stock_checkpoints)
     timer = training.StepTimer(trainer)
     _Meters(trainer, profiles and profiles / f"{side.size}-{side.work}-{side.name}.txt")
     timer()
-    result = {"seconds": timer.seconds[_UNTIMED:], "checkpointed_layers": "all" if stock_checkpoints else 0}
+    result = {
+        "seconds": timer.seconds[_UNTIMED:],
+        "rows": rows,
+        "checkpointed_layers": "all" if stock_checkpoints else 0,
+    }
     if side.is_ours:
         result |= {"path": trainer.fast_path.name, "checkpointed_layers": trainer.checkpointed_layers}
         result["mfu"] = trainer.meter.mfu(sum(result["seconds"]))
@@ -108,29 +113,23 @@ def _time(side: Side, steps: int, profiles: Path | None, stock_checkpoints: bool
 
 
 def measure(side: Side, steps: int, profiles: Path | None, compiled, turn) -> dict:
-    """A stock side recomputes its activations only if it runs out of memory without."""
     transformers.logging.disable_progress_bar()
     try:
-        if side.name in ("auto", "fused"):
+        if side.name in ("auto", "fused") and torch.cuda.is_available():
             training.StepTimer(side.trainer(1, layers=2))()
             _free_memory()
     finally:
         compiled.wait()
     with turn:
-        try:
-            for stock_checkpoints in (False, True):
-                try:
-                    return _time(side, steps, profiles, stock_checkpoints)
-                except torch.OutOfMemoryError:
-                    if stock_checkpoints or side.is_ours:
-                        raise
-                _free_memory()
-        except Exception:
-            failure = traceback.format_exc()
-        finally:
+        for settings in _STOCK_SETTINGS:
+            try:
+                result = _time(side, steps, profiles, *settings)
+            except Exception:
+                result = {"failed": traceback.format_exc()}
             _free_memory()
-        _free_memory()
-        return {"failed": failure}
+            if side.is_ours or "OutOfMemoryError" not in result.get("failed", ""):
+                break
+        return result
 
 
 def line(side: Side, result: dict, best_stock: float | None) -> str:
@@ -139,7 +138,7 @@ def line(side: Side, result: dict, best_stock: float | None) -> str:
         return words + result["failed"].splitlines()[-1][:200]
     seconds = result["seconds"]
     words += f"{statistics.median(seconds):6.3f} s ({min(seconds):.3f} to {max(seconds):.3f})"
-    words += f"  peak {result['peak_gb']:5.1f} GB  checkpointed {result['checkpointed_layers']}"
+    words += f"  peak {result['peak_gb']:5.1f} GB  rows {result['rows']}  checkpointed {result['checkpointed_layers']}"
     if side.is_ours:
         words += f"  {result['path']}  MFU {result['mfu'] or 0:.1%}"
         words += f"  {best_stock / statistics.median(seconds):.2f}x the best stock" if best_stock else ""

@@ -21,6 +21,7 @@ _CPU_PROCESS_BYTES = 1e9
 _LEAST_CACHED_SEQUENCES = 4
 _FILLED = 0.92  # of a card, by choices that are left to the plan
 _OFFLOADS = {"none": ["none"], "zero3": ["none", "optimizer", "all"], "fsdp2": ["none", "all"]}
+OFFLOADED = {"none": (), "optimizer": ("optimizer",), "all": ("weights", "gradients", "optimizer", "reference")}
 SFT_WORKER = "SFT worker"
 
 Terms = dict[str, float]
@@ -206,10 +207,9 @@ def _longest_pass(
 
 def _fixed(recipe: Recipe, model: Architecture, name: str, settings: Training, more: Terms) -> Process:
     device, host = _libraries(recipe)
-    offloaded = {"none": (), "optimizer": ("optimizer",), "all": ("weights", "gradients", "optimizer", "reference")}
     trained = trained_parameters(model, settings)
     for term, size in {**trainer_state(recipe, model, settings), **more}.items():
-        (host if term in offloaded[settings.offload] else device)[term] = size
+        (host if term in OFFLOADED[settings.offload] else device)[term] = size
     if settings.offload != "none":
         host["gradient copy"] = trained * FLOAT32 / settings.workers
     whole = parameters(model) * value_bytes(recipe)
@@ -238,13 +238,18 @@ def _vllm(recipe: Recipe, model: Architecture, table: str, tokens: int) -> Proce
     return Process(f"{table} vLLM", table, processes, device, host, allowance=settings.vllm_memory)
 
 
+def training_jobs(recipe: Recipe, pretrains: bool) -> dict[str, Training]:
+    jobs = {"cpt": recipe.cpt, "warm": recipe.grpo.sft_training, "grpo": recipe.grpo}
+    skipped = {"cpt": not pretrains, "warm": not recipe.grpo.warm.steps}
+    return {name: settings for name, settings in jobs.items() if not skipped.get(name)}
+
+
 def processes_of(
     recipe: Recipe, model: Architecture, *, pretrains: bool = True, episodes: bool = False
 ) -> list[Process]:
     grpo, evaluation, card = recipe.grpo, recipe.eval, recipe.cluster.gpu_memory_gb * 1e9
     whole, tokens = parameters(model) * value_bytes(recipe), grpo.max_prompt_tokens + grpo.max_new_tokens
-    jobs: dict[str, Training] = {"cpt": recipe.cpt} if pretrains else {}
-    jobs |= {"warm": grpo.sft_training, "grpo": grpo} if grpo.warm.steps else {"grpo": grpo}
+    jobs = training_jobs(recipe, pretrains)
     found = [plan_trainer(recipe, model, name, settings, episodes).process(card) for name, settings in jobs.items()]
     if grpo.sampler != "transformers":
         found.append(_vllm(recipe, model, "grpo", tokens))
