@@ -1,20 +1,22 @@
 """Playing a step ahead. tests/distributed has the same with a real vLLM server."""
 
 import math
-import threading
-from concurrent.futures import CancelledError
+import os
+import random
+import sys
+from contextlib import ExitStack, closing
+from functools import partial
 
+import cloudpickle
+import psutil
 import pytest
-from transformers import AutoModelForCausalLM, AutoTokenizer
 
+from hopperline.console import log
 from hopperline.errors import RestartableError
-from hopperline.inference.local_sampler import LocalSampler
-from hopperline.inference.sampler import Request
+from hopperline.inference.sampler import Sample
 from hopperline.models.loading import ModelSource
 from hopperline.recipe.loading import load_recipe
-from hopperline.renderers import make_renderer
-from hopperline.rollout.prefetcher import Prefetcher
-from hopperline.rollout.runner import RolloutRunner
+from hopperline.rollout.runner import make_runner
 from hopperline.rollout.stopwatch import Stopwatch
 from hopperline.train.feed import BatchFeed
 from hopperline.train.job import Job
@@ -23,19 +25,22 @@ from programs import COBOL
 from shapes import group_trainer, tiny_model, uneven_groups
 
 
+def drawn(requests):
+    """Lines of tokens that depend on the seed alone."""
+    log.warning("sampled by %d", os.getpid())
+    return [Sample(random.Random(each.seed).choices(range(10, 99), k=8), [0.0] * 8) for each in requests]
+
+
 @pytest.fixture
 def feed(finished, tmp_path):
     recipe = load_recipe("smoke", ["grpo.sampler=server", "grpo.overlap=true", "grpo.batch_size=4"])
-    path, job = finished / "04-cpt/model", Job("grpo", recipe, recipe.grpo, ModelSource(""), tmp_path)
+    job = Job("grpo", recipe, recipe.grpo, ModelSource(str(finished / "04-cpt/model")), tmp_path)
     tasks = list(COBOL.read_tasks(finished / "05-rl-prompts/prompts.jsonl"))
-    renderer, sampler = (
-        make_renderer(AutoTokenizer.from_pretrained(path)),
-        LocalSampler(AutoModelForCausalLM.from_pretrained(path), 8),
-    )
-    domain = COBOL
-    yield lambda sample=sampler.sample: BatchFeed(
-        job, tasks, RolloutRunner(sample, renderer, domain, 8), 4, Stopwatch()
-    )
+    cloudpickle.register_pickle_by_value(sys.modules[__name__])
+    with ExitStack() as feeds:
+        yield lambda sample=drawn: feeds.enter_context(
+            closing(BatchFeed(job, tasks, partial(make_runner, recipe, job.start, 4096, None, sample), 4, Stopwatch()))
+        )
 
 
 def test_a_batch_is_at_most_a_step_old_and_a_resumed_run_gets_the_same_ones(feed, tmp_path):
@@ -50,27 +55,23 @@ def test_a_batch_is_at_most_a_step_old_and_a_resumed_run_gets_the_same_ones(feed
     assert [resumed.next_batch(2), resumed.next_batch(3)] == batches[2:]
 
 
-def test_a_failure_ahead_is_raised_in_the_trainer():
-    def lost(requests):
-        raise RestartableError("the server has gone")
+def test_batches_are_played_in_another_process_whose_warnings_and_failures_reach_the_trainer(feed, monkeypatch):
+    said, calls = [], iter([drawn] * 3)
+    monkeypatch.setattr(log, "handle", lambda record: said.append(record.getMessage()))
 
-    (ahead := Prefetcher()).start(lambda: lost([]))
+    def lost_later(requests):
+        if not (sample := next(calls, None)):
+            raise RestartableError("the server has gone")
+        return sample(requests)
+
+    failing = feed(lost_later)
     with pytest.raises(RestartableError, match="has gone"):
-        ahead.wait()
-
-
-def test_closing_ends_a_generation_that_is_under_way():
-    ahead, began = Prefetcher(), threading.Event()
-
-    def for_ever(requests):
-        while not requests[0].finished([0]):
-            began.set()
-
-    ahead.start(lambda: ahead.make_interruptible(for_ever)([Request((0,), 1, 0, 0, lambda _: False)]))
-    began.wait()
-    ahead.close()
-    with pytest.raises(CancelledError):
-        ahead.wait()
+        for step in range(4):
+            failing.next_batch(step)
+    player = psutil.Process(int(said[0].split()[-1]))
+    assert player.ppid() == os.getpid()
+    failing.close()
+    assert not player.is_running()
 
 
 def test_a_token_that_the_older_weights_found_twice_as_likely_counts_half(tmp_path):

@@ -27,9 +27,18 @@ CASES = {
     "cpt-llama": (block_trainer, "llama", {}),
     "cpt-qwen2": (block_trainer, "qwen2", {"gradient_checkpointing": True}),
 }
-# In these, the ranks also differ in how many layers they would checkpoint. A GPU has no flash kernel for float32.
+# In these, the ranks also differ in how many layers they would checkpoint.
 LARGE_PATHS = {"grpo-qwen2-lora": "auto", "cpt-qwen2": "fused", "cpt-llama": "auto"}
 SIZES = ("small", "large")
+
+
+def path_of(name, size):
+    return LARGE_PATHS.get(name, "sdpa") if size == "large" else "sdpa"
+
+
+def is_in_16_bits(name, size):
+    """A GPU has no flash kernel for float32."""
+    return torch.cuda.is_available() and path_of(name, size) != "sdpa"
 
 
 @torch.no_grad()
@@ -63,18 +72,20 @@ if __name__ == "__main__":
     folder, settings = Path(sys.argv[1]), Training(sharding=sys.argv[2])
     if settings.sharding == "fsdp2" and not torch.cuda.is_available():
         allow_fsdp2_on_cpus()
-    torch.compiler.set_stance(force_backend="aot_eager")
+    if not torch.cuda.is_available():
+        torch.compiler.set_stance(force_backend="aot_eager")
     for size in SIZES:
         if size == "large":  # and so with the head that a GPU would use
             TILED_HEAD_DEVICES.add("cpu")
         for name, (build, architecture, changes) in CASES.items():
             AcceleratorState._reset_state()  # or accelerate refuses a second DeepSpeed trainer in this process
-            options = changes | sharding_arguments(settings, bf16=False, as_if_large=size == "large")
-            options |= {"use_cpu": False} | prepare_process(settings)
+            path, bf16 = path_of(name, size), is_in_16_bits(name, size)
+            options = changes | sharding_arguments(settings, bf16, as_if_large=size == "large")
+            options |= {"use_cpu": False, "bf16": bf16} | prepare_process(settings)
             if build is not group_trainer:
                 options["gradient_accumulation_steps"] = 2 // ranks.count()
-            path = LARGE_PATHS.get(name, "sdpa") if size == "large" and not torch.cuda.is_available() else "sdpa"
-            options |= {"checkpointing": lambda path, tokens: ranks.rank()} if path != "sdpa" else {}
+            if path != "sdpa":
+                options["checkpointing"] = lambda path, tokens: 1 - ranks.rank()
             with flash_on_cpus() if path == "fused" else nullcontext():
                 trainer, weights = trained(build, folder, folder / architecture, path, **options)
             check_trainer(trainer, settings)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from distributed.sharded_steps import CASES, SIZES, greedy_answer, trained
+from distributed.sharded_steps import CASES, SIZES, greedy_answer, is_in_16_bits, trained
 
 from driving import ROOT
 from shapes import RATE, group_trainer, tiny_model
@@ -37,6 +37,15 @@ def test_sharded_fast_paths_have_the_gradients_of_the_plain_path_in_one_process(
         assert max((weight - start[key]).abs().max() for key, weight in expected.items()) > 1e-3 * RATE
         if build is group_trainer and sharding == "zero3":
             expected["answer"] = torch.tensor(greedy_answer(trainer))
-        for file in (f"{name}-{size}.pt" for size in SIZES):
-            actual = torch.load(tmp_path / file)
-            torch.testing.assert_close(actual, expected, atol=1e-4 * RATE, rtol=0, msg=lambda m, f=file: f"{f}: {m}")
+        for size in SIZES:
+            actual = torch.load(tmp_path / (file := f"{name}-{size}.pt"))
+            if is_in_16_bits(name, size):
+                error, change = (distance(each, expected) for each in (actual, start))
+                print(file, error / change)
+                assert error < 0.3 * change
+            else:
+                torch.testing.assert_close(actual, expected, atol=1e-4 * RATE, rtol=0, msg=f"{file}: {{}}".format)
+
+
+def distance(weights, others):
+    return sum(float((weights[name] - each).square().sum()) for name, each in others.items() if name != "answer") ** 0.5

@@ -36,7 +36,7 @@ def ordered_map(work: Callable[[A], B], items: Iterable[A], cores: int, ahead: i
     if len(first) < 2 or (cores == 1 and not address):
         yield from map(work, chain(first, items))
         return
-    with _on_ray(work) if address else _in_processes(work, cores) as (submit, width):
+    with _on_ray(work) if address else in_processes(work, cores) as (submit, width):
         waiting: deque[Callable[[], B]] = deque()
         for item in chain(first, items):
             waiting.append(submit(item))
@@ -105,17 +105,22 @@ def _do_pickled_work(work: bytes, item: Any) -> Any:
 
 
 @contextmanager
-def _in_processes(work: Callable[[Any], Any], count: int) -> Iterator[_Pool]:
+def in_processes(work: Callable[[Any], Any], count: int) -> Iterator[_Pool]:
     import loky
 
     environment = {"OMP_NUM_THREADS": "1", "LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"}  # a large program is no leak
     pool = loky.ProcessPoolExecutor(count, initializer=_start_worker, initargs=(work, os.getpid()), env=environment)
+
+    def unless_lost(call: Callable[..., Any], *arguments: Any) -> Any:
+        try:
+            return call(*arguments)
+        except loky.BrokenProcessPool:
+            raise HopperlineError(
+                "A worker process was lost. If it ran out of memory, allow more, or fewer cores."
+            ) from None
+
     try:
-        yield lambda item: pool.submit(_do_work, item).result, lambda: count
-    except loky.BrokenProcessPool:
-        raise HopperlineError(
-            "A worker process was lost. If it ran out of memory, allow more, or fewer cores."
-        ) from None
+        yield lambda item: partial(unless_lost, unless_lost(pool.submit, _do_work, item).result), lambda: count
     finally:
         pool.shutdown(kill_workers=True)
 

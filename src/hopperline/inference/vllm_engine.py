@@ -39,12 +39,21 @@ class _Generation(VLLMGeneration):
     def __init__(self, weights: Weights, **options: Any) -> None:
         self._iter_named_params = weights
         super().__init__(**options)
+        self._pushes = 0
+
+    def sync_weights(self) -> None:
+        """TRL lists the weights once, and under LoRA later syncs have fewer than the first."""
+        self._pushes += 1
+        if self._pushes == 2:
+            self._weight_metadata = None
+        super().sync_weights()
 
 
 def _reload_call(tensors: dict[str, Any], model: Any, folder: Path) -> dict[str, Any]:
     """Sends weights through a file. A CPU has no NCCL, and there vLLM repacks weights, so none can be set in place."""
-    if model.config.tie_word_embeddings:  # a reload wants every layer
-        tensors["lm_head.weight"] = next(weight for name, weight in tensors.items() if "embed_tokens" in name).clone()
+    embeddings = next((weight for name, weight in tensors.items() if "embed_tokens" in name), None)
+    if model.config.tie_word_embeddings and embeddings is not None:  # or the output layer would keep its old weights
+        tensors["lm_head.weight"] = embeddings.clone()
     folder.mkdir(parents=True, exist_ok=True)
     save_file(tensors, folder / "model.safetensors")
     return {"method": "reload_weights", "kwargs": {"weights_path": str(folder)}}

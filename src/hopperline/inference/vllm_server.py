@@ -19,7 +19,7 @@ from hopperline.recipe import Recipe
 
 _NAME = "policy"
 _AT_ONCE = 256
-_TOKENS_AN_EVENT = 16  # parsing one takes the trainer's GIL
+_TOKENS_AN_EVENT = 16  # parsing one takes 0.2 ms
 _RESET_SECONDS = 60
 
 

@@ -42,6 +42,8 @@ class Process:
     """The share of a GPU that it may use."""
     checkpoint: float = 0
     """What each process reads into the host's memory when it resumes."""
+    snapshots: bool = False
+    """Whether it also holds that much while a checkpoint is written."""
     offload: str = "none"
     checkpointed_layers: int | None = None
     """In a trainer's longest pass."""
@@ -223,7 +225,16 @@ def _fixed(recipe: Recipe, model: Architecture, name: str, settings: Training, m
     checkpoint = CHECKPOINT_BYTES * trained / (1 if settings.sharding == "none" else settings.workers)
     title, table = (SFT_WORKER, "grpo") if name == "warm" else (f"{name} worker", name)
     # The first worker gathers the model, to save it.
-    return Process(title, table, settings.workers, device, host, first_only=whole, checkpoint=checkpoint)
+    return Process(
+        title,
+        table,
+        settings.workers,
+        device,
+        host,
+        first_only=whole,
+        checkpoint=checkpoint,
+        snapshots=settings.sharding == "zero3",
+    )
 
 
 def _vllm(recipe: Recipe, model: Architecture, table: str, tokens: int) -> Process:

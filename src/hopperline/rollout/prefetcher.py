@@ -1,19 +1,13 @@
-"""Plays the next step's batch in a thread, while this step's update runs."""
+"""Asks for the next step's batch from a thread, while this step's update runs."""
 
-import threading
-from collections.abc import Callable, Sequence
-from concurrent.futures import CancelledError, Future, wait
-from dataclasses import replace
-from functools import partial
+from collections.abc import Callable
+from concurrent.futures import Future
 from threading import Thread
 from typing import TypeVar
 
-from hopperline.inference.sampler import Request, Sample
 from hopperline.rollout.trajectory import Batch
 
 T = TypeVar("T")
-Sampling = Callable[[Sequence[Request]], list[Sample]]
-_GRACE_SECONDS = 10
 
 
 def run_in_background(function: Callable[[], T]) -> Future[T]:
@@ -35,7 +29,6 @@ class Prefetcher:
     def __init__(self, saved: Batch | None = None) -> None:
         self._batch = saved
         self._running: Future[Batch] | None = None
-        self._closing = threading.Event()
 
     def start(self, play: Callable[[], Batch]) -> None:
         self._running = run_in_background(play)
@@ -49,18 +42,3 @@ class Prefetcher:
     def take(self) -> Batch | None:
         batch, self._batch = self.wait(), None
         return batch
-
-    def make_interruptible(self, sample: Sampling) -> Sampling:
-        """A sampler that gives up at the next token, once this is closed."""
-
-        def finished(request: Request, ids: Sequence[int]) -> bool:
-            if self._closing.is_set():
-                raise CancelledError
-            return request.finished(ids)
-
-        return lambda requests: sample([replace(each, finished=partial(finished, each)) for each in requests])
-
-    def close(self) -> None:
-        self._closing.set()
-        if self._running:
-            wait([self._running], _GRACE_SECONDS)

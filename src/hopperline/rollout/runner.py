@@ -11,9 +11,14 @@ from typing import Any
 
 from hopperline.domains.answers import END_THINK
 from hopperline.domains.interface import Domain, EnvTaskSet, TaskSet
+from hopperline.domains.registry import load_domain
 from hopperline.errors import InputError
 from hopperline.inference.sampler import Request, Sample
+from hopperline.inference.vllm_server import ServerSampler
+from hopperline.models.loading import ModelSource
+from hopperline.recipe import Recipe
 from hopperline.records import Message, Score, Task, join_replies, seeded_uniform, split_replies
+from hopperline.renderers import load_renderer
 from hopperline.renderers.chat import Renderer
 from hopperline.renderers.text import Prompt
 from hopperline.rollout.env_pool import EnvPool, Opening, Turn
@@ -131,6 +136,21 @@ class RolloutRunner:
             for each, score in ended
         ]
         return TrajectoryGroup(ended[0][0].task.id, prompt, trajectories, weights_version)
+
+
+def make_runner(
+    recipe: Recipe,
+    model: ModelSource,
+    context_tokens: int,
+    server_url: str | None,
+    sample: Callable[[Sequence[Request]], list[Sample]] | None,
+) -> RolloutRunner:
+    """GRPO's, on the server unless it is given another way to sample."""
+    sample = sample or ServerSampler(server_url or "", recipe.cluster.stall_minutes * 120).sample
+    renderer = load_renderer(model, recipe.model.thinking)
+    return RolloutRunner(
+        sample, renderer, load_domain(recipe), recipe.grpo.max_new_tokens, context_tokens=context_tokens
+    )
 
 
 def tokenize_reference(task: Task, renderer: Renderer, tasks: TaskSet[Any]) -> tuple[list[int], list[int]]:

@@ -32,6 +32,9 @@ class Checkpoints:
     def unpublished(self, step: int) -> Path:
         return self.scratch / f"checkpoint-{step}"
 
+    def unpublished_steps(self) -> list[int]:
+        return [int(path.name.partition("-")[2]) for path in self.scratch.glob("checkpoint-*")]
+
     def publish(self, step: int, healthy: bool) -> None:
         """Keeps the newest few, and always the last healthy one."""
         if not healthy:

@@ -5,12 +5,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from pydantic import TypeAdapter
 
 from hopperline.records import Task
 from hopperline.rollout.prefetcher import Prefetcher
+from hopperline.rollout.process import RolloutProcess
 from hopperline.rollout.runner import RolloutRunner
 from hopperline.rollout.stopwatch import Stopwatch
 from hopperline.rollout.trajectory import Batch, TrajectoryGroup
@@ -30,9 +31,18 @@ class BatchFeed:
     """Every rank must make each call but `save`. With a server, the first rank plays alone and hands the result on."""
 
     def __init__(
-        self, job: Job, tasks: Sequence[Task], runner: RolloutRunner, steps: int, stopwatch: Stopwatch
+        self,
+        job: Job,
+        tasks: Sequence[Task],
+        make_runner: Callable[[], RolloutRunner],
+        steps: int,
+        stopwatch: Stopwatch,
     ) -> None:
-        """`runner` gives one greedy trajectory for each task. `stopwatch` gets the seconds that a step spends here."""
+        """The runner gives one greedy trajectory for each task. `stopwatch` gets the seconds that a step spends here.
+
+        With overlap, `make_runner` is sent to the process that plays the batches.
+        """
+        runner = make_runner()
         self._settings = settings = job.recipe.grpo
         self._steps, self._served = steps, settings.sampler == "server"
         self._stopwatch, self._rollout_stopwatch = stopwatch, Stopwatch()
@@ -42,13 +52,10 @@ class BatchFeed:
         checkpoint = job.checkpoints.latest()
         saved = checkpoint and checkpoint / _BATCH_AHEAD
         self._prefetcher = Prefetcher(_BATCH.validate_json(saved.read_bytes()) if saved and saved.exists() else None)
-        sampling = replace(
-            self._greedy,
-            sample=self._prefetcher.make_interruptible(runner.sample),
-            temperature=settings.temperature,
-            group_size=settings.group_size,
-            stopwatch=self._rollout_stopwatch,
-        )
+        options: dict[str, Any] = {"temperature": settings.temperature, "group_size": settings.group_size}
+        self._process = RolloutProcess(lambda: replace(make_runner(), **options), self._rollout_stopwatch)
+        here = replace(self._greedy, stopwatch=self._rollout_stopwatch, **options)
+        sampling = self._process if settings.overlap else here
         self._task_sampler = TaskSampler(tasks, sampling, job.recipe.seed, settings)
         if checkpoint:
             self._task_sampler.restore(json.loads((checkpoint / ROLLOUT_STATE).read_text()))
@@ -90,4 +97,4 @@ class BatchFeed:
         write_json(checkpoint / ROLLOUT_STATE, self._task_sampler.state())
 
     def close(self) -> None:
-        self._prefetcher.close()
+        self._process.close()

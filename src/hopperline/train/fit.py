@@ -34,7 +34,7 @@ def fit(job: Job, trainer: Any, supervisor: Supervisor, save: Callable[[Any], No
     trainer.callback_handler.callbacks.insert(1, supervisor)
     steps = trainer.args.max_steps
     checkpoint_bytes = CHECKPOINT_BYTES * sum(size_of(p) for p in trainer.model.parameters() if p.requires_grad)
-    with supervisor.watch(steps, checkpoint_bytes):
+    with supervisor.watch(steps, checkpoint_bytes, lambda: trainer.snapshot):
         ranks.on_first(lambda: _require_room(job, trainer.model, steps, checkpoint_bytes))
         if checkpoint := ranks.on_first(job.checkpoints.latest):
             log.info("%s continues from %s", job.name, checkpoint.name)

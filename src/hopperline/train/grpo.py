@@ -3,14 +3,14 @@
 import math
 import textwrap
 from contextlib import closing
+from functools import partial
 from statistics import fmean
 from typing import Any
 
 from trl import GRPOConfig
 
 from hopperline.console import log
-from hopperline.domains.registry import load_domain
-from hopperline.rollout.runner import RolloutRunner
+from hopperline.rollout.runner import make_runner
 from hopperline.rollout.stopwatch import Stopwatch
 from hopperline.rollout.trajectory import Batch, TrajectoryGroup
 from hopperline.train import ranks
@@ -99,13 +99,8 @@ class _Loop:
             prompt = renderer.prompt(split.train[0].request).ids[-_PROBE_TOKENS:]
             self._policy = VllmPolicy(job, self.trainer, prompt, server_url)
         self._synced, self._stopwatch = -1, Stopwatch()
-        runner = RolloutRunner(
-            self._policy.sample,
-            renderer,
-            load_domain(recipe),
-            settings.max_new_tokens,
-            context_tokens=job.context_tokens,
-        )
+        sample = None if server_url else self._policy.sample
+        runner = partial(make_runner, recipe, job.start, job.context_tokens, server_url, sample)
         self.feed = BatchFeed(job, split.train, runner, steps, self._stopwatch)
         self.validation = Validation(job, split.val, self.feed.play_greedily, steps)
         self.supervisor = Supervisor(job, watchdog, grpo_alarms(recipe.alarms), self._measure, self.feed.save)

@@ -43,6 +43,8 @@ def log_line(name: str, row: Metrics, steps: int) -> str:
     if "reward" in row:
         words += [f"{part} {value:.3f}" for part, value in {"reward": row["reward"], **row["rewards"]}.items()]
     words += [f"{key} {row[key]:{style}}" for key, style in _SHOWN.items() if row.get(key) is not None]
+    if row.get("checkpointed_layers"):
+        words.append(f"checkpointed_layers {row['checkpointed_layers']}")
     words += [f"peak_memory {row['peak_memory_gb']:.1f}GB", f"time {row['seconds']:.1f}s"]
     if times := row.get("times"):
         words.append(f"({', '.join(f'{seconds:.1f} {part}' for part, seconds in times.items())})")

@@ -69,9 +69,12 @@ class VllmPolicy:
         return self._check.gap
 
     def _weights(self) -> Iterator[tuple[str, Any]]:
-        """As the sampler holds them. An unsharded trainer's are float32, which would be twice as much to send."""
+        """As the sampler holds them. An unsharded trainer's are float32, which would be twice as much to send.
+
+        Frozen matrices are sent only at the first sync, after which there is a probe.
+        """
         dtype = getattr(torch, self._recipe.model.precision)
-        return self._meter.watch(self._trainer.whole_weights(dtype))
+        return self._meter.watch(self._trainer.whole_weights(dtype, frozen_too=not self._probe))
 
     def sync(self, version: int) -> str | None:
         """Brings the sampler up to the trainer's weights, and says what is wrong if it cannot prove that it has."""
@@ -96,6 +99,6 @@ class VllmPolicy:
         return [*self._prompt, *max((each.ids for each in self.sample(requests)), key=len)]
 
     def sample(self, requests: Sequence[Request]) -> list[Sample]:
-        if self._served:
+        if self._served:  # for the probe. Rollouts reach the server by themselves
             return self.engine.sample(requests)
         return _sample_across_ranks(self.engine, requests, self._recipe.grpo.tensor_parallel)

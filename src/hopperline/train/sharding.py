@@ -15,6 +15,7 @@ from trl.models.utils import unwrap_model_for_generation
 from hopperline.errors import HopperlineError, InputError
 from hopperline.models.loading import device
 from hopperline.recipe.training import Training
+from hopperline.train.snapshot import Snapshot
 
 _DISTRIBUTED_TYPES = {"zero3": "DEEPSPEED", "fsdp2": "FSDP"}
 
@@ -96,11 +97,12 @@ def plain_model(model: Any) -> Any:
 
 
 @torch.no_grad()
-def whole_weights(model: Any) -> Iterator[tuple[str, Any]]:
+def whole_weights(model: Any, frozen_too: bool = True) -> Iterator[tuple[str, Any]]:
     """Each weight, with LoRA merged in, gathered one at a time. Every rank must go through them all."""
+    left_out = set() if frozen_too or not isinstance(model, PeftModel) else _frozen_modules(plain_model(model))
     model = plain_model(model)
     for name, parameter in model.named_parameters():
-        if ".lora_" in name:
+        if ".lora_" in name or name.rpartition(".")[0] in left_out:
             continue
         path, adapted, _ = name.partition(".base_layer.weight")
         layer = model.get_submodule(path) if adapted else None
@@ -116,6 +118,15 @@ def whole_weights(model: Any) -> Iterator[tuple[str, Any]]:
         for name, buffer in module.named_buffers(path, recurse=False):
             if name.rpartition(".")[2] not in module._non_persistent_buffers_set:
                 yield name, buffer
+
+
+def _frozen_modules(model: Any) -> set[str]:
+    """Such as embeddings and experts. vLLM keeps a module that is left out whole, but not one that is sent in part."""
+    return {
+        name.rpartition(".")[0]
+        for name, weight in model.named_parameters(remove_duplicate=False)
+        if len(getattr(weight, "ds_shape", weight.shape)) > 1 and ".base_layer." not in name
+    }
 
 
 def _gather_zero3(parameters: list[Any]) -> AbstractContextManager[Any]:
@@ -153,12 +164,14 @@ class Sharded:
     is_deepspeed_enabled: bool
     model: Any
     model_wrapped: Any
+    snapshot: Snapshot | None = None
+    """Under ZeRO-3, what the last checkpoint has yet to write."""
 
-    def whole_weights(self, dtype: Any = None) -> Iterator[tuple[str, Any]]:
+    def whole_weights(self, dtype: Any = None, frozen_too: bool = True) -> Iterator[tuple[str, Any]]:
         """The last pass may have been a probe or an evaluation, with no backward pass to use what it fetched."""
         if self._in_zero3:
             self.model_wrapped.optimizer.empty_partition_cache()
-        weights = whole_weights(self.model)
+        weights = whole_weights(self.model, frozen_too)
         return ((name, each.to(dtype) if dtype and each.is_floating_point() else each) for name, each in weights)
 
     @contextmanager
@@ -178,6 +191,11 @@ class Sharded:
     def _in_zero3(self) -> bool:
         """DeepSpeed takes the model over only when training starts."""
         return self.is_deepspeed_enabled and self.model_wrapped is not self.model
+
+    def _save_checkpoint(self, *arguments: Any, **options: Any) -> None:
+        if self.is_deepspeed_enabled and not self.snapshot:
+            self.snapshot = self.model_wrapped.checkpoint_engine = Snapshot(self.model_wrapped.checkpoint_engine)
+        super()._save_checkpoint(*arguments, **options)  # type: ignore[misc]
 
     def save_model(self, output_dir: str, _internal_call: bool = False) -> None:
         """DeepSpeed's shards hold the weights, so a checkpoint needs no gathered copy beside them."""

@@ -9,6 +9,7 @@ import sys
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,11 +21,13 @@ from transformers import TrainerCallback
 from hopperline.console import log, progress
 from hopperline.errors import AlarmError, Terminated
 from hopperline.recipe.training import Training
+from hopperline.rollout.prefetcher import run_in_background
 from hopperline.train import ranks
 from hopperline.train.alarms import Alarm
 from hopperline.train.job import Job
 from hopperline.train.metrics import Metrics, encode_row, log_line
 from hopperline.train.prometheus import serve_metrics
+from hopperline.train.snapshot import Snapshot
 from hopperline.train.watchdog import Watchdog
 from hopperline.workdir.files import atomic_file, read_growing, remove
 from hopperline.workdir.receipts import STOP, checkpoints_in
@@ -42,6 +45,7 @@ class _RankView:
     stop_requested: bool
     save_is_due: bool
     peak_memory_gb: float
+    is_writing: bool
 
 
 class Supervisor(TrainerCallback):
@@ -61,12 +65,14 @@ class Supervisor(TrainerCallback):
         self._step_ends: deque[float] = deque(maxlen=_STEPS_FOR_PACE + 1)
         self._healthy = True
         self._save_began = self._save_seconds = 0.0
+        self._writing: tuple[Future[None], int, bool] | None = None
+        """A checkpoint that is on its way to the volume, its step, and whether it is healthy."""
         self.ending: BaseException | None = None
         """What to raise once the trainer has returned, if it was stopped early."""
 
     @contextmanager
-    def watch(self, steps: int, checkpoint_bytes: int) -> Iterator[None]:
-        job, self._checkpoint_bytes = self._job, checkpoint_bytes
+    def watch(self, steps: int, checkpoint_bytes: int, snapshot: Callable[[], Snapshot | None]) -> Iterator[None]:
+        job, self._checkpoint_bytes, self._snapshot = self._job, checkpoint_bytes, snapshot
         self._history = ranks.on_first(self._rewind)
         served = nullcontext(lambda _: None) if ranks.rank() else serve_metrics(job.out.parent.name, job.name)
         with progress(job.name, steps, len(self._history), lines=False) as self._advance, served as self._publish:
@@ -137,7 +143,10 @@ class Supervisor(TrainerCallback):
         # After the last step the model itself is saved, and a trainer that resumed there would take one step more.
         more_to_do = step < state.max_steps
         self._healthy = all(view.healthy for view in views)
-        if cause := next((view.alarm for view in views if view.alarm), None):
+        cause = next((view.alarm for view in views if view.alarm), None)
+        if cause or not any(view.is_writing for view in views):
+            self._finish_saving()
+        if cause:
             self.ending, control.should_save = self.alarm(step, cause), False
         else:
             stopping = more_to_do and any(view.stop_requested for view in views)
@@ -147,10 +156,9 @@ class Supervisor(TrainerCallback):
         if not control.should_evaluate:
             self._record(state)
         if control.should_save:
+            self._finish_saving()
             self._save_began = time.monotonic()
-            self._watchdog.reset(
-                60 * self._job.recipe.cluster.stall_minutes + self._checkpoint_bytes / _SLOWEST_WRITING
-            )
+            self._allow_a_save()
             ranks.on_first(lambda: self._job.checkpoints.require_room(self._checkpoint_bytes, "the next checkpoint"))
 
     def _view(self, step: int) -> _RankView:
@@ -159,9 +167,18 @@ class Supervisor(TrainerCallback):
             alarm=next((f"{alarm.what}. {alarm.advice}" for alarm, streak in streaks if streak >= alarm.steps), None),
             healthy=not streaks,
             stop_requested=(self._job.out / STOP).exists(),
-            save_is_due=save_is_due(self._job.settings, step, time.monotonic() - self._last_saved, self._save_seconds),
+            save_is_due=save_is_due(self._job.settings, step, *self._since_saving()),
+            is_writing=bool(self._writing and not self._writing[0].done()),
             peak_memory_gb=_peak_memory_bytes() / 1e9,
         )
+
+    def _since_saving(self) -> tuple[float, float]:
+        """The seconds since the last save ended, and those that it took, or has taken so far."""
+        now = time.monotonic()
+        return (0, now - self._save_began) if self._writing else (now - self._last_saved, self._save_seconds)
+
+    def _allow_a_save(self) -> None:
+        self._watchdog.reset(60 * self._job.recipe.cluster.stall_minutes + self._checkpoint_bytes / _SLOWEST_WRITING)
 
     def on_evaluate(self, args: Any, state: Any, control: Any, metrics: Metrics, **_: Any) -> None:
         if state.global_step == 0:
@@ -179,21 +196,37 @@ class Supervisor(TrainerCallback):
             self._advance(1)
 
     def on_save(self, args: Any, state: Any, control: Any, **_: Any) -> None:
-        def publish() -> None:
-            self._save_state(self._job.checkpoints.unpublished(state.global_step))
-            self._job.checkpoints.publish(state.global_step, self._healthy)
+        folder, snapshot = self._job.checkpoints.unpublished(state.global_step), self._snapshot()
+        ranks.gather(None)  # the folder is there
 
+        def write() -> None:
+            if snapshot:
+                snapshot.write()
+
+        ranks.on_first(lambda: self._save_state(folder))
+        self._writing = run_in_background(write), state.global_step, self._healthy
+        if not snapshot:
+            self._finish_saving()
+
+    def _finish_saving(self) -> None:
+        """Every rank must call it. Until then a kill goes back to the checkpoint before."""
+        if not self._writing:
+            return
+        (written, step, healthy), self._writing = self._writing, None
+        self._allow_a_save()
+        written.result()
         ranks.gather(None)  # every shard is written
-        ranks.on_first(publish)
+        ranks.on_first(lambda: self._job.checkpoints.publish(step, healthy))
         self._last_saved = time.monotonic()
         self._save_seconds = self._last_saved - self._save_began
 
     def on_train_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        self._finish_saving()
         self._watchdog.reset()  # for saving the model
 
 
 def save_is_due(settings: Training, step: int, seconds_since: float, last_save_seconds: float) -> bool:
-    """A save holds training up, and a large model's takes many minutes on a slow volume."""
+    """A large model's save takes many minutes on a slow volume, and without ZeRO-3 it holds training up."""
     if last_save_seconds > _QUICK_SAVE_SECONDS and seconds_since < _WORK_A_SAVE * last_save_seconds:
         return False
     return step % settings.save_every_steps == 0 or seconds_since >= settings.save_every_minutes * 60

@@ -6,6 +6,7 @@ from typing import Any
 
 from hopperline.recipe.training import Grpo
 from hopperline.records import Task, seeded_uniform
+from hopperline.rollout.process import RolloutProcess
 from hopperline.rollout.runner import RolloutRunner
 from hopperline.rollout.trajectory import Batch, TrajectoryGroup
 from hopperline.train.curriculum import Curriculum
@@ -14,7 +15,9 @@ from hopperline.train.curriculum import Curriculum
 class TaskSampler:
     """Goes through the tasks in a new seeded order each epoch. Its state is part of a checkpoint."""
 
-    def __init__(self, tasks: Sequence[Task], runner: RolloutRunner, seed: int, settings: Grpo) -> None:
+    def __init__(
+        self, tasks: Sequence[Task], runner: RolloutRunner | RolloutProcess, seed: int, settings: Grpo
+    ) -> None:
         self._tasks, self._runner, self._seed, self._settings = tasks, runner, seed, settings
         self._drawn, self._curriculum = 0, Curriculum()
         self._order: tuple[int, list[Task]] = (-1, [])
