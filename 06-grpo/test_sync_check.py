@@ -1,12 +1,16 @@
 import httpx
 import pytest
 import torch
+from peft import LoraConfig, get_peft_model
 
 from hopperline.inference.vllm_server import ServerSampler, server_spec
 from hopperline.models.loading import ModelSource
 from hopperline.recipe.loading import load_recipe
+from hopperline.train.sharding import whole_weights
 from hopperline.train.supervisor import save_is_due
 from hopperline.train.sync_check import ChangeMeter, SyncCheck
+
+from shapes import tiny_model
 
 
 def first_fault(readings, changed=0.2):
@@ -69,3 +73,13 @@ def test_a_slow_save_makes_the_next_wait_and_a_quick_one_does_not():
     assert save_is_due(settings, settings.save_every_steps, 1, last_save_seconds=5)
     assert not save_is_due(settings, settings.save_every_steps, 3600, last_save_seconds=900)
     assert save_is_due(settings, 7, 9001, last_save_seconds=900)
+
+
+def test_under_lora_a_later_sync_leaves_out_frozen_matrices_and_sends_no_module_in_part():
+    experts = {"num_local_experts": 4, "num_experts_per_tok": 2, "head_dim": 16}
+    model = get_peft_model(tiny_model("gpt_oss", **experts), LoraConfig(r=2, target_modules=["q_proj", "o_proj"]))
+    first, later = (dict(whole_weights(model, frozen_too)) for frozen_too in (True, False))
+    assert {name.split(".")[-2] for name, weight in later.items() if weight.dim() > 1} == {"q_proj", "o_proj"}
+    modules = {name.rpartition(".")[0] for name in later}
+    assert later.keys() == {name for name in first if name.rpartition(".")[0] in modules}
+    assert len(dict(whole_weights(tiny_model(), frozen_too=False))) == len(tiny_model().state_dict())

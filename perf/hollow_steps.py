@@ -5,6 +5,7 @@ import os
 import random
 import sys
 import tempfile
+import warnings
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
@@ -108,6 +109,8 @@ def _trace(recipe: Recipe, plan: sizing.Trainer, name: str, checkpointed: int, s
     # The checks on first use compare values, and there are none.
     fast_path.find_disagreement = fast_path.find_gradient_fault = lambda *_: None
     transformers.training_args.is_torch_bf16_gpu_available = lambda: True
+    warnings.simplefilter("ignore", FutureWarning)
+    transformers.logging.set_verbosity_error()
     fast_path.TILED_HEAD_DEVICES.add("cpu")
     with tempfile.TemporaryDirectory() as folder, as_on_a_gpu() as tally, ExitStack() as stack:
         stack.enter_context(patch.object(sys, "stdout", sys.stderr))

@@ -15,17 +15,28 @@ _NOT_TRACED = {"libraries", "vLLM's share"}
 _TOLERANCE = 0.1
 
 
+def planned(plan: sizing.Trainer, card: float) -> float:
+    process = plan.process(card)
+    terms = {term: size for term, size in process.host.items() if term in sizing.OFFLOADED[process.offload]}
+    return sum(size for term, size in (terms | process.device).items() if term not in _NOT_TRACED)
+
+
 def compare(name: str, job: str) -> tuple[float, float] | None:
-    """Planned and traced bytes, in the longest pass. What a recipe offloads is on the GPU on both sides."""
+    """Planned and traced bytes, in the longest pass. What a recipe offloads is on the GPU on both sides.
+
+    Linear attention takes too many operations to trace whole. Four layers are, and the others' state is counted.
+    """
     recipe = load_recipe(name)
     domain, card = load_domain(recipe), recipe.cluster.gpu_memory_gb * 1e9
     if not (settings := sizing.training_jobs(recipe, domain.pretrains).get(job)):
         return None
-    plan = sizing.plan_trainer(recipe, KNOWN[recipe.model.name], job, settings, domain.has_episodes)
-    process = plan.process(card)
-    terms = {term: size for term, size in process.host.items() if term in sizing.OFFLOADED[process.offload]}
-    terms |= {term: size for term, size in process.device.items() if term not in _NOT_TRACED}
-    return sum(terms.values()), trace(recipe, plan, job, process.checkpointed_layers, 2, domain.has_episodes).peak_bytes
+    model = KNOWN[recipe.model.name]
+    plan = traced = sizing.plan_trainer(recipe, model, job, settings, domain.has_episodes)
+    if model.linear_layers:
+        model = model.model_copy(update={"num_hidden_layers": 4, "layer_types": model.layer_types[:4]})
+        traced = sizing.plan_trainer(recipe, model, job, plan.settings, domain.has_episodes)
+    peak = trace(recipe, traced, job, traced.process(card).checkpointed_layers, 2, domain.has_episodes).peak_bytes
+    return planned(plan, card), peak + planned(plan, card) - planned(traced, card)
 
 
 def main() -> None:

@@ -105,6 +105,6 @@ def overlap():
             }
             return statistics.fmean(row["seconds"] for row in steps)
 
-        yield Race(partial(seconds_a_step, True), partial(seconds_a_step, False), at_least=1.4, rounds=3)
+        yield Race(partial(seconds_a_step, True), partial(seconds_a_step, False), at_least=1.5, rounds=3)
         for overlapped, name in ((True, "ours"), (False, "synchronous")):
             print(f"  {name}:", ", ".join(f"{part} {seconds:.1f} s" for part, seconds in times[overlapped].items()))

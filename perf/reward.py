@@ -1,9 +1,13 @@
-"""Scoring distinct answers to mined tasks, beside `cobc -x` for each answer and a launch for each test."""
+"""Scoring distinct answers to mined tasks, beside a pool of workers that is kept running and calls `cobc -x` for each.
+
+cobc has no server mode. In `reward` each test is a launch, and in `reward_pool` an answer's tests share one.
+"""
 
 import subprocess
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 from race import Race
@@ -46,7 +50,7 @@ def answers_to(task):
     ]
 
 
-def plainly(task, answer, host_object):
+def plainly(task, answer, host_object, one_launch):
     """Whether it passes."""
     harness = task.harness
     with tempfile.TemporaryDirectory() as name:
@@ -55,12 +59,14 @@ def plainly(task, answer, host_object):
         (folder / "harness.cob").write_text(source, encoding="latin-1")
         command = ["cobc", "-x", *host.flags(harness.dialect), "-o", "harness", host_object, "harness.cob"]
         subprocess.run(command, cwd=folder, check=True, capture_output=True)
-        each = (harness.run(host.Host(folder, Unconfined()), [harness.pack(test)])[0][0] for test in task.tests)
+        inputs = list(map(harness.pack, task.tests))
+        launches = [inputs] if one_launch else [[each] for each in inputs]
+        each = (run for some in launches for run in harness.run(host.Host(folder, Unconfined()), some)[0])
         return all([run.behaviour == test.behaviour for run, test in zip(each, task.tests, strict=True)])  # noqa: C419
 
 
 @contextmanager
-def reward():
+def reward(one_launch=False, at_least=5):
     with (
         tempfile.TemporaryDirectory() as name,
         ThreadPoolExecutor(cores()) as pool,
@@ -80,7 +86,10 @@ def reward():
             verdicts.append([score.passed for score in load_domain(Recipe()).score_all(*zip(*attempts, strict=True))])
 
         def baseline():
-            verdicts.append(list(pool.map(lambda pair: plainly(*pair, host_object), attempts)))
+            verdicts.append(list(pool.map(lambda pair: plainly(*pair, host_object, one_launch), attempts)))
 
-        yield Race(ours, baseline, at_least=5, rounds=3)
+        yield Race(ours, baseline, at_least, rounds=3, warm_up=True)
         assert all(each == verdicts[0] for each in verdicts), "the two sides gave different verdicts"
+
+
+reward_pool = partial(reward, one_launch=True, at_least=None)

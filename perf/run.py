@@ -15,6 +15,7 @@ MODULES = {
     "cpt": "training",
     "data_prep": "data_prep",
     "reward": "reward",
+    "reward_pool": "reward",
 }
 
 

@@ -21,6 +21,7 @@ def size(tensors):
 def test_every_shipped_recipe_fits_its_own_machines(name):
     printed = hopperline("plan", "--recipe", name).out
     assert all(word in printed for word in ("grpo worker", "eval", "each host", "disk", "estimate"))
+    assert "may not fit" not in printed
     assert ("cpt worker" in printed) == name.startswith(("cobol", "code", "smoke"))
 
 
@@ -90,7 +91,20 @@ def test_a_model_in_a_folder_is_checked_against_the_recipe_on_loading(tmp_path):
     assert "attention heads" in failed.err
 
 
-def test_the_host_is_sized_for_resuming_and_the_20b_recipe_of_0_1_is_found_too_large():
+def test_the_host_is_sized_for_a_checkpoint_beside_the_offloaded_optimizer():
     printed = hopperline("plan", "--recipe", "cobol-32b", "--set", "grpo.offload=optimizer").out
-    assert 780 < float(re.search(r"grpo worker x 8\n.*\n  each host  (\S+)", printed)[1]) < 830
-    assert "DOES NOT FIT" in hopperline("plan", "--recipe", "language-20b@0.1", expect=2).out
+    assert 2 * 393 < float(re.search(r"grpo worker x 8\n.*\n  each host  (\S+)", printed)[1]) < 3 * 393
+
+
+def test_only_as_much_is_offloaded_and_checkpointed_as_the_card_needs():
+    def grpo_on(gigabytes):
+        recipe = load_recipe("cobol-1node", [f"cluster.gpu_memory_gb={gigabytes}"])
+        return sizing.plan_trainer(recipe, KNOWN[recipe.model.name], "grpo", recipe.grpo, episodes=False)
+
+    assert [grpo_on(each).settings.offload for each in (40, 80, 141)] == ["all", "optimizer", "none"]
+    layers = [grpo_on(80).checkpointed_layers(80e9, "fused", tokens) for tokens in (500, 4000, 11000, 99000)]
+    assert 0 == layers[0] < layers[1] < layers[2] < layers[3] == 48
+
+
+def test_the_20b_recipe_of_0_1_is_found_to_be_too_tight():
+    assert "may not fit" in hopperline("plan", "--recipe", "language-20b@0.1").out

@@ -52,7 +52,7 @@ def test_a_shipped_recipe_is_listed_and_its_printed_form_loads_as_itself(name, t
         ("cobol-32b", "cluster.nodes=1", "needs 16 GPUs, and cluster.nodes x cluster.gpus_per_node is 8"),
         ("cobol-32b", "grpo.workers=16", "needs 24 GPUs"),
         ("cobol-32b", "cluster.gpus_per_node=4", "8 GPUs on one node"),
-        ("cobol-1node", "grpo.sharding=fsdp2", "offloads weights and optimizer together"),
+        ("cobol-1node@0.1", "grpo.sharding=fsdp2", "offloads weights and optimizer together"),
         ("cobol-1node", "grpo.workers=6", "must divide grpo.workers"),
     ],
 )

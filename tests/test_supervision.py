@@ -5,6 +5,8 @@ import os
 import re
 import shutil
 import socket
+import time
+from pathlib import Path
 from types import SimpleNamespace
 
 import httpx
@@ -14,9 +16,11 @@ import torch
 from hopperline.console import log
 from hopperline.kubernetes.jobs import STEP_LINE
 from hopperline.recipe.training import Alarms
-from hopperline.train import block_trainer
-from hopperline.train.alarms import grpo_alarms
+from hopperline.train import block_trainer, cpt
+from hopperline.train.alarms import Alarm, grpo_alarms
+from hopperline.train.pass_trainer import PassTrainer
 from hopperline.train.prometheus import serve_metrics
+from hopperline.train.snapshot import Snapshot
 from hopperline.train.supervisor import Supervisor
 
 from cluster.control_plane import free_port
@@ -168,3 +172,43 @@ def test_a_port_that_is_taken_costs_only_the_metrics(monkeypatch):
         with serve_metrics("run", "cpt") as publish:
             publish({"step": 1})
     assert ["without serving metrics" in each for each in said] == [True]
+
+
+def test_a_resumed_run_keeps_the_path_that_timing_chose(prepared_copy, monkeypatch):
+    settings, batches = {"cpt.attention": "auto", "cpt.max_steps": 14}, iter(range(1000))
+
+    def collate_until_full(blocks, collate=block_trainer.collate):
+        if len(blocks) == 8 and next(batches) == 13:
+            raise torch.OutOfMemoryError("CUDA out of memory")
+        return collate(blocks)
+
+    monkeypatch.setattr(block_trainer, "collate", collate_until_full)
+    monkeypatch.setattr(PassTrainer, "_time", lambda trainer, *_: float(trainer.fast_path.name != "plain"))
+    assert 'attention "plain" is quickest here' in run(prepared_copy, "cpt", settings=settings, expect=1).err
+    monkeypatch.delattr(PassTrainer, "_time")
+    assert "continues from checkpoint-10" in run(prepared_copy, "cpt", settings=settings).err
+    assert [row["attention"] for row in rows(prepared_copy / "04-cpt/metrics.jsonl")] == ["plain"] * 14
+
+
+def test_training_goes_on_while_a_snapshot_is_written_and_only_a_whole_one_is_published(prepared_copy, monkeypatch):
+    """DeepSpeed's own engine is in tests/distributed."""
+    out, seen = prepared_copy / "04-cpt", []
+
+    class SlowVolume:
+        def save(self, state, path):
+            while len(rows(out / "metrics.jsonl")) < 13:
+                time.sleep(0.01)
+            seen.append((state["weight"].item(), checkpoints(out)))
+            Path(path).touch()
+
+    def save_checkpoint(trainer, *arguments, save=PassTrainer._save_checkpoint):
+        save(trainer, *arguments)
+        trainer.snapshot, weight = Snapshot(SlowVolume()), torch.tensor(1.0)
+        trainer.snapshot.save({"weight": weight}, f"{trainer.args.output_dir}/checkpoint-10/shard")
+        weight += 1
+
+    monkeypatch.setattr(PassTrainer, "_save_checkpoint", save_checkpoint)
+    monkeypatch.setattr(cpt, "not_finite", lambda _: Alarm(lambda row: row["step"] == 18, 1, "it ends here", ""))
+    run(prepared_copy, "cpt", expect=3)
+    assert seen == [(1.0, [])]
+    assert (out / "checkpoints/checkpoint-10/shard").exists()

@@ -16,6 +16,7 @@ from hopperline.workdir.layout import DATA_PREP
 from hopperline.workdir.receipts import RECEIPT, read_receipt
 
 _FEW_STEPS = 100
+_TIGHT = 0.95  # of a card
 _SLOW_PATH = ['For speed on a GPU, set cpt.attention and grpo.attention to "auto".']
 
 
@@ -38,6 +39,8 @@ def make_plan(recipe: Recipe, domain: Domain, workdir: Path | None) -> tuple[lis
         if cluster.gpus_per_node and not _fits(recipe, process):
             fits = False
             lines += ["  DOES NOT FIT. Try:", *(f"    {change}" for change in _suggest_changes(recipe, process))]
+        elif cluster.gpus_per_node and sum(process.device.values()) > _TIGHT * cluster.gpu_memory_gb * 1e9:
+            lines.append("  warning: the margin is smaller than this estimate's error, so it may not fit")
     lines += [
         "",
         f"disk  {_format_terms(sizing.disk(recipe, model, pretrains=domain.pretrains))}",

@@ -14,10 +14,12 @@ class Activations:
     value_bytes: int
     casts: bool
     """Whether the weights are float32 under autocast, so that a layer keeps a 16-bit copy of them."""
-    lora: bool
-    compiles_layers: bool
-    """Or, when it is fused, only norms and gates."""
+    head_gradient_bytes: int
+    """For each of the output layer's weights, while its tiles' gradients are summed."""
     layer_parameters: float
+    sharers: int
+    """How many sequences may share a prompt. Each gets a copy of its keys and values."""
+    longest: int
 
     @property
     def is_measured(self) -> bool:
@@ -31,17 +33,19 @@ class Activations:
         width, inner = model.hidden_size, model.intermediate_size * (4 if model.num_local_experts else 1)
         queries, keys = model.num_attention_heads * model.head_size, model.key_value_heads * model.head_size
         stream = 4 if self.casts else size
-        kept = size * (2 * queries + 2 * keys * (5 if path in ("fused", "flash") else 8) + 3 * inner)
+        seen = tokens if path == "plain" else max(tokens, self.sharers * min(tokens, self.longest))
+        cached = seen * 2 * size * (keys if path in ("fused", "flash") else queries)  # SDPA repeats them for each head
+        kept = size * (2 * queries + 3 * inner)
         if path == "fused":
             kept += 2 * width * (stream + size)
         else:
             kept += 2 * width * (4 + stream) + size * (inner + 5 * width)
         kept += 24 * size * model.linear_widths[1]
-        return tokens * kept + (size * self.layer_parameters if self.casts else 0)
+        return tokens * kept + cached + (size * self.layer_parameters if self.casts else 0)
 
     def peak(self, path: str, tokens: int, checkpointed: int) -> float:
         model, layer = self.model, self.layer(path, tokens)
         stream = tokens * model.hidden_size * (4 if self.casts else self.value_bytes)
         kept = checkpointed * stream + (model.num_hidden_layers - checkpointed) * layer
-        head = _TILE * self.value_bytes + (0 if self.lora else 6 * model.vocab_size * model.hidden_size)
+        head = _TILE * self.value_bytes + self.head_gradient_bytes * model.vocab_size * model.hidden_size
         return kept + max(head + 4 * stream, 2 * layer)

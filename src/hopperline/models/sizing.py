@@ -19,7 +19,8 @@ _COLOCATED_BYTES = 2e9
 _HOST_PROCESS_BYTES = 4e9
 _CPU_PROCESS_BYTES = 1e9
 _LEAST_CACHED_SEQUENCES = 4
-_FILLED = 0.92  # of a card, by choices that are left to the plan
+# How much of a card the plan's own choices fill. Sharding's buffers have their own streams, which strand more memory.
+_FILLED = {"none": 0.92, "zero3": 0.85, "fsdp2": 0.85}
 _OFFLOADS = {"none": ["none"], "zero3": ["none", "optimizer", "all"], "fsdp2": ["none", "all"]}
 OFFLOADED = {"none": (), "optimizer": ("optimizer",), "all": ("weights", "gradients", "optimizer", "reference")}
 SFT_WORKER = "SFT worker"
@@ -97,9 +98,11 @@ def trainer_state(recipe: Recipe, model: Architecture, settings: Training) -> Te
 
 
 def _gathered(recipe: Recipe, model: Architecture, settings: Training) -> float:
-    """The layer in use and the next. FSDP2 gathers each into a buffer and copies it out, and keeps both embeddings."""
-    layers, embeddings = (3, 2 - model.tie_word_embeddings) if settings.sharding == "fsdp2" else (2, 1)
-    values = layers * _layer_parameters(model) + embeddings * model.vocab_size * model.hidden_size
+    """The layer in use and the next. FSDP2 gathers each into a buffer and copies it out, and so the embeddings."""
+    layer, embeddings = _layer_parameters(model), model.vocab_size * model.hidden_size
+    values = 2 * layer + embeddings
+    if settings.sharding == "fsdp2":
+        values = values + layer if model.tie_word_embeddings else max(3 * layer, layer + 2 * embeddings)
     return values * value_bytes(recipe) * (1 if settings.lora_rank else 2)  # with their gradients
 
 
@@ -144,7 +147,7 @@ class Trainer:
         layers = self.activations.model.num_hidden_layers
         if self.settings.activation_checkpointing != "auto" or not self.activations.is_measured:
             return layers if self.settings.activation_checkpointing else 0
-        room = _FILLED * card_bytes - sum(self.fixed.device.values())
+        room = _FILLED[self.settings.sharding] * card_bytes - sum(self.fixed.device.values())
         return next((count for count in range(layers) if self.activations.peak(path, tokens, count) <= room), layers)
 
     def process(self, card_bytes: float) -> Process:
@@ -159,7 +162,7 @@ def plan_trainer(recipe: Recipe, model: Architecture, name: str, settings: Train
         card = recipe.cluster.gpu_memory_gb * 1e9
         for offload in _OFFLOADS[settings.sharding if recipe.cluster.gpus_per_node else "none"]:
             trainer = plan_trainer(recipe, model, name, settings.model_copy(update={"offload": offload}), episodes)
-            if sum(trainer.process(card).device.values()) <= _FILLED * card:
+            if sum(trainer.process(card).device.values()) <= _FILLED[settings.sharding] * card:
                 break
         return trainer
     path = _likely_path(recipe, model, settings)
@@ -168,9 +171,10 @@ def plan_trainer(recipe: Recipe, model: Architecture, name: str, settings: Train
         model,
         value_bytes(recipe),
         casts=value_bytes(recipe) < FLOAT32 and settings.sharding == "none" and not settings.lora_rank,
-        lora=bool(settings.lora_rank),
-        compiles_layers=settings.sharding != "zero3",
+        head_gradient_bytes=0 if settings.lora_rank else 6 if settings.sharding == "none" else FLOAT32,
         layer_parameters=_layer_parameters(model),
+        sharers=1 if name == "cpt" else settings.micro_batch,
+        longest=recipe.grpo.max_prompt_tokens + recipe.grpo.max_new_tokens,
     )
     return Trainer(settings, _fixed(recipe, model, name, settings, more), activations, path, tokens)
 

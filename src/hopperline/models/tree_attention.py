@@ -151,5 +151,5 @@ def find_gradient_fault(kernel: str, device: Any) -> str | None:
     try:
         gap = float((gradients(kernel) - expected).norm() / expected.norm())
     except RuntimeError as error:
-        return f"it failed with {type(error).__name__}: {str(error).strip().partition(chr(10))[0][:200]}"
+        return f"it failed with {type(error).__name__}: {str(error).strip().partition('. ')[0][:200]}"
     return None if gap < _GRADIENT_TOLERANCE else f"its gradients differ from SDPA's by {gap:.0%}"

@@ -89,7 +89,7 @@ class GroupTrainer(PassTrainer, GRPOTrainer):
         ticks = range(self.args.max_steps * self.args.gradient_accumulation_steps)
         return DataLoader(ticks, collate_fn=lambda _: {})
 
-    def training_step(self, model: Any, _: Any, *arguments: Any, **options: Any) -> Any:
+    def training_step(self, model: Any, inputs: Any, *arguments: Any, **options: Any) -> Any:
         if not self._waiting:
             self._waiting = self.split_into_passes(self._next_groups(self.state.global_step))
         return super().training_step(model, self._waiting.pop(0), *arguments, **options)
