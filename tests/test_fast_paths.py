@@ -289,3 +289,15 @@ def test_reference_passes_and_sampling_leave_no_hooks_behind(tmp_path):
         with trainer.whole_model():
             pass
     assert len(trainer.model.get_input_embeddings()._forward_hooks) <= 3
+
+
+def test_a_path_that_fails_while_it_is_timed_is_passed_over(tmp_path, monkeypatch, warnings):
+    def too_large_unless_plain(trainer, *_):
+        if trainer.fast_path.name != "plain":
+            raise torch.OutOfMemoryError("CUDA out of memory")
+        return 1.0
+
+    tiny_model().save_pretrained(tmp_path / "model")
+    monkeypatch.setattr(PassTrainer, "_time", too_large_unless_plain)
+    (trainer := block_trainer(tmp_path, tmp_path / "model", "auto")).train()
+    assert (trainer.fast_path.name, ['"sdpa" failed' in each for each in warnings]) == ("plain", [True])

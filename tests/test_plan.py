@@ -91,9 +91,9 @@ def test_a_model_in_a_folder_is_checked_against_the_recipe_on_loading(tmp_path):
     assert "attention heads" in failed.err
 
 
-def test_the_host_is_sized_for_a_checkpoint_beside_the_offloaded_optimizer():
+def test_the_host_is_sized_for_resuming():
     printed = hopperline("plan", "--recipe", "cobol-32b", "--set", "grpo.offload=optimizer").out
-    assert 2 * 393 < float(re.search(r"grpo worker x 8\n.*\n  each host  (\S+)", printed)[1]) < 3 * 393
+    assert 780 < float(re.search(r"grpo worker x 8\n.*\n  each host  (\S+)", printed)[1]) < 830
 
 
 def test_only_as_much_is_offloaded_and_checkpointed_as_the_card_needs():
@@ -108,3 +108,9 @@ def test_only_as_much_is_offloaded_and_checkpointed_as_the_card_needs():
 
 def test_the_20b_recipe_of_0_1_is_found_to_be_too_tight():
     assert "may not fit" in hopperline("plan", "--recipe", "language-20b@0.1").out
+
+
+def test_a_model_whose_experts_are_not_counted_is_offloaded_and_checkpointed_whole():
+    recipe, model = load_recipe("cobol-1node"), KNOWN["Qwen/Qwen3-1.7B"].model_copy(update={"num_experts": 128})
+    process = sizing.plan_trainer(recipe, model, "grpo", recipe.grpo, episodes=False).process(80e9)
+    assert (process.offload, process.checkpointed_layers) == ("optimizer", 28)

@@ -212,3 +212,12 @@ def test_training_goes_on_while_a_snapshot_is_written_and_only_a_whole_one_is_pu
     run(prepared_copy, "cpt", expect=3)
     assert seen == [(1.0, [])]
     assert (out / "checkpoints/checkpoint-10/shard").exists()
+
+
+def test_a_pod_with_no_room_for_a_snapshot_writes_at_once(tmp_path, monkeypatch):
+    monkeypatch.setattr("hopperline.data.parallel.CGROUP", tmp_path)
+    (tmp_path / "memory.stat").write_text("anon 9000\nfile 50000\n")
+    for limit in ("max", "10000"):
+        (tmp_path / "memory.max").write_text(limit)
+        Snapshot(torch).save({"weight": torch.ones(1000)}, str(tmp_path / limit))
+    assert [(tmp_path / limit).exists() for limit in ("max", "10000")] == [False, True]

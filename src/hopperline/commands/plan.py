@@ -82,8 +82,6 @@ def _describe_memory(recipe: Recipe, process: sizing.Process) -> Iterator[str]:
     if cluster.gpus_per_node:
         yield f"  each GPU   {_format_terms(process.device)}, of {process.allowance * cluster.gpu_memory_gb:.1f}"
     saving = node | ({"saving the model": process.first_only} if process.first_only else {})
-    if process.snapshots:
-        saving["a checkpoint, while it is written"] = process.checkpoint * on_node
     resuming = {name: size for name, size in node.items() if name not in ("gradient copy", "loading")}
     resuming["a checkpoint, on resuming"] = process.checkpoint * on_node
     yield f"  each host  {_format_terms(max(saving, resuming, key=lambda terms: sum(terms.values())))}"

@@ -13,6 +13,8 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any, TypeVar
 
+import psutil
+
 from hopperline.errors import HopperlineError
 
 A = TypeVar("A")
@@ -67,6 +69,19 @@ def cores() -> int:
             quota, period = map(int, " ".join((CGROUP / name).read_text() for name in files).split())
             return max(1, min(count, quota // period)) if quota > 0 else count
     return count
+
+
+def free_memory() -> int:
+    """The bytes that this process may still take. A pod sees all of its node's, and can use only up to its limit."""
+    free = psutil.virtual_memory().available
+    for limit, usage, names in (
+        ("memory.max", "memory.stat", ("anon", "shmem")),  # cgroup v2, and v1
+        ("memory/memory.limit_in_bytes", "memory/memory.stat", ("total_rss", "total_shmem")),
+    ):
+        with suppress(OSError, ValueError):
+            used = dict(line.split() for line in (CGROUP / usage).read_text().splitlines())
+            free = min(free, int((CGROUP / limit).read_text()) - sum(int(used.get(name, 0)) for name in names))
+    return free
 
 
 def share_cores() -> None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from hopperline.recipe.architecture import Architecture
 
 _TILE = 4096 * 32768  # of logits, in the tiled head
+_IN_BACKWARD = 1.75  # times what a layer keeps, with its gradients
 _MEASURED = ("", "llama", "mistral", "qwen2", "qwen3")  # the first is a shipped recipe's model
 
 
@@ -14,8 +15,8 @@ class Activations:
     value_bytes: int
     casts: bool
     """Whether the weights are float32 under autocast, so that a layer keeps a 16-bit copy of them."""
-    head_gradient_bytes: int
-    """For each of the output layer's weights, while its tiles' gradients are summed."""
+    head_bytes: int
+    """For each of the output layer's weights, while it is in use: the sum of its tiles' gradients, and any copy."""
     layer_parameters: float
     sharers: int
     """How many sequences may share a prompt. Each gets a copy of its keys and values."""
@@ -25,7 +26,7 @@ class Activations:
     def is_measured(self) -> bool:
         """Whether its layers are of a kind for which these sums were checked."""
         model = self.model
-        return model.model_type in _MEASURED and not model.linear_layers and not model.num_local_experts
+        return model.model_type in _MEASURED and not model.linear_layers and not model.has_experts
 
     def layer(self, path: str, tokens: int) -> float:
         """What a layer keeps for its backward pass."""
@@ -40,6 +41,7 @@ class Activations:
             kept += 2 * width * (stream + size)
         else:
             kept += 2 * width * (4 + stream) + size * (inner + 5 * width)
+            kept += (4 + size) * (queries + keys) if model.head_dim else 0  # Qwen3 norms each head
         kept += 24 * size * model.linear_widths[1]
         return tokens * kept + cached + (size * self.layer_parameters if self.casts else 0)
 
@@ -47,5 +49,5 @@ class Activations:
         model, layer = self.model, self.layer(path, tokens)
         stream = tokens * model.hidden_size * (4 if self.casts else self.value_bytes)
         kept = checkpointed * stream + (model.num_hidden_layers - checkpointed) * layer
-        head = _TILE * self.value_bytes + self.head_gradient_bytes * model.vocab_size * model.hidden_size
-        return kept + max(head + 4 * stream, 2 * layer)
+        head = _TILE * self.value_bytes + self.head_bytes * model.vocab_size * model.hidden_size
+        return kept + max(head + 4 * stream, _IN_BACKWARD * layer)

@@ -27,6 +27,7 @@ def decoder_layers(model: Any) -> list[Any]:
 @cache
 def _compiled(function: Callable[..., Any]) -> Callable[..., Any]:
     torch._dynamo.config.recompile_limit = _VARIANTS
+    torch._dynamo.config.optimize_ddp = False  # it would cut each layer up, so that gradients are sent sooner
     # That fusion depends on the number of tokens, so a short pass would be compiled anew.
     return torch.compile(function, options={"triton.mix_order_reduction": False})
 

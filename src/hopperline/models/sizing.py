@@ -21,6 +21,7 @@ _CPU_PROCESS_BYTES = 1e9
 _LEAST_CACHED_SEQUENCES = 4
 # How much of a card the plan's own choices fill. Sharding's buffers have their own streams, which strand more memory.
 _FILLED = {"none": 0.92, "zero3": 0.85, "fsdp2": 0.85}
+_HEAD_BYTES = {"none": (6, 0), "zero3": (8, 2), "fsdp2": (4, 0)}  # trained, and frozen
 _OFFLOADS = {"none": ["none"], "zero3": ["none", "optimizer", "all"], "fsdp2": ["none", "all"]}
 OFFLOADED = {"none": (), "optimizer": ("optimizer",), "all": ("weights", "gradients", "optimizer", "reference")}
 SFT_WORKER = "SFT worker"
@@ -43,8 +44,6 @@ class Process:
     """The share of a GPU that it may use."""
     checkpoint: float = 0
     """What each process reads into the host's memory when it resumes."""
-    snapshots: bool = False
-    """Whether it also holds that much while a checkpoint is written."""
     offload: str = "none"
     checkpointed_layers: int | None = None
     """In a trainer's longest pass."""
@@ -100,9 +99,9 @@ def trainer_state(recipe: Recipe, model: Architecture, settings: Training) -> Te
 def _gathered(recipe: Recipe, model: Architecture, settings: Training) -> float:
     """The layer in use and the next. FSDP2 gathers each into a buffer and copies it out, and so the embeddings."""
     layer, embeddings = _layer_parameters(model), model.vocab_size * model.hidden_size
-    values = 2 * layer + embeddings
+    values = 2 * layer
     if settings.sharding == "fsdp2":
-        values = values + layer if model.tie_word_embeddings else max(3 * layer, layer + 2 * embeddings)
+        values = 3 * layer + embeddings if model.tie_word_embeddings else max(3 * layer, layer + 2 * embeddings)
     return values * value_bytes(recipe) * (1 if settings.lora_rank else 2)  # with their gradients
 
 
@@ -159,8 +158,8 @@ class Trainer:
 def plan_trainer(recipe: Recipe, model: Architecture, name: str, settings: Training, episodes: bool) -> Trainer:
     """`name` is `cpt`, `warm` or `grpo`. With `offload = "auto"`, it offloads the least that lets it fit."""
     if settings.offload == "auto":
-        card = recipe.cluster.gpu_memory_gb * 1e9
-        for offload in _OFFLOADS[settings.sharding if recipe.cluster.gpus_per_node else "none"]:
+        card, is_sized = recipe.cluster.gpu_memory_gb * 1e9, model.num_local_experts or not model.has_experts
+        for offload in offloads_to_try(recipe, settings, bool(is_sized)):
             trainer = plan_trainer(recipe, model, name, settings.model_copy(update={"offload": offload}), episodes)
             if sum(trainer.process(card).device.values()) <= _FILLED[settings.sharding] * card:
                 break
@@ -171,7 +170,7 @@ def plan_trainer(recipe: Recipe, model: Architecture, name: str, settings: Train
         model,
         value_bytes(recipe),
         casts=value_bytes(recipe) < FLOAT32 and settings.sharding == "none" and not settings.lora_rank,
-        head_gradient_bytes=0 if settings.lora_rank else 6 if settings.sharding == "none" else FLOAT32,
+        head_bytes=_HEAD_BYTES[settings.sharding][bool(settings.lora_rank)],
         layer_parameters=_layer_parameters(model),
         sharers=1 if name == "cpt" else settings.micro_batch,
         longest=recipe.grpo.max_prompt_tokens + recipe.grpo.max_new_tokens,
@@ -179,8 +178,14 @@ def plan_trainer(recipe: Recipe, model: Architecture, name: str, settings: Train
     return Trainer(settings, _fixed(recipe, model, name, settings, more), activations, path, tokens)
 
 
+def offloads_to_try(recipe: Recipe, settings: Training, is_sized: bool) -> list[str]:
+    """Least first. A model whose size is not known gets the least that is more than none."""
+    offloads = _OFFLOADS[settings.sharding if recipe.cluster.gpus_per_node else "none"]
+    return offloads if is_sized else offloads[1:2] or offloads
+
+
 def _likely_path(recipe: Recipe, model: Architecture, settings: Training) -> str:
-    if model.linear_layers or model.model_type == "gpt_oss":
+    if model.linear_layers or model.model_type == "gpt_oss" or "sliding_attention" in (model.layer_types or ()):
         return "plain"
     flash = recipe.cluster.gpus_per_node and value_bytes(recipe) < FLOAT32
     return {"auto": "fused" if flash else "sdpa"}.get(settings.attention, settings.attention)
@@ -229,16 +234,7 @@ def _fixed(recipe: Recipe, model: Architecture, name: str, settings: Training, m
     checkpoint = CHECKPOINT_BYTES * trained / (1 if settings.sharding == "none" else settings.workers)
     title, table = (SFT_WORKER, "grpo") if name == "warm" else (f"{name} worker", name)
     # The first worker gathers the model, to save it.
-    return Process(
-        title,
-        table,
-        settings.workers,
-        device,
-        host,
-        first_only=whole,
-        checkpoint=checkpoint,
-        snapshots=settings.sharding == "zero3",
-    )
+    return Process(title, table, settings.workers, device, host, first_only=whole, checkpoint=checkpoint)
 
 
 def _vllm(recipe: Recipe, model: Architecture, table: str, tokens: int) -> Process:

@@ -22,12 +22,19 @@ class Architecture(BaseModel, frozen=True):
     max_position_embeddings: int
     tie_word_embeddings: bool = False
     num_local_experts: int | None = None
+    num_experts: int | None = Field(None, exclude=True)
+    n_routed_experts: int | None = Field(None, exclude=True)
     model_type: str = Field("", exclude=True)
     layer_types: list[str] | None = None
     linear_num_key_heads: int | None = None
     linear_num_value_heads: int | None = None
     linear_key_head_dim: int | None = None
     linear_value_head_dim: int | None = None
+
+    @property
+    def has_experts(self) -> bool:
+        """Only those of `num_local_experts` are counted in its size."""
+        return bool(self.num_local_experts or self.num_experts or self.n_routed_experts)
 
     @property
     def linear_layers(self) -> int:

@@ -1,6 +1,7 @@
 """Rollouts in a process of their own. In the trainer's, reading tokens and scoring would hold the GIL against it."""
 
 import logging
+import signal
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import cached_property
@@ -23,6 +24,7 @@ class _Worker:
 
     @cached_property
     def _runner(self) -> RolloutRunner:
+        signal.signal(signal.SIGTERM, lambda *_: None)  # a trainer that is stopping saves the batch under way
         return self._make_runner()
 
     def __call__(self, request: tuple[Sequence[Task], int, int]) -> _Played:

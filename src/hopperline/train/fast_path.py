@@ -18,6 +18,7 @@ from hopperline.train.head import TILED_HEAD_DEVICES, install_head
 Probe = Callable[[str, bool], Any]
 """From a path, and whether its head is tiled, to the log-probabilities of a few fixed tokens."""
 
+_WIDEST_FLASH_HEAD = 256
 _NAMES = {"fused": "fused layers", "flash": "the flash kernel", "flex": "FlexAttention", "sdpa": "SDPA"}
 _NEXT_BEST = {"fused": "flash", "flash": "sdpa", "flex": "sdpa", "sdpa": "plain"}
 
@@ -41,6 +42,8 @@ class FastPath:
             if name in ("fused", "flash"):
                 if device().type == "cuda" and not bf16:
                     return "the flash kernel needs bfloat16"
+                if max(getattr(each, "head_dim", None) or 0 for each in models[0].modules()) > _WIDEST_FLASH_HEAD:
+                    return f"the flash kernel takes no head wider than {_WIDEST_FLASH_HEAD}"
                 # Alone first, since a failure within a sharded model's pass would leave its weights half gathered.
                 if fault := _on_any_rank(find_gradient_fault("flash", device())):
                     return fault

@@ -19,7 +19,6 @@ _PEAK_FLOPS = {
     "A100": 312e12,
     "L40S": 362e12,
 }
-_EXPERTS = ("num_experts", "num_local_experts", "n_routed_experts")
 
 
 def peak_flops() -> float | None:
@@ -44,8 +43,8 @@ class FlopMeter:
     """Counts the FLOPs of one rank's passes, for MFU."""
 
     def __init__(self, model: Any, bf16: bool) -> None:
-        config = model.config.get_text_config().to_dict()
-        self._model = None if any(map(config.get, _EXPERTS)) else from_config(config)
+        shape = from_config(model.config.get_text_config().to_dict())
+        self._model = shape if shape and not shape.has_experts else None
         self._trains = "all" if model.get_input_embeddings().weight.requires_grad else "lora"
         self._peak = peak_flops() if bf16 else None
         self._flops = 0.0

@@ -67,7 +67,9 @@ class Job:
     def offload(self) -> str:
         if self.settings.offload != "auto":
             return self.settings.offload
-        return self._planned.settings.offload if self._planned else "none"
+        if self._planned:
+            return self._planned.settings.offload
+        return sizing.offloads_to_try(self.recipe, self.settings, is_sized=False)[0]
 
     def path_options(self) -> dict[str, Any]:
         """For a `PassTrainer`. A run that resumes keeps the path that it chose at its start."""

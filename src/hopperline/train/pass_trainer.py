@@ -97,7 +97,7 @@ class PassTrainer(Sharded):
     def _set_checkpointing(self, path: str, tokens: int) -> None:
         """Sharded ranks must recompute the same layers, and ZeRO-3 fetches ahead well only if those do not change."""
         count = len(self._layers) if self.args.gradient_checkpointing else 0
-        if count and self._checkpointing:
+        if count and self._checkpointing and self.fast_path.tiled:  # the plan has no room for whole logits
             count = self._checkpointing(path, tokens)
             if self._is_sharded:
                 count = max(self.checkpointed_layers, *ranks.gather(count, self._host_group))
@@ -116,7 +116,13 @@ class PassTrainer(Sharded):
         seconds, layers = {}, {}
         for name in rivals:
             self.fast_path.name, self.checkpointed_layers = name, 0
-            seconds[name] = min([max(ranks.gather(self._time(model, batch))) for _ in range(1 + _TIMINGS)][1:])
+            try:
+                seconds[name] = min([max(ranks.gather(self._time(model, batch))) for _ in range(1 + _TIMINGS)][1:])
+            except RuntimeError as error:  # the compiler's failures, and running out of memory
+                cause = str(error).strip().partition("\n")[0][:200]
+                log.warning('attention "%s" failed while it was timed. Name another, to pass it over: %s', name, cause)
+                if self._is_sharded or ranks.count() > 1 or (name == rivals[-1] and not seconds):
+                    raise  # other ranks, or gathered weights, are left in the middle of a pass
             layers[name] = self.checkpointed_layers
         self.accelerator.sync_gradients, self.trial = syncs, False
         self.fast_path.choose(quickest := min(seconds, key=seconds.__getitem__))

@@ -8,9 +8,14 @@ from typing import Any
 import torch
 from torch.utils._pytree import tree_leaves
 
+from hopperline.console import log
+from hopperline.data.parallel import free_memory
+
+_SHARE_OF_FREE = 0.75
+
 
 class Snapshot:
-    """Stands in front of DeepSpeed's checkpoint engine. The host needs room for a checkpoint, as it does to resume."""
+    """Stands in front of DeepSpeed's checkpoint engine."""
 
     def __init__(self, engine: Any) -> None:
         self._engine = engine
@@ -20,7 +25,12 @@ class Snapshot:
         return getattr(self._engine, name)
 
     def save(self, state_dict: Any, path: str) -> None:
-        tensors = (each for each in tree_leaves(state_dict) if isinstance(each, torch.Tensor))
+        tensors = [each for each in tree_leaves(state_dict) if isinstance(each, torch.Tensor)]
+        on_node = sum(each.nbytes for each in tensors) * int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+        if on_node > _SHARE_OF_FREE * free_memory():
+            log.info("The host has no room for a copy of the checkpoint, so training waits while it is written.")
+            self._engine.save(state_dict, path)
+            return
         copies = {id(each): each.detach().to("cpu", copy=True) for each in tensors}
         self._files.append((copy.deepcopy(state_dict, copies), path))
 

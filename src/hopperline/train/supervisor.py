@@ -9,9 +9,10 @@ import sys
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -45,7 +46,6 @@ class _RankView:
     stop_requested: bool
     save_is_due: bool
     peak_memory_gb: float
-    is_writing: bool
 
 
 class Supervisor(TrainerCallback):
@@ -65,8 +65,8 @@ class Supervisor(TrainerCallback):
         self._step_ends: deque[float] = deque(maxlen=_STEPS_FOR_PACE + 1)
         self._healthy = True
         self._save_began = self._save_seconds = 0.0
-        self._writing: tuple[Future[None], int, bool] | None = None
-        """A checkpoint that is on its way to the volume, its step, and whether it is healthy."""
+        self._writing: Future[None] | None = None
+        """A checkpoint that is on its way to the volume."""
         self.ending: BaseException | None = None
         """What to raise once the trainer has returned, if it was stopped early."""
 
@@ -76,7 +76,10 @@ class Supervisor(TrainerCallback):
         self._history = ranks.on_first(self._rewind)
         served = nullcontext(lambda _: None) if ranks.rank() else serve_metrics(job.out.parent.name, job.name)
         with progress(job.name, steps, len(self._history), lines=False) as self._advance, served as self._publish:
-            yield
+            try:
+                yield
+            finally:  # a step that fails need not cost the checkpoint before it
+                wait([self._writing] if self._writing else [], _QUICK_SAVE_SECONDS)
 
     def _rewind(self) -> list[Metrics]:
         """Forgets the steps after the last checkpoint, since they will be trained again, and returns the rest."""
@@ -144,7 +147,7 @@ class Supervisor(TrainerCallback):
         more_to_do = step < state.max_steps
         self._healthy = all(view.healthy for view in views)
         cause = next((view.alarm for view in views if view.alarm), None)
-        if cause or not any(view.is_writing for view in views):
+        if cause or (self._writing and self._writing.done()):
             self._finish_saving()
         if cause:
             self.ending, control.should_save = self.alarm(step, cause), False
@@ -168,12 +171,11 @@ class Supervisor(TrainerCallback):
             healthy=not streaks,
             stop_requested=(self._job.out / STOP).exists(),
             save_is_due=save_is_due(self._job.settings, step, *self._since_saving()),
-            is_writing=bool(self._writing and not self._writing[0].done()),
             peak_memory_gb=_peak_memory_bytes() / 1e9,
         )
 
     def _since_saving(self) -> tuple[float, float]:
-        """The seconds since the last save ended, and those that it took, or has taken so far."""
+        """The seconds since the last save, and those that it held training up. One under way would hold the next."""
         now = time.monotonic()
         return (0, now - self._save_began) if self._writing else (now - self._last_saved, self._save_seconds)
 
@@ -196,29 +198,36 @@ class Supervisor(TrainerCallback):
             self._advance(1)
 
     def on_save(self, args: Any, state: Any, control: Any, **_: Any) -> None:
-        folder, snapshot = self._job.checkpoints.unpublished(state.global_step), self._snapshot()
-        ranks.gather(None)  # the folder is there
+        step, healthy, snapshot = state.global_step, self._healthy, self._snapshot()
+        group = self._writers if snapshot else None
 
         def write() -> None:
             if snapshot:
                 snapshot.write()
+            ranks.gather(None, group)  # every shard is written
+            if ranks.rank() == 0:
+                self._job.checkpoints.publish(step, healthy)
+            ranks.gather(None, group)
 
-        ranks.on_first(lambda: self._save_state(folder))
-        self._writing = run_in_background(write), state.global_step, self._healthy
-        if not snapshot:
-            self._finish_saving()
-
-    def _finish_saving(self) -> None:
-        """Every rank must call it. Until then a kill goes back to the checkpoint before."""
-        if not self._writing:
-            return
-        (written, step, healthy), self._writing = self._writing, None
-        self._allow_a_save()
-        written.result()
-        ranks.gather(None)  # every shard is written
-        ranks.on_first(lambda: self._job.checkpoints.publish(step, healthy))
+        ranks.gather(None)  # the folder is there
+        ranks.on_first(lambda: self._save_state(self._job.checkpoints.unpublished(step)))
+        if snapshot:
+            self._writing = run_in_background(write)
+        else:
+            write()
         self._last_saved = time.monotonic()
         self._save_seconds = self._last_saved - self._save_began
+
+    @cached_property
+    def _writers(self) -> Any:
+        """A group of their own, since the trainer's collective calls go on meanwhile."""
+        return ranks.tcp_group()
+
+    def _finish_saving(self) -> None:
+        if written := self._writing:
+            self._allow_a_save()
+            self._writing = None
+            written.result()
 
     def on_train_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         self._finish_saving()

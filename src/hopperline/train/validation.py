@@ -60,7 +60,7 @@ class Validation:
 
     def _prune(self) -> None:
         saved = self._saved()
-        moments = [*checkpoints_in(self._job.out), *self._job.checkpoints.unpublished_steps(), self._steps]
+        moments = [*self._job.checkpoints.unpublished_steps(), *checkpoints_in(self._job.out), self._steps]
         needed = {max((step for step in saved if step <= moment), default=0) for moment in moments}
         for step in saved.keys() - needed:
             remove(saved[step])
