@@ -22,7 +22,8 @@ def count(case: str, attention: str, all_checkpointed: bool) -> dict:
     plan = sizing.plan_trainer(recipe, shape, work, getattr(recipe, work), episodes=False)
     layers, card = shape.num_hidden_layers, recipe.cluster.gpu_memory_gb * 1e9
     checkpointed = layers if all_checkpointed else plan.checkpointed_layers(card, attention, plan.tokens)
-    counts = trace(recipe, replace(plan, path=attention), work, checkpointed).counts
+    steps = 1 if plan.settings.sharding == "none" else 2  # ZeRO-3 sets itself up in the first
+    counts = trace(recipe, replace(plan, path=attention), work, checkpointed, steps).counts
     return {
         "kernels": counts["kernels"],
         "bytes": counts["bytes"],

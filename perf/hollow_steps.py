@@ -8,7 +8,6 @@ import tempfile
 import warnings
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -112,8 +111,8 @@ def _trace(recipe: Recipe, plan: sizing.Trainer, name: str, checkpointed: int, s
     warnings.simplefilter("ignore", FutureWarning)
     transformers.logging.set_verbosity_error()
     fast_path.TILED_HEAD_DEVICES.add("cpu")
-    with tempfile.TemporaryDirectory() as folder, as_on_a_gpu() as tally, ExitStack() as stack:
-        stack.enter_context(patch.object(sys, "stdout", sys.stderr))
+    os.dup2(2, 1)  # DeepSpeed logs to the standard output
+    with tempfile.TemporaryDirectory() as folder, as_on_a_gpu() as tally:
         job = Job(name, recipe, settings, _Shape(plan.activations.model), Path(folder))
         trainer = _trainer(job, plan, checkpointed, steps, episodes)
         trainer.remove_callback(transformers.PrinterCallback)
