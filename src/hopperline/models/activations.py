@@ -18,6 +18,8 @@ class Activations:
     head_bytes: int
     """For each of the output layer's weights, while it is in use: the sum of its tiles' gradients, and any copy."""
     layer_parameters: float
+    gradient_bytes: int
+    """For each of a layer's weights, until ZeRO-3 has reduced its gradients and the last layer's."""
     sharers: int
     """How many sequences may share a prompt. Each gets a copy of its keys and values."""
     longest: int
@@ -36,18 +38,16 @@ class Activations:
         stream = 4 if self.casts else size
         seen = tokens if path == "plain" else max(tokens, self.sharers * min(tokens, self.longest))
         cached = seen * 2 * size * (keys if path in ("fused", "flash") else queries)  # SDPA repeats them for each head
-        kept = size * (2 * queries + 3 * inner)
-        if path == "fused":
-            kept += 2 * width * (stream + size)
-        else:
-            kept += 2 * width * (4 + stream) + size * (inner + 5 * width)
-            kept += (4 + size) * (queries + keys) if model.head_dim else 0  # Qwen3 norms each head
-        kept += 24 * size * model.linear_widths[1]
-        return tokens * kept + cached + (size * self.layer_parameters if self.casts else 0)
+        attention, rest = 2 * size * queries, 3 * size * inner + 2 * width * (stream + size)
+        if path != "fused":
+            rest += size * (inner + 3 * width) + 2 * 4 * width
+            attention += (4 + size) * (queries + keys) if model.head_dim else 0  # Qwen3 norms each head
+        mixing = max(tokens * attention + cached, tokens * 24 * size * model.linear_widths[1])  # one or the other
+        return tokens * rest + mixing + (size * self.layer_parameters if self.casts else 0)
 
     def peak(self, path: str, tokens: int, checkpointed: int) -> float:
         model, layer = self.model, self.layer(path, tokens)
         stream = tokens * model.hidden_size * (4 if self.casts else self.value_bytes)
         kept = checkpointed * stream + (model.num_hidden_layers - checkpointed) * layer
         head = _TILE * self.value_bytes + self.head_bytes * model.vocab_size * model.hidden_size
-        return kept + max(head + 4 * stream, _IN_BACKWARD * layer)
+        return kept + max(head + 4 * stream, _IN_BACKWARD * layer + self.gradient_bytes * self.layer_parameters)

@@ -99,9 +99,9 @@ def trainer_state(recipe: Recipe, model: Architecture, settings: Training) -> Te
 def _gathered(recipe: Recipe, model: Architecture, settings: Training) -> float:
     """The layer in use and the next. FSDP2 gathers each into a buffer and copies it out, and so the embeddings."""
     layer, embeddings = _layer_parameters(model), model.vocab_size * model.hidden_size
-    values = 2 * layer
-    if settings.sharding == "fsdp2":
-        values = 3 * layer + embeddings if model.tie_word_embeddings else max(3 * layer, layer + 2 * embeddings)
+    if settings.sharding == "zero3":
+        return 2 * layer * value_bytes(recipe)
+    values = 3 * layer + embeddings if model.tie_word_embeddings else max(3 * layer, layer + 2 * embeddings)
     return values * value_bytes(recipe) * (1 if settings.lora_rank else 2)  # with their gradients
 
 
@@ -172,6 +172,7 @@ def plan_trainer(recipe: Recipe, model: Architecture, name: str, settings: Train
         casts=value_bytes(recipe) < FLOAT32 and settings.sharding == "none" and not settings.lora_rank,
         head_bytes=_HEAD_BYTES[settings.sharding][bool(settings.lora_rank)],
         layer_parameters=_layer_parameters(model),
+        gradient_bytes=2 * value_bytes(recipe) if settings.sharding == "zero3" and not settings.lora_rank else 0,
         sharers=1 if name == "cpt" else settings.micro_batch,
         longest=recipe.grpo.max_prompt_tokens + recipe.grpo.max_new_tokens,
     )

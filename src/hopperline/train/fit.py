@@ -53,6 +53,7 @@ def training_process(job: Job) -> Iterator[Watchdog]:
     cluster, stacks = job.recipe.cluster, job.out / STALLS / f"rank-{ranks.rank()}.txt"
     logs = os.environ.get("TENSORBOARD_LOGGING_DIR", str(job.out / "tensorboard"))
     torch.backends.cuda.enable_cudnn_sdp(False)  # it makes a new plan for each new length
+    plans_memory = job.settings.activation_checkpointing == "auto"
     torch.use_deterministic_algorithms(job.settings.deterministic)
     torch.utils.deterministic.fill_uninitialized_memory = False
     try:
@@ -70,6 +71,7 @@ def training_process(job: Job) -> Iterator[Watchdog]:
         raise HopperlineError(
             f"{job.name} ran out of memory ({str(error).partition('. ')[0]}). Lower {job.table}.micro_batch"
             f"{f' and add --resume-from {step}' if step else ''}, or see what else to change with `hopperline plan`."
+            + (f" Or set {job.table.partition('.')[0]}.activation_checkpointing = true." if plans_memory else "")
         ) from None
 
 
