@@ -61,6 +61,7 @@ def server_spec(recipe: Recipe, source: ModelSource, context_tokens: int, *, tra
             options["load-format"] = "dummy"  # so that a first sync that misses any weight cannot pass
     else:
         environment |= CPU_ENVIRONMENT
+        environment["TORCHDYNAMO_DISABLE"] = "1"  # its sampler would need a C++ compiler, even in eager mode
         flags.append("--enforce-eager")
     flags += [f"--{name}={value}" for name, value in options.items()]
     # What `vllm serve` runs. That command itself fails in a build that is distributed under another name.
@@ -72,7 +73,6 @@ CPU_ENVIRONMENT = {
     "VLLM_CPU_KVCACHE_SPACE": "1",
     "VLLM_CPU_OMP_THREADS_BIND": "nobind",
     "OMP_NUM_THREADS": "1",
-    "TORCHDYNAMO_DISABLE": "1",  # its sampler would need a C++ compiler, even in eager mode
 }
 
 
