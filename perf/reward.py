@@ -57,7 +57,7 @@ def plainly(task, answer, host_object, one_launch):
         folder = Path(name)
         source = harness.source([rewrite(tokenise(answer, task.format), harness.surroundings).code])
         (folder / "harness.cob").write_text(source, encoding="latin-1")
-        command = ["cobc", "-x", *host.flags(harness.dialect), "-o", "harness", host_object, "harness.cob"]
+        command = ["cobc", "-x", *harness.flags, "-o", "harness", host_object, "harness.cob"]
         subprocess.run(command, cwd=folder, check=True, capture_output=True)
         inputs = list(map(harness.pack, task.tests))
         launches = [inputs] if one_launch else [[each] for each in inputs]

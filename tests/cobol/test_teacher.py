@@ -4,12 +4,18 @@ import json
 import re
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
 
 import pytest
 
 from hopperline.domains.registry import resolve
 from hopperline.domains.teacher import asking
 from hopperline.domains.teacher.round_trip import repeats_code
+from hopperline.inference.sampler import Sample
+from hopperline.models.loading import ModelSource
+from hopperline.renderers import load_renderer
+from hopperline.rollout.own_answers import OwnAnswers
+from hopperline.train import sft
 
 from driving import CPU_STAGES, hopperline, receipt, rows, run, write_files
 
@@ -163,3 +169,30 @@ def test_a_description_may_name_what_the_code_names_and_may_not_spell_it_out():
     code = BODIES["WAGES"].format(40)
     assert not repeats_code("PAY starts as HOURS. Over 40 HOURS, it gains 55 and 'OVERTIME' is printed.", code)
     assert repeats_code("Move `HOURS` to `PAY`. If HOURS > 40, add 55 to PAY, display 'OVERTIME'.", code)
+
+
+def test_with_no_teacher_the_models_own_passing_answers_are_shown_and_asked_for_once(estate, tmp_path, monkeypatch):
+    """A tiny model passes nothing, so one that mends `repair` tasks answers in its place."""
+    kinds = {"benchmarks.suites": "edit,repair", "rl_prompts.kinds": "edit,repair", "cpt.max_steps": 1}
+    settings = SETTINGS | kinds | {"grpo.max_steps": 1, "grpo.warm.steps": 1, "grpo.max_new_tokens": 200}
+    run(tmp_path, *CPU_STAGES, "cpt", "--source", estate, settings=settings)
+    recipe, domain = resolve("smoke", [f"{key}={value}" for key, value in settings.items()])
+    tasks, model = list(domain.read_tasks(tmp_path / "05-rl-prompts/prompts.jsonl")), tmp_path / "04-cpt/model"
+    renderer, asked = load_renderer(ModelSource(str(model)), None), []
+    right = {renderer.prompt(each.prompt).ids: f"```\n{each.reference}```" for each in tasks if each.kind == "repair"}
+
+    def sample(requests):
+        asked.extend(requests)
+        return [Sample([*renderer.encode(right.get(each.prompt, "No.")), renderer.end], []) for each in requests]
+
+    work = OwnAnswers(recipe, ModelSource(str(model)), tasks, 2048, tmp_path / "answers")
+    kept, counts = work(lambda: SimpleNamespace(sample=sample))
+    assert [each.id for each in kept] == [each.id for each in tasks if each.kind == "repair"] != []
+    assert (counts["first_try"], work(None)) == (len(kept), (kept, counts))
+
+    monkeypatch.setattr("hopperline.stages.grpo.run_with_model", lambda *_: (kept, counts))
+    monkeypatch.setattr(
+        sft, "draw_examples", lambda tasks, *a, draw=sft.draw_examples: asked.append(tasks) or draw(tasks, *a)
+    )
+    run(tmp_path, "grpo", "--source", estate, settings=settings | {"grpo.warm.own_answers": 9})
+    assert {each.id: each.shown for each in asked[-1] if hasattr(each, "shown")} == {it.id: it.answer for it in kept}

@@ -5,6 +5,7 @@ from contextlib import nullcontext
 from pathlib import Path
 
 import torch
+import transformers
 from accelerate.state import AcceleratorState
 
 from hopperline.inference.sampler import Request
@@ -27,18 +28,12 @@ CASES = {
     "cpt-llama": (block_trainer, "llama", {}),
     "cpt-qwen2": (block_trainer, "qwen2", {"gradient_checkpointing": True}),
 }
-# In these, the ranks also differ in how many layers they would checkpoint.
-LARGE_PATHS = {"grpo-qwen2-lora": "auto", "cpt-qwen2": "fused", "cpt-llama": "auto"}
-SIZES = ("small", "large")
-
-
-def path_of(name, size):
-    return LARGE_PATHS.get(name, "sdpa") if size == "large" else "sdpa"
-
-
-def is_in_16_bits(name, size):
-    """A GPU has no flash kernel for float32."""
-    return torch.cuda.is_available() and path_of(name, size) != "sdpa"
+# Each run is a case, a size and a path. A large model's weights are released, and its head is tiled as on a GPU. Where
+# the path is not `sdpa`, the ranks also differ in how many layers they would checkpoint.
+RUNS = [(name, size, "sdpa") for size in ("small", "large") for name in CASES]
+if not torch.cuda.is_available():  # a GPU has no flash kernel for float32
+    RUNS += [("grpo-qwen2-lora", "large", "auto"), ("cpt-qwen2", "large", "fused")]
+RUNS += [("grpo-qwen2", "bfloat16", "auto"), ("cpt-llama", "bfloat16", "fused")]
 
 
 @torch.no_grad()
@@ -74,23 +69,23 @@ if __name__ == "__main__":
         allow_fsdp2_on_cpus()
     if not torch.cuda.is_available():
         torch.compiler.set_stance(force_backend="aot_eager")
-    for size in SIZES:
-        if size == "large":  # and so with the head that a GPU would use
+        transformers.training_args.is_torch_bf16_gpu_available = lambda: True
+    for name, size, path in RUNS:
+        if size != "small":
             TILED_HEAD_DEVICES.add("cpu")
-        for name, (build, architecture, changes) in CASES.items():
-            AcceleratorState._reset_state()  # or accelerate refuses a second DeepSpeed trainer in this process
-            path, bf16 = path_of(name, size), is_in_16_bits(name, size)
-            options = changes | sharding_arguments(settings, bf16, as_if_large=size == "large")
-            options |= {"use_cpu": False, "bf16": bf16} | prepare_process(settings)
-            if build is not group_trainer:
-                options["gradient_accumulation_steps"] = 2 // ranks.count()
-            if path != "sdpa":
-                options["checkpointing"] = lambda path, tokens: 1 - ranks.rank()
-            with flash_on_cpus() if path == "fused" else nullcontext():
-                trainer, weights = trained(build, folder, folder / architecture, path, **options)
-            check_trainer(trainer, settings)
-            assert trainer.fast_path.name == path or (path == "auto" and not trainer.fast_path.rivals)
-            if build is group_trainer and settings.sharding == "zero3":  # FSDP2 always samples with vLLM
-                weights["answer"] = torch.tensor(greedy_answer(trainer))
-            if ranks.rank() == 0:
-                torch.save(weights, folder / f"{name}-{size}.pt")
+        AcceleratorState._reset_state()  # or accelerate refuses a second DeepSpeed trainer in this process
+        (build, architecture, changes), bf16 = CASES[name], size == "bfloat16"
+        options = changes | sharding_arguments(settings, bf16, as_if_large=size != "small")
+        options |= {"use_cpu": False, "bf16": bf16} | prepare_process(settings)
+        if build is not group_trainer:
+            options["gradient_accumulation_steps"] = 2 // ranks.count()
+        if path != "sdpa":
+            options["checkpointing"] = lambda path, tokens: 1 - ranks.rank()
+        with flash_on_cpus() if path == "fused" else nullcontext():
+            trainer, weights = trained(build, folder, folder / architecture, path, **options)
+        check_trainer(trainer, settings)
+        assert trainer.fast_path.name == path or (path == "auto" and not trainer.fast_path.rivals)
+        if build is group_trainer and settings.sharding == "zero3":  # FSDP2 always samples with vLLM
+            weights["answer"] = torch.tensor(greedy_answer(trainer))
+        if ranks.rank() == 0:
+            torch.save(weights, folder / f"{name}-{size}-{path}.pt")

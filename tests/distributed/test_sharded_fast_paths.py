@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from distributed.sharded_steps import CASES, SIZES, greedy_answer, is_in_16_bits, trained
+from distributed.sharded_steps import CASES, RUNS, greedy_answer, trained
 
 from driving import ROOT
 from shapes import RATE, group_trainer, tiny_model
@@ -37,9 +37,9 @@ def test_sharded_fast_paths_have_the_gradients_of_the_plain_path_in_one_process(
         assert max((weight - start[key]).abs().max() for key, weight in expected.items()) > 1e-3 * RATE
         if build is group_trainer and sharding == "zero3":
             expected["answer"] = torch.tensor(greedy_answer(trainer))
-        for size in SIZES:
-            actual = torch.load(tmp_path / (file := f"{name}-{size}.pt"))
-            if is_in_16_bits(name, size):
+        for file in ("-".join(each) for each in RUNS if each[0] == name):
+            actual = torch.load(tmp_path / f"{file}.pt")
+            if "bfloat16" in file:
                 error, change = (distance(each, expected) for each in (actual, start))
                 print(file, error / change)
                 assert error < 0.3 * change

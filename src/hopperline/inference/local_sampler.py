@@ -13,7 +13,7 @@ import torch
 
 from hopperline.console import log
 from hopperline.inference.decoders import Decoder, PlainDecoder, SharingDecoder
-from hopperline.inference.lean_lora import lean_lora
+from hopperline.inference.lean_layers import lean_layers
 from hopperline.inference.sampler import Request, Sample, batching_order
 from hopperline.models.attention import attention_window, find_disagreement, install_attention
 
@@ -42,7 +42,7 @@ class LocalSampler:
             batch = by_prompt[start : start + self._batch_size]
             longest = max(len(each.request.prompt) + each.request.max_tokens for each in batch)
             if longest <= attention_window(self._model) and self._can_share():
-                with lean_lora(self._model):
+                with lean_layers(self._model):
                     _generate(batch, SharingDecoder(self._model))
             else:
                 _generate(batch, PlainDecoder(self._model))
@@ -51,7 +51,7 @@ class LocalSampler:
     def _can_share(self) -> bool:
         model = self._model
         if model not in _CAN_SHARE:
-            fast = lean_lora(model)(lambda: _probe(SharingDecoder(model)))
+            fast = lean_layers(model)(lambda: _probe(SharingDecoder(model)))
             fault = install_attention(model) or find_disagreement(model, fast, lambda: _probe(PlainDecoder(model)))
             if fault:
                 log.warning("Sampling keeps a copy of the prompt for each sample, which is slower: %s.", fault)

@@ -55,13 +55,13 @@ def estimate_gpu_hours(recipe: Recipe, domain: Domain, workdir: Path) -> dict[st
         return (seconds + 60 * _START_MINUTES[end] * gpus) / 3600
 
     assumptions = [
-        f"{size / 1e9:.3g} billion parameters; "
-        + ", ".join(f"{count:,} steps of {name}" for name, count in work.steps.items()),
+        f"{size / 1e9:.3g} billion parameters. Steps: "
+        + ", ".join(f"{count:,} of {name}" for name, count in work.steps.items()),
         f"Prompts of {prompt:,.0f} tokens, and answers of {answers[0]:,.0f} to {answers[1]:,.0f}",
         f"H100s or H200s, at {_TRAINING[1]:.0%} to {_TRAINING[0]:.0%} of their peak in training, and "
         f"{_SAMPLING[1]:.0%} to {_SAMPLING[0]:.0%} in sampling",
         f"{_START_MINUTES[0]} to {_START_MINUTES[1]} minutes to start each stage, and no restart",
-        "No run on GPUs has tested these figures. `hopperline preflight --train` measures yours",
+        "No run on GPUs has tested these figures. The preflight, with --train, measures yours",
     ]
     if not recipe.cluster.gpus_per_node:
         assumptions.insert(0, "This recipe uses no GPU. These are its hours if it had one")
