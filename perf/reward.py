@@ -30,7 +30,7 @@ TASKS, ANSWERS = 6, 8
 class Unconfined:
     """Stands where the sandbox would, so that the baseline pays for none."""
 
-    def run(self, command, folder, seconds):
+    def run(self, command, folder, seconds, **_):
         done = subprocess.run(["./harness"], cwd=folder, capture_output=True, text=True, timeout=seconds)
         return Outcome(done.returncode, done.stderr)
 
@@ -59,9 +59,10 @@ def plainly(task, answer, host_object, one_launch):
         (folder / "harness.cob").write_text(source, encoding="latin-1")
         command = ["cobc", "-x", *harness.flags, "-o", "harness", host_object, "harness.cob"]
         subprocess.run(command, cwd=folder, check=True, capture_output=True)
-        inputs = list(map(harness.pack, task.tests))
+        inputs = list(map(harness.packer(), task.tests))
+        built = host.Host(folder, Unconfined())
         launches = [inputs] if one_launch else [[each] for each in inputs]
-        each = (run for some in launches for run in harness.run(host.Host(folder, Unconfined()), some)[0])
+        each = (run for some in launches for run in harness.run(built, some, detail=host.Detail.WITH_FIELDS)[0])
         return all([run.behaviour == test.behaviour for run, test in zip(each, task.tests, strict=True)])  # noqa: C419
 
 
