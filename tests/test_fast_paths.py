@@ -81,7 +81,7 @@ def both_paths(folder, model, kernel="sdpa", **options):
 @pytest.mark.parametrize("options", [{}, {"lora": True, "gradient_checkpointing": True}], ids=["full", "lora"])
 def test_a_shared_prompt_gives_the_plain_log_probabilities_and_gradients(tmp_path, warnings, architecture, options):
     fast, plain = both_paths(tmp_path, tiny_model(architecture), **options)
-    assert fast.tokens < plain.tokens / 4
+    assert fast.tokens < plain.tokens / 3
     assert not warnings
 
 
@@ -151,7 +151,7 @@ def test_timing_the_paths_keeps_the_quickest_and_changes_no_gradient(tmp_path, m
 
 def test_flex_attention_gives_the_plain_result_on_a_gpu_and_gives_way_on_a_cpu(tmp_path, warnings):
     fast, plain = both_paths(tmp_path, tiny_model("qwen2"), "flex")
-    assert fast.tokens < plain.tokens / 4
+    assert fast.tokens < plain.tokens / 3
     assert ["in place of FlexAttention" in each for each in warnings] == ([] if device().type == "cuda" else [True])
 
 

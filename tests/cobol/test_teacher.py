@@ -188,7 +188,7 @@ def test_with_no_teacher_the_models_own_passing_answers_are_shown_and_asked_for_
     work = OwnAnswers(recipe, ModelSource(str(model)), tasks, 2048, tmp_path / "answers")
     kept, counts = work(lambda: SimpleNamespace(sample=sample))
     assert [each.id for each in kept] == [each.id for each in tasks if each.kind == "repair"] != []
-    assert (counts["first_try"], work(None)) == (len(kept), (kept, counts))
+    assert (counts["first_try"], work(pytest.fail)) == (len(kept), (kept, counts))
 
     monkeypatch.setattr("hopperline.stages.grpo.run_with_model", lambda *_: (kept, counts))
     monkeypatch.setattr(

@@ -56,10 +56,9 @@ def assess(recipe: Recipe, domain: Domain, workdir: Path, models: Sequence[str])
     }
     found["advice"] = _advise(recipe, workdir, found, programs, clusters)
     write_json(workdir / ASSESSMENT, found)
-    parts = "paragraphs" if recipe.domain == "cobol" else "functions"
     for name, with_code in ((REPORT, True), (REPORT_NO_CODE, False)):
         title = workdir.name if with_code else "Assessment"
-        write_page(workdir / name, "assessment.html.jinja", title=title, with_code=with_code, found=found, parts=parts)
+        write_page(workdir / name, "assessment.html.jinja", title=title, with_code=with_code, found=found)
     return found
 
 
