@@ -41,8 +41,11 @@ def test_sharded_fast_paths_have_the_gradients_of_the_plain_path_in_one_process(
             actual = torch.load(tmp_path / f"{file}.pt")
             if "bfloat16" in file:
                 error, change = (distance(each, expected) for each in (actual, start))
-                print(file, error / change)
-                assert error < 0.3 * change
+                # ZeRO-3 starts from weights in bfloat16, and hands them back so.
+                rounding = distance({key: each.bfloat16() for key, each in start.items()}, start) * (
+                    sharding == "zero3"
+                )
+                assert error < 0.15 * change + 2**0.5 * rounding, file
             else:
                 torch.testing.assert_close(actual, expected, atol=1e-4 * RATE, rtol=0, msg=f"{file}: {{}}".format)
 
