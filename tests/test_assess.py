@@ -6,13 +6,16 @@ import re
 import shutil
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
+from hopperline.commands.assess import _ask_for_more
 from hopperline.domains.cobol.corpus import CobolCorpus
 from hopperline.evaluate import intervals, power
 from hopperline.evaluate.verdicts import label
+from hopperline.recipe import Recipe
 
 from driving import CPU_STAGES, hopperline, receipt, rows, run, sides
 
@@ -144,3 +147,10 @@ def test_the_previous_model_joins_the_comparison(finished, tmp_path, only_suites
     run(tmp_path / "w", "--previous", finished, settings={"cpt.max_steps": 1, "grpo.max_steps": 1})
     summary = json.loads((tmp_path / "w/07-eval/summary.json").read_text())
     assert "previous" in summary["suites"]["paragraph_completion"]["scores"]
+
+
+def test_an_estate_that_is_large_enough_is_not_told_to_add_code_when_only_the_cap_is_too_low(monkeypatch):
+    monkeypatch.setattr("hopperline.stages.benchmarks.over_the_cap", lambda _: 1700)
+    programs = [SimpleNamespace(held_out=True, testable=15, lines=700)] * 13
+    advice = [_ask_for_more(Recipe(), None, {"missing": {}}, programs[:count], [[1, 1]] * 2) for count in (13, 2)]
+    assert [each.split()[:2] for each in advice] == [["Raise", "benchmarks.max_tasks:"], ["Add", "code:"]]

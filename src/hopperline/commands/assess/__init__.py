@@ -98,7 +98,8 @@ def _ask_for_more(
     held_out, goal = power.programs_needed(clusters), f"To show {100 * power.WORTH_SHOWING:.0f} points"
     if not programs:
         return f"Add problems: no gain could be shown. {goal}, about {held_out:,} groups of them must be held out."
-    if len(clusters) >= power.programs_needed([]) and benchmarks.over_the_cap(workdir):
+    uncapped = [[1] * each.testable for each in programs if each.held_out and each.testable]  # a task for each part
+    if benchmarks.over_the_cap(workdir) and power.could_show_a_gain(uncapped):
         return "Raise benchmarks.max_tasks: with so few held-out tasks, no gain could be shown."
     giving = len(clusters) / sum(each.held_out for each in programs) or 0.5
     wanted, data = held_out / giving, recipe.data
