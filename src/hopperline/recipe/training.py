@@ -32,7 +32,7 @@ class Training(Table):
     sharding: Literal["none", "zero3", "fsdp2"] = "none"
     offload: Literal["none", "optimizer", "all", "auto"] = "none"
     attention: Annotated[Literal["auto", "fused", "flash", "sdpa", "flex", "plain"], OPERATIONAL] = "sdpa"
-    activation_checkpointing: Annotated[bool | Literal["auto"], OPERATIONAL] = False
+    activation_checkpointing: Annotated[Literal[True, False, "auto"], OPERATIONAL] = False
     deterministic: Annotated[bool, OPERATIONAL] = False
     save_every_steps: Annotated[Positive, OPERATIONAL] = 50
     save_every_minutes: Annotated[Rate, OPERATIONAL] = 30
