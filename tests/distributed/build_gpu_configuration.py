@@ -65,14 +65,14 @@ def server(recipe, source, training):
 
 def build(recipe, folder):
     config = Qwen2Config(hidden_size=KNOWN[recipe.model.name].hidden_size)  # DeepSpeed reads no more
-    source = ModelSource(str(folder))
+    source, known = ModelSource(str(folder)), ModelSource(recipe.model.name)
     url = "http://127.0.0.1:1" if recipe.grpo.sampler == "server" else None
     inspect.signature(VLLMGeneration).bind(None, None, None, **generation_options(recipe, 4096, url))
     with ExitStack() as lifetime:
         scaling = OnRay(recipe.cluster, lifetime, folder).trainer(lambda: None, recipe.cpt.workers).scaling_config
     return {
-        "cpt": trainer(Job("cpt", recipe, recipe.cpt, source, folder), config, TrainingArguments, cpt_arguments),
-        "grpo": trainer(Job("grpo", recipe, recipe.grpo, source, folder), config, GRPOConfig, grpo_arguments),
+        "cpt": trainer(Job("cpt", recipe, recipe.cpt, known, folder), config, TrainingArguments, cpt_arguments),
+        "grpo": trainer(Job("grpo", recipe, recipe.grpo, known, folder), config, GRPOConfig, grpo_arguments),
         "grpo server": url and server(recipe, source, training=True),
         "eval server": server(recipe, source, training=False),
         "cpt gpus": scaling.total_resources["GPU"],
