@@ -76,7 +76,7 @@ def _trainer(job: Job, plan: sizing.Trainer, checkpointed: int, steps: int, epis
     if job.name == "grpo":
         words = Tokenizer(models.WordLevel({"0": 0}, "0"))
         tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_object=words, eos_token="0", pad_token="0")
-        options |= {"args": GRPOConfig(**arguments, num_generations=2, beta=recipe.grpo.kl, router_aux_loss_coef=0)}
+        options |= {"args": GRPOConfig(**arguments, num_generations=2, beta=recipe.grpo.kl)}
         groups = longest_groups(recipe, _PASSES, not episodes)
         with patch("trl.trainer.grpo_trainer.create_model_from_path", lambda *_, **__: job.load_model()):
             options |= {"model": job.load_model(), "processing_class": tokenizer, "peft_config": job.lora()}

@@ -6,8 +6,6 @@ The paths are the values of a recipe's `attention`. Every rank must make each ca
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import torch
-
 from hopperline.console import log
 from hopperline.models.attention import attention_window, find_disagreement, install_attention
 from hopperline.models.loading import device
@@ -101,8 +99,3 @@ def _on_any_rank(fault: str | None) -> str | None:
 def _warn(message: str) -> None:
     if ranks.rank() == 0:
         log.warning("%s", message)
-
-
-def wait_for_device() -> None:
-    if torch.cuda.is_available():
-        torch.cuda.synchronize()

@@ -2,8 +2,10 @@
 
 The reference model, the optimizer and the checkpoints are TRL's. The loss is its `dapo` loss for one update a batch,
 written out here because TRL's makes the host wait some twenty times a pass, for its metrics. A test compares the
-gradient with the stock trainer's. The rows of a pass are computed as a prefix tree, so a group's prompt is computed
-once, and so is whatever its answers start with in common.
+gradient with the stock trainer's. It has no term for balancing experts, which gpt-oss would weigh at 0.9.
+
+The rows of a pass are computed as a prefix tree, so a group's prompt is computed once, and so is whatever its answers
+start with in common.
 """
 
 import math

@@ -44,7 +44,6 @@ def grpo_arguments(job: Job, steps: int) -> dict[str, Any]:
         "temperature": settings.temperature,
         "beta": settings.kl,
         "disable_dropout": True,
-        "router_aux_loss_coef": 0.0,  # gpt-oss asks for 0.9, at which balancing its experts is nearly all of the loss
         # For the reference model, which TRL would otherwise spread over the node's GPUs before sharding it.
         "model_init_kwargs": {"device_map": None} if settings.sharding == "fsdp2" else None,
     }

@@ -5,10 +5,12 @@ from collections.abc import Callable
 from itertools import cycle, islice
 from typing import Any
 
+import torch
+
 from hopperline.console import log
 from hopperline.models.fusion import Fusion, decoder_layers
 from hopperline.train import ranks
-from hopperline.train.fast_path import FastPath, wait_for_device
+from hopperline.train.fast_path import FastPath
 from hopperline.train.flops import FlopMeter
 from hopperline.train.layouts import Layout, Pass, Scored
 from hopperline.train.sharding import Sharded, plain_model
@@ -68,9 +70,9 @@ class PassTrainer(Sharded):
         return self.pass_loss(model, inputs, layout)
 
     def training_step(self, model: Any, inputs: dict[str, Any], *arguments: Any, **options: Any) -> Any:
-        model.train()
         self._check(inputs["work"])
         if self.fast_path.rivals and self.path != "plain":
+            model.train()
             self._race(model, inputs)
         return super().training_step(model, inputs, *arguments, **options)  # type: ignore[misc]
 
@@ -133,6 +135,7 @@ class PassTrainer(Sharded):
 
     def _time(self, model: Any, batch: dict[str, Any]) -> float:
         """The gradients are multiplied by 0, so they add nothing to the step's."""
+        wait_for_device = torch.get_device_module(self.accelerator.device).synchronize
         wait_for_device()
         began = time.perf_counter()
         self.accelerator.backward(self.compute_loss(model, batch) * 0)
