@@ -10,7 +10,7 @@ NODE_PACKAGES := bindfs buildah catatonit containerd containernetworking-plugins
 .PHONY: quickstart setup cobc tcc gfortran test setup-slow chromium test-slow rehearse perf lint image-requirements
 
 quickstart: setup
-	$(BIN)/hopperline run --recipe cobol-cpu --workdir runs/quickstart
+	$(BIN)/hopperline run --recipe cobol-quick --workdir runs/quickstart
 
 setup: cobc tcc $(VENV)/.installed
 

@@ -15,6 +15,7 @@ from hopperline.inference.local_sampler import LocalSampler
 from hopperline.inference.sampler import Request
 from hopperline.models import tree_attention
 from hopperline.models.loading import device
+from hopperline.models.cpu_lora import CpuLora
 from hopperline.models.prefix_tree import prefix_tree
 from hopperline.recipe.architecture import from_config
 from hopperline.train import fast_path, head
@@ -301,3 +302,18 @@ def test_a_path_that_fails_while_it_is_timed_is_passed_over(tmp_path, monkeypatc
     monkeypatch.setattr(PassTrainer, "_time", too_large_unless_plain)
     (trainer := block_trainer(tmp_path, tmp_path / "model", "auto")).train()
     assert (trainer.fast_path.name, ['"sdpa" failed' in each for each in warnings]) == ("plain", [True])
+
+
+def test_lora_for_a_cpu_gives_pefts_loss_and_gradients():
+    def gradients(layers):
+        config = LoraConfig(r=4, lora_alpha=12, target_modules="all-linear", init_lora_weights=False)
+        config._register_custom_module(layers)
+        torch.manual_seed(0)
+        model, ids = get_peft_model(tiny_model("qwen2"), config), torch.arange(24).view(2, 12)
+        assert {type(each) for each in model.modules()} >= set(layers.values())
+        (loss := model(ids, labels=ids).loss).backward()
+        with model.disable_adapter():
+            reference = model(ids, labels=ids).loss
+        return [loss, reference, *(each.grad for each in model.parameters() if each.requires_grad)]
+
+    torch.testing.assert_close(gradients({torch.nn.Linear: CpuLora}), gradients({}))

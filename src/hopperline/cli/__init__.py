@@ -234,6 +234,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     # On a CPU in bfloat16, torch keeps a kernel for each of 1,024 shapes, which is gigabytes. Ours seldom recur.
     for cache in ("LRU_CACHE_CAPACITY", "ONEDNN_PRIMITIVE_CACHE_CAPACITY"):
         os.environ.setdefault(cache, "64")
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # huge pages for torch's tensors, which saves page faults
     share_cores()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a container's locale may be ASCII

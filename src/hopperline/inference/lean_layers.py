@@ -11,6 +11,8 @@ import torch
 from peft.tuners import lora
 from torch.nn.functional import linear
 
+from hopperline.models.cpu_lora import is_plain_adapter
+
 _FEW_ROWS = range(2, 33)
 
 
@@ -45,22 +47,13 @@ def _multiplies_weights_first(layer: Any) -> bool:
     return on_cpu and layer.weight.dtype == torch.float32
 
 
-def _is_ordinary(layer: Any) -> bool:
-    return (
-        type(layer) is lora.Linear
-        and type(layer.base_layer) is torch.nn.Linear
-        and layer.active_adapters == ["default"]
-        and not (layer.disable_adapters or layer.merged or layer.lora_variant or layer.lora_bias["default"])
-    )
-
-
 @contextmanager
 def lean_layers(model: Any) -> Iterator[None]:
     """For use without gradients, while the weights stay as they are."""
     inside_lora = {each for layer in model.modules() if isinstance(layer, lora.LoraLayer) for each in layer.modules()}
     parents = (each for each in model.modules() if each not in inside_lora)
     places = [(parent, *child) for parent in parents for child in parent.named_children()]
-    adapted = [(*place, layer) for *place, layer in places if _is_ordinary(layer) or _multiplies_weights_first(layer)]
+    adapted = [(*at, layer) for *at, layer in places if is_plain_adapter(layer) or _multiplies_weights_first(layer)]
     try:
         for parent, name, layer in adapted:
             setattr(parent, name, _Lean(layer))

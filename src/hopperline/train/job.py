@@ -11,6 +11,7 @@ from peft import LoraConfig, get_peft_model
 
 from hopperline.domains.registry import load_domain
 from hopperline.models import sizing
+from hopperline.models.cpu_lora import CpuLora
 from hopperline.models.loading import ModelSource
 from hopperline.recipe import Recipe
 from hopperline.recipe.architecture import RANDOM_MODEL, from_config, without_network
@@ -143,4 +144,7 @@ class Job:
     def lora(self) -> Any:
         if not (rank := self.settings.lora_rank):
             return None
-        return LoraConfig(task_type="CAUSAL_LM", r=rank, lora_alpha=2 * rank, target_modules="all-linear")
+        config = LoraConfig(task_type="CAUSAL_LM", r=rank, lora_alpha=2 * rank, target_modules="all-linear")
+        if self.settings.sharding == "none" and self.settings.attention == "sdpa" and not torch.cuda.is_available():
+            config._register_custom_module({torch.nn.Linear: CpuLora})  # peft's documented way, despite its name
+        return config
