@@ -12,6 +12,7 @@ from transformers import TrainerCallback
 
 from hopperline.console import log
 from hopperline.inference.local_sampler import LocalSampler
+from hopperline.inference.prompt_lookup import draft
 from hopperline.inference.sampler import Request
 from hopperline.models import tree_attention
 from hopperline.models.loading import device
@@ -317,3 +318,39 @@ def test_lora_for_a_cpu_gives_pefts_loss_and_gradients():
         return [loss, reference, *(each.grad for each in model.parameters() if each.requires_grad)]
 
     torch.testing.assert_close(gradients({torch.nn.Linear: CpuLora}), gradients({}))
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ([1], []),
+        ([1, 2, 3], []),
+        ([1, 2, 3, 4, 5, 9, 3, 8, 1, 2, 3], [4, 5]),  # the longest match, and not the latest
+        ([1, 2, 7, 1, 2, 8, 1, 2], [8]),
+        ([4] * 30, [4] * 6),
+    ],
+)
+def test_a_draft_is_what_followed_the_same_words_before(text, expected):
+    assert draft(text, 6) == expected
+
+
+@pytest.mark.parametrize("architecture", ["llama", "qwen2"])
+def test_greedy_answers_are_the_same_whether_their_drafts_are_right_or_wrong(monkeypatch, architecture):
+    model = tiny_model(architecture)
+    asked = [each for each in requests() if not each.temperature]
+    expected = LocalSampler(model, 64).sample([*asked, requests()[1]])[:-1]  # one that is not greedy turns drafts off
+    texts = [[*request.prompt, *sample.ids] for request, sample in zip(asked, expected, strict=True)]
+
+    def partly_right(ids, most):
+        whole = max((text for text in texts if text[: len(ids)] == ids), key=len)
+        return [*whole[len(ids) :][: len(ids) % 4], 11, 12][:most]
+
+    passes = []
+    model.get_input_embeddings().register_forward_pre_hook(lambda *_: passes.append(1))
+    for drafting in (draft, partly_right):
+        monkeypatch.setattr("hopperline.inference.local_sampler.draft", drafting)
+        passes.clear()
+        for found, wanted in zip(LocalSampler(model, 64).sample(asked), expected, strict=True):
+            assert found.ids == wanted.ids
+            assert found.logprobs == pytest.approx(wanted.logprobs, abs=1e-4)
+    assert len(passes) < 0.6 * max(len(each.ids) for each in expected)

@@ -14,6 +14,7 @@ import torch
 from hopperline.console import log
 from hopperline.inference.decoders import Decoder, PlainDecoder, SharingDecoder
 from hopperline.inference.lean_layers import lean_layers
+from hopperline.inference.prompt_lookup import LookupDecoder, draft
 from hopperline.inference.sampler import Request, Sample, batching_order
 from hopperline.models.attention import attention_window, find_disagreement, install_attention
 
@@ -28,6 +29,10 @@ class _Generation:
     """A number from 0 to 1 for each token. They come from the request's seed alone, so no other request matters."""
     row: int = 0
 
+    @property
+    def is_running(self) -> bool:
+        return len(self.sample.ids) < self.request.max_tokens and not self.request.finished(self.sample.ids)
+
 
 class LocalSampler:
     def __init__(self, model: Any, batch_size: int) -> None:
@@ -41,11 +46,14 @@ class LocalSampler:
         for start in range(0, len(by_prompt), self._batch_size):
             batch = by_prompt[start : start + self._batch_size]
             longest = max(len(each.request.prompt) + each.request.max_tokens for each in batch)
-            if longest <= attention_window(self._model) and self._can_share():
-                with lean_layers(self._model):
-                    _generate(batch, SharingDecoder(self._model))
-            else:
+            if longest > attention_window(self._model) or not self._can_share():
                 _generate(batch, PlainDecoder(self._model))
+                continue
+            with lean_layers(self._model):
+                if self._device.type == "cpu" and not any(each.request.temperature for each in batch):
+                    _generate_by_lookup(batch, LookupDecoder(self._model))
+                else:
+                    _generate(batch, SharingDecoder(self._model))
         return [each.sample for each in generations]
 
     def _can_share(self) -> bool:
@@ -86,17 +94,40 @@ def _generate(running: list[_Generation], decoder: Decoder) -> None:
     logits = decoder.start([prompt for prompt, _ in starts])
     while True:
         _extend(running, logits)
-        running = [
-            each
-            for each in running
-            if len(each.sample.ids) < each.request.max_tokens and not each.request.finished(each.sample.ids)
-        ]
-        if not running:
+        if not (running := [each for each in running if each.is_running]):
             return
         branches: dict[tuple[int, int], int] = {}
         for each in running:
             each.row = branches.setdefault((each.row, each.sample.ids[-1]), len(branches))
         logits = decoder.advance([row for row, _ in branches], [token for _, token in branches])
+
+
+def _generate_by_lookup(generations: list[_Generation], decoder: LookupDecoder) -> None:
+    """For greedy requests. It writes the tokens that `_generate` would."""
+    logits = decoder.start([each.request.prompt for each in generations]).split(1)
+    guessed: dict[int, list[int]] = {row: [] for row in range(len(generations))}
+    while True:
+        drafts = {}
+        for (row, tokens), scores in zip(guessed.items(), logits, strict=True):
+            if _accept(each := generations[row], tokens, scores):
+                text = [*each.request.prompt, *each.sample.ids]
+                room = each.request.max_tokens - len(each.sample.ids) - 1
+                drafts[row] = len(text) - 1, [text[-1], *draft(text, room)]
+        if not drafts:
+            return
+        guessed, logits = {row: tokens[1:] for row, (_, tokens) in drafts.items()}, decoder.check(drafts)
+
+
+def _accept(generation: _Generation, guessed: Sequence[int], logits: Any) -> bool:
+    """Adds the likeliest tokens, up to the first that was not guessed. Returns whether the answer goes on."""
+    for guess, scores in zip([*guessed, None], logits, strict=True):
+        generation.sample.ids.append(token := int(scores.argmax()))
+        generation.sample.logprobs.append(float(scores.log_softmax(-1)[token]))
+        if not generation.is_running:
+            return False
+        if token != guess:
+            break
+    return True
 
 
 def _extend(generations: list[_Generation], logits: Any) -> None:
