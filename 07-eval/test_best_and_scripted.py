@@ -55,6 +55,21 @@ def test_best_is_compared_with_base_and_with_the_best_script_of_each_kind(reques
     assert {row["suite"] for row in rows(requests / "07-eval/results.jsonl")}.isdisjoint({"selection"})
 
 
+@pytest.mark.parametrize("best", ["warm", "grpo"])
+def test_warm_can_be_spared_the_suites_unless_it_is_the_best(requests, tmp_path, monkeypatch, best):
+    monkeypatch.setattr("hopperline.evaluate.summary.choose_best", lambda *given: (best, choose_best(*given)[1]))
+    run(
+        workdir := shutil.copytree(requests, tmp_path / "work"),
+        "eval",
+        settings=SETTINGS | {"eval.warm_tasks": "false"},
+    )
+    summary = json.loads((workdir / "07-eval/summary.json").read_bytes())
+    assert "warm" in summary["selection"]
+    assert "warm" in summary["suites"]["perplexity"]["scores"]
+    assert ("warm" in summary["pools"]["mined"]["scores"]) == (best == "warm")
+    assert SummaryView(summary).headline["after"] == best
+
+
 def test_the_link_leads_to_the_best_model_of_its_own_work_folder_even_in_a_copy(finished, tmp_path):
     run(tmp_path, "--from", finished)
     for workdir in (finished, tmp_path):

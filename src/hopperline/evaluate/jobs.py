@@ -77,10 +77,14 @@ def plan_jobs(domain: Domain, workdir: Path, eval_set: EvalSet) -> Iterator[Eval
                 f"Lower eval.context_tokens from {eval_set.context_tokens}, or take it out of eval.models."
             )
         yield job(other.name, source, replace(given, context_tokens=needed))
+    selection = {suite: each for suite, each in eval_set.tasks.items() if suite == SELECTION}
+    tasks = {
+        "cpt": eval_set.tasks if recipe.eval.cpt_tasks else {},
+        "warm": eval_set.tasks if recipe.eval.warm_tasks else selection,
+    }
     for name in model_names(workdir):
-        source = ModelSource.of_run(recipe, workdir, name)
-        has_tasks = recipe.eval.cpt_tasks or name != "cpt"
-        yield job(name, source, eval_set if has_tasks else replace(eval_set, tasks={}))
+        given = replace(eval_set, tasks=tasks.get(name, eval_set.tasks))
+        yield job(name, ModelSource.of_run(recipe, workdir, name), given)
 
 
 def _context_needed(domain: Domain, renderer: Renderer, eval_set: EvalSet) -> int:

@@ -64,6 +64,7 @@ class Eval(Table):
     forgetting_texts: Count = 12
     middle_tasks: Count = 50
     cpt_tasks: bool = True
+    warm_tasks: bool = True
     samples: Count = 0
     temperature: Rate = 0.8
     models: list[OtherModel] = []

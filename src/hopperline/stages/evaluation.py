@@ -1,5 +1,6 @@
 """Stage 07: every model on every suite, between the `empty` and `reference` baselines."""
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -40,15 +41,13 @@ def run(context: Context) -> Counts:
         log.warning("%d tasks do not fit the context, and are listed in %s/set_aside.jsonl", len(set_aside), EVAL)
     context.domain.wait_until_ready()
     baselines = context.launcher.start(partial(_score_baselines, recipe, context.workdir, eval_set))  # no GPU waits
-    by_model = {
-        each.name: run_with_restarts(partial(_run_job, context, each), recipe.cluster.max_restarts, context.out)
-        for each in jobs
-    }
-    results, scripts = baselines()
+    by_model = {each.name: _run_job(context, each) for each in jobs}
     models, others = model_names(context.workdir), [other.name for other in recipe.eval.models]
-    measured = [result for name in (*models, *others) for result in by_model[name]]
-    results += (result for result in measured if result.suite != SELECTION)
-    best, selection = choose_best((result for result in measured if result.suite == SELECTION), models)
+    best, selection = choose_best((it for name in models for it in by_model[name] if it.suite == SELECTION), models)
+    if best == "warm" and not recipe.eval.warm_tasks:
+        by_model[best] = _run_job(context, replace(next(it for it in jobs if it.name == best), eval_set=eval_set))
+    results, scripts = baselines()
+    results += (result for name in (*models, *others) for result in by_model[name] if result.suite != SELECTION)
 
     summary = summarise(results, models, others, pools_of(context.domain), (*forgetting_texts(0), MIDDLE), best)
     summary |= {"selection": selection, "scripts": scripts}
@@ -84,9 +83,12 @@ def _link_best(context: Context, best: str) -> None:
 
 
 def _run_job(context: Context, job: "EvalJob") -> list[Result]:
-    if not isinstance(job.model, ModelSource):
-        return job.run(partial(Endpoint, job.model))
-    return run_with_model(context.launcher, context.recipe, job.model, job.eval_set.context_tokens, job.run)
+    def attempt() -> list[Result]:
+        if not isinstance(job.model, ModelSource):
+            return job.run(partial(Endpoint, job.model))
+        return run_with_model(context.launcher, context.recipe, job.model, job.eval_set.context_tokens, job.run)
+
+    return run_with_restarts(attempt, context.recipe.cluster.max_restarts, context.out)
 
 
 def _model_digests(context: Context) -> dict[str, Any]:
