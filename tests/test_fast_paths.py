@@ -15,8 +15,8 @@ from hopperline.inference.local_sampler import LocalSampler
 from hopperline.inference.prompt_lookup import draft
 from hopperline.inference.sampler import Request
 from hopperline.models import tree_attention
-from hopperline.models.loading import device
 from hopperline.models.cpu_lora import CpuLora
+from hopperline.models.loading import device
 from hopperline.models.prefix_tree import prefix_tree
 from hopperline.recipe.architecture import from_config
 from hopperline.train import fast_path, head
