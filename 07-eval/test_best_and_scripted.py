@@ -65,7 +65,7 @@ def test_warm_can_be_spared_the_suites_unless_it_is_the_best(requests, tmp_path,
     )
     summary = json.loads((workdir / "07-eval/summary.json").read_bytes())
     assert "warm" in summary["selection"]
-    assert "warm" in summary["suites"]["perplexity"]["scores"]
+    assert "warm" in summary["checks"]["forgetting_prose"]["scores"]
     assert ("warm" in summary["pools"]["mined"]["scores"]) == (best == "warm")
     assert SummaryView(summary).headline["after"] == best
 

@@ -1,6 +1,7 @@
 """Holds a pass's counts to a budget, and `plan` to a traced peak. Neither is timed, so neither is noisy."""
 
 import json
+import os
 import subprocess
 import sys
 
@@ -20,7 +21,9 @@ BUDGET = {
 
 
 def perf(script, *arguments):
-    done = subprocess.run([sys.executable, ROOT / "perf" / script, *arguments], capture_output=True, text=True)
+    small_pages = os.environ | {"THP_MEM_ALLOC_ENABLE": "0"}  # a traced tensor costs only the pages that are touched
+    command = [sys.executable, ROOT / "perf" / script, *arguments]
+    done = subprocess.run(command, capture_output=True, text=True, env=small_pages)
     assert done.returncode == 0, done.stdout + done.stderr[-3000:]
     return done.stdout
 

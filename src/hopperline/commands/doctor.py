@@ -17,7 +17,7 @@ from hopperline.pipeline.packages import MINOR_PACKAGES, packages_for, require_p
 from hopperline.recipe import Recipe
 
 _GPUS = "import torch, trl.trainer.grpo_trainer; print(torch.cuda.device_count())"
-_QUICKSTART_GB = 4
+_QUICKSTART_GB = 5
 
 
 @dataclass(frozen=True)

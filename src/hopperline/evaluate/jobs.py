@@ -80,7 +80,7 @@ def plan_jobs(domain: Domain, workdir: Path, eval_set: EvalSet) -> Iterator[Eval
     selection = {suite: each for suite, each in eval_set.tasks.items() if suite == SELECTION}
     tasks = {
         "cpt": eval_set.tasks if recipe.eval.cpt_tasks else {},
-        "warm": eval_set.tasks if recipe.eval.warm_tasks else selection,
+        "warm": eval_set.tasks if recipe.eval.warm_tasks or recipe.grpo.shuffle_rewards else selection,
     }
     for name in model_names(workdir):
         given = replace(eval_set, tasks=tasks.get(name, eval_set.tasks))

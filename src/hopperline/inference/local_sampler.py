@@ -103,7 +103,7 @@ def _generate(running: list[_Generation], decoder: Decoder) -> None:
 
 
 def _generate_by_lookup(generations: list[_Generation], decoder: LookupDecoder) -> None:
-    """For greedy requests. It writes the tokens that `_generate` would."""
+    """For greedy requests. But for rounding, it writes the tokens that `_generate` would."""
     logits = decoder.start([each.request.prompt for each in generations]).split(1)
     guessed: dict[int, list[int]] = {row: [] for row in range(len(generations))}
     while True:

@@ -32,9 +32,17 @@ def draft(ids: Sequence[int], most: int) -> list[int]:
 class LookupDecoder(SharingDecoder):
     """Each prompt has one row, which goes on by several tokens at once, and may then take some of them back."""
 
+    def __init__(self, model: Any) -> None:
+        super().__init__(model)
+        self._moved: dict[int, int] = {}
+        """Each row's slot, which changes when those of ended rows are dropped."""
+
     def check(self, drafts: Mapping[int, tuple[int, Sequence[int]]]) -> Sequence[Any]:
         """`drafts` has, for a row, a position and the tokens from there. Gives the logits that follow each token."""
-        spans = {slot: range(start, start + len(tokens)) for slot, (start, tokens) in drafts.items()}
+        self._slots = [self._moved.get(row, row) for row in drafts]
+        self._drop_ended_slots()
+        self._moved = dict(zip(drafts, self._slots, strict=True))
+        spans = {self._moved[row]: range(start, start + len(tokens)) for row, (start, tokens) in drafts.items()}
         places = [(slot, column) for slot, span in spans.items() for column in span]
         slots, columns = self._tensor(places).T
         sizes = list(map(len, spans.values()))
