@@ -169,6 +169,7 @@ def as_on_a_gpu():
         stack.enter_context(patch.object(torch, "tensor", partial(_made_from_numbers, torch.tensor)))
         stack.enter_context(patch.object(fusion, "rms_norm", _fused_norm))
         stack.enter_context(patch.dict(tree_attention._SPAN_TOKENS, cpu=tree_attention._SPAN_TOKENS["cuda"]))
+        stack.enter_context(patch.object(tree_attention, "_FLOAT32_DEVICES", set()))
         stack.enter_context(torch.compiler.set_stance(force_backend=_BACKEND))
         with tally:
             yield tally

@@ -305,19 +305,23 @@ def test_a_path_that_fails_while_it_is_timed_is_passed_over(tmp_path, monkeypatc
     assert (trainer.fast_path.name, ['"sdpa" failed' in each for each in warnings]) == ("plain", [True])
 
 
-def test_lora_for_a_cpu_gives_pefts_loss_and_gradients():
+@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-5), (torch.bfloat16, 0.03)])
+def test_lora_for_a_cpu_gives_pefts_loss_and_gradients(dtype, tolerance):
     def gradients(layers):
         config = LoraConfig(r=4, lora_alpha=12, target_modules="all-linear", init_lora_weights=False)
         config._register_custom_module(layers)
         torch.manual_seed(0)
-        model, ids = get_peft_model(tiny_model("qwen2"), config), torch.arange(24).view(2, 12)
+        model, ids = get_peft_model(tiny_model("qwen2").to(dtype), config), torch.arange(24).view(2, 12)
         assert {type(each) for each in model.modules()} >= set(layers.values())
-        (loss := model(ids, labels=ids).loss).backward()
+        with torch.autocast("cpu", enabled=dtype == torch.bfloat16):
+            loss = model(ids, labels=ids).loss
+        loss.backward()
         with model.disable_adapter():
             reference = model(ids, labels=ids).loss
         return [loss, reference, *(each.grad for each in model.parameters() if each.requires_grad)]
 
-    torch.testing.assert_close(gradients({torch.nn.Linear: CpuLora}), gradients({}))
+    for ours, pefts in zip(gradients({torch.nn.Linear: CpuLora}), gradients({}), strict=True):
+        assert (ours - pefts).norm() <= tolerance * pefts.norm()
 
 
 @pytest.mark.parametrize(

@@ -13,11 +13,12 @@ class CpuLora(lora.Linear):
         if arguments or options or not is_plain_adapter(self) or not self._has_one_dtype(inputs):
             return super().forward(inputs, *arguments, **options)
         rows, up = inputs.flatten(0, -2), self.lora_B["default"].weight
-        outputs = self.base_layer(rows).addmm_(self.lora_A["default"](rows) * self.scaling["default"], up.T)
+        narrow = self.lora_A["default"](rows) * self.scaling["default"]
+        outputs = self.base_layer(rows).addmm_(narrow, up.T.to(narrow.dtype))  # autocast skips what works in place
         return outputs.unflatten(0, inputs.shape[:-1])
 
     def _has_one_dtype(self, inputs: Any) -> bool:
-        return inputs.dtype == self.lora_B["default"].weight.dtype and not torch.is_autocast_enabled("cpu")
+        return inputs.dtype == self.lora_B["default"].weight.dtype or torch.is_autocast_enabled("cpu")
 
 
 def is_plain_adapter(layer: Any) -> bool:

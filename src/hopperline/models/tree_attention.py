@@ -18,6 +18,7 @@ from hopperline.models.tensors import mark_varying, to_device
 
 # Short branches share a call up to this many tokens. Masked work grows with its square, and a GPU's calls are dear.
 _SPAN_TOKENS = {"cpu": 192, "cuda": 1024}
+_FLOAT32_DEVICES = {"cpu"}  # their kernel is up to three times slower in bfloat16
 _GRADIENT_TOLERANCE = 0.05
 
 
@@ -54,6 +55,12 @@ class _Spans:
         self._seen = to_device(seen, device) if len(seen) > len(tree.ids) else None
 
     def __call__(self, layer: Any, query: Any, key: Any, value: Any, scale: float | None, dropout: float) -> Any:
+        if query.device.type not in _FLOAT32_DEVICES:
+            return self._attend(query, key, value, scale, dropout)
+        with torch.autocast(query.device.type, enabled=False):
+            return self._attend(query.float(), key.float(), value.float(), scale, dropout).to(value.dtype)
+
+    def _attend(self, query: Any, key: Any, value: Any, scale: float | None, dropout: float) -> Any:
         if self._seen is not None:
             key, value = key.index_select(2, self._seen), value.index_select(2, self._seen)
         key, value = (repeat_kv(each, query.shape[1] // each.shape[1]) for each in (key, value))
