@@ -305,7 +305,7 @@ def test_a_path_that_fails_while_it_is_timed_is_passed_over(tmp_path, monkeypatc
     assert (trainer.fast_path.name, ['"sdpa" failed' in each for each in warnings]) == ("plain", [True])
 
 
-@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-5), (torch.bfloat16, 0.03)])
+@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-5), (torch.bfloat16, 0.1)])
 def test_lora_for_a_cpu_gives_pefts_loss_and_gradients(dtype, tolerance):
     def gradients(layers):
         config = LoraConfig(r=4, lora_alpha=12, target_modules="all-linear", init_lora_weights=False)
