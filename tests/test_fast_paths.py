@@ -305,6 +305,12 @@ def test_a_path_that_fails_while_it_is_timed_is_passed_over(tmp_path, monkeypatc
     assert (trainer.fast_path.name, ['"sdpa" failed' in each for each in warnings]) == ("plain", [True])
 
 
+def test_weights_in_float32_keep_the_fast_path_when_they_compute_in_bfloat16(tmp_path, warnings):
+    tiny_model().save_pretrained(tmp_path / "model")
+    (trainer := block_trainer(tmp_path, tmp_path / "model", "sdpa", bf16=True, use_cpu=True)).train()
+    assert (trainer.model.dtype, trainer.fast_path.name, warnings) == (torch.float32, "sdpa", [])
+
+
 @pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-5), (torch.bfloat16, 0.1)])
 def test_lora_for_a_cpu_gives_pefts_loss_and_gradients(dtype, tolerance):
     def gradients(layers):

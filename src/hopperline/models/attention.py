@@ -79,8 +79,11 @@ def attention_window(model: Any) -> int:
 
 
 @torch.no_grad()
-def find_disagreement(model: Any, fast: Callable[[], Any], plain: Callable[[], Any]) -> str | None:
-    """What is wrong with the fast path, if anything. Each path gives the same tokens' log-probabilities."""
+def find_disagreement(model: Any, fast: Callable[[], Any], plain: Callable[[], Any], bf16: bool = False) -> str | None:
+    """What is wrong with the fast path, if anything. Each path gives the same tokens' log-probabilities.
+
+    `bf16` says that the paths compute in bfloat16, as they may with weights that are kept in float32.
+    """
     expected = plain()
     try:
         gap = float((fast() - expected).abs().mean())
@@ -88,7 +91,7 @@ def find_disagreement(model: Any, fast: Callable[[], Any], plain: Callable[[], A
         raise
     except Exception as error:  # a model's code may refuse in any way
         return f"it failed with {type(error).__name__}: {str(error).strip().partition(chr(10))[0]}"
-    exact = model.dtype == torch.float32 and not torch.is_autocast_enabled(expected.device.type)
+    exact = model.dtype == torch.float32 and not bf16 and not torch.is_autocast_enabled(expected.device.type)
     if gap <= (_TOLERANCE if exact else _TOLERANCE_IN_16_BITS) or not expected.isfinite().all():
         return None  # weights that have become NaN are for the alarms to report
     return f"its log-probabilities differ from the plain path's by {gap:.2g}"

@@ -4,6 +4,7 @@ The paths are the values of a recipe's `attention`. Every rank must make each ca
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from hopperline.console import log
@@ -45,7 +46,8 @@ class FastPath:
                 # Alone first, since a failure within a sharded model's pass would leave its weights half gathered.
                 if fault := _on_any_rank(find_gradient_fault("flash", device())):
                     return fault
-            return _on_any_rank(find_disagreement(models[0], lambda: probe(name, tiled), lambda: probe("plain", False)))
+            fast, plain = partial(probe, name, tiled), partial(probe, "plain", False)
+            return _on_any_rank(find_disagreement(models[0], fast, plain, bf16))
 
         if device().type in TILED_HEAD_DEVICES:
             for model in models:
