@@ -90,7 +90,7 @@ def _read(path: Path, release: str, extending: tuple[Path, ...]) -> dict[str, An
     if not values:
         raise InputError(f'The recipe {path} is empty. Start it with a line such as: extends = "cobol-cpu"')
     if isinstance(earlier := values.pop(IN_RELEASE, None), dict):
-        values = _merge(values, earlier.get(release, {}))
+        values |= earlier.get(release, {})  # whole tables, since a merge could take nothing out of one
     _anchor_paths(values, path.parent)
     if (parent := values.pop("extends", None)) is None:
         return values
