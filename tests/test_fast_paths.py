@@ -311,8 +311,8 @@ def test_weights_in_float32_keep_the_fast_path_when_they_compute_in_bfloat16(tmp
     assert (trainer.model.dtype, trainer.fast_path.name, warnings) == (torch.float32, "sdpa", [])
 
 
-@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-5), (torch.bfloat16, 0.1)])
-def test_lora_for_a_cpu_gives_pefts_loss_and_gradients(dtype, tolerance):
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_lora_for_a_cpu_gives_pefts_loss_and_gradients(dtype):
     def gradients(layers):
         config = LoraConfig(r=4, lora_alpha=12, target_modules="all-linear", init_lora_weights=False)
         config._register_custom_module(layers)
@@ -327,7 +327,10 @@ def test_lora_for_a_cpu_gives_pefts_loss_and_gradients(dtype, tolerance):
         return [loss, reference, *(each.grad for each in model.parameters() if each.requires_grad)]
 
     for ours, pefts in zip(gradients({torch.nn.Linear: CpuLora}), gradients({}), strict=True):
-        assert (ours - pefts).norm() <= tolerance * pefts.norm()
+        if dtype == torch.float32:
+            torch.testing.assert_close(ours, pefts)
+        else:  # the two round at different places
+            assert (ours - pefts).norm() <= 0.1 * pefts.norm()
 
 
 @pytest.mark.parametrize(
