@@ -70,3 +70,12 @@ def test_a_wheel_renders_the_manifests_with_no_checkout(tmp_path, terminal):
     module, *kinds = done.stdout.split()
     assert module.startswith(str(tmp_path))
     assert sorted(kinds) == ["Job"] * 5 + ["Pod"] + ["RayJob"] * 4
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.version_info[:2] != (3, 11), reason="the `cpu` image has Python 3.11")
+def test_the_pins_can_be_installed_on_the_cpu_images_older_python():
+    pinned = ("--constraint", ROOT / "image-requirements.txt", f"{ROOT}[kubernetes]")
+    command = [sys.executable, "-m", "pip", "install", "--quiet", "--dry-run", "--ignore-installed", *pinned]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr[-2000:]
