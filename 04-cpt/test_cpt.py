@@ -8,7 +8,7 @@ from hopperline.train.block_trainer import collate
 from hopperline.train.layouts import Layout
 from hopperline.train.packing import cut_into_pieces, pack
 
-from driving import receipt, rows, run, weight_gap
+from driving import hopperline, receipt, rows, run, weight_gap
 from programs import FIXED, distinct, document
 
 
@@ -120,3 +120,29 @@ def test_a_run_takes_the_smaller_steps_that_its_corpus_calls_for(prepared_copy):
     assert "2 steps of 1 blocks of 512" in run(prepared_copy, "cpt", settings=settings).err
     for row in rows(prepared_copy / "04-cpt/metrics.jsonl"):
         assert 0 < row["tokens_per_second"] * row["seconds"] < 600
+
+
+@pytest.fixture
+def fetched(prepared_copy, finished, tmp_path):
+    """A recipe, after the job that comes before CPT on a cluster has run with it."""
+    recipe = tmp_path / "mine.toml"
+    recipe.write_text(f'extends = "smoke"\nmodel.name = "{finished}/04-cpt/base"\ncpt.max_steps = 2\n')
+    assert "tokenising" in hopperline("fetch", "--recipe", recipe, "--workdir", prepared_copy).err
+    return recipe
+
+
+def test_after_fetching_no_worker_tokenises_the_corpus(prepared_copy, fetched, finished, monkeypatch):
+    monkeypatch.delattr("hopperline.renderers.text.TextRenderer.encode")
+    run(prepared_copy, "cpt", recipe=fetched)
+    ours, theirs = (rows(each / "04-cpt/metrics.jsonl")[0]["loss"] for each in (prepared_copy, finished))
+    assert ours == pytest.approx(theirs)
+
+
+@pytest.mark.parametrize("change", ["damage", "recipe", "documents"])
+def test_tokens_that_are_damaged_or_out_of_date_are_made_again(prepared_copy, fetched, change):
+    settings = {"recipe": {"cpt.block_tokens": 128}, "documents": {"data.val_fraction": 0.4}}.get(change)
+    if change == "damage":
+        with (prepared_copy / ".cache/tokens/train.arrow").open("r+b") as file:
+            file.seek(5000)
+            file.write(b"\xff")
+    assert "tokenising" in run(prepared_copy, "data-prep", "cpt", recipe=fetched, settings=settings).err

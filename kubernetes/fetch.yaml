@@ -1,4 +1,4 @@
-# Before stage 04: downloads the models to the volume, and IMAGE to a CPU node, so that no GPU waits for either.
+# Before stage 04: downloads the models and IMAGE, and tokenises the corpus, so that no GPU waits for any of it.
 #   envsubst "$ENVSUBST_VARS" < kubernetes/fetch.yaml | kubectl apply -f -
 ---
 apiVersion: v1

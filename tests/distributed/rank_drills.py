@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from hopperline.console import start_logging
+from hopperline.domains.registry import load_domain
 from hopperline.errors import AlarmError, HopperlineError
 from hopperline.inference.vllm_server import ServerSpec
 from hopperline.launchers.interface import run_with_restarts
@@ -23,14 +24,16 @@ def train_with_an_alarm_on_rank_one(workdir):
     from hopperline.train import cpt, ranks
     from hopperline.train.alarms import Alarm
     from hopperline.train.job import Job
+    from hopperline.train.tokenized import TokenizedCorpus
 
     cpt.not_finite = lambda _: Alarm(
         lambda row: ranks.rank() == 1 and row["step"] == 13, 1, "rank 1 objects", "Mend it"
     )
     recipe = load_recipe("smoke-distributed")
     job = Job("cpt", recipe, recipe.cpt, ModelSource(str(workdir / "04-cpt/base")), workdir / "drill")
+    corpus = TokenizedCorpus.of_run(recipe, load_domain(recipe), workdir)
     try:
-        cpt.train(job, workdir)
+        cpt.train(job, corpus, ranks.on_first(corpus.build))
     except AlarmError as alarm:
         return ranks.gather(str(alarm))
 

@@ -10,7 +10,7 @@ import typer
 from hopperline.cli.options import DEFAULT_RECIPE, LogFileOption, RecipeOption, SetOption, SourceOption
 from hopperline.commands.bundle import make_bundle
 from hopperline.commands.doctor import print_findings
-from hopperline.commands.fetch import fetch_models
+from hopperline.commands.fetch import fetch_models, tokenize_corpus
 from hopperline.commands.preflight import run_preflight
 from hopperline.console import copy_output_to, log, printable
 from hopperline.domains.registry import resolve
@@ -104,7 +104,9 @@ def fetch(
 ) -> None:
     """What the pod of kubernetes/fetch.yaml runs."""
     copy_output_to(log_file)
-    fetch_models(resolve(recipe, release=release_of(workdir))[0])
+    resolved, domain = resolve(recipe, release=release_of(workdir))
+    fetch_models(resolved)
+    tokenize_corpus(resolved, domain, workdir)
 
 
 @app.command()

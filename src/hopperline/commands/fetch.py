@@ -1,11 +1,15 @@
-"""What kubernetes/fetch.yaml runs: the recipe's models go into the Hub's cache, before any GPU is asked for."""
+"""What kubernetes/fetch.yaml runs: downloading the models and tokenising the corpus, before any GPU is asked for."""
 
 from pathlib import Path
 
 from hopperline.console import log
+from hopperline.domains.interface import Domain
 from hopperline.models.files import download_model
 from hopperline.recipe import Recipe
 from hopperline.recipe.architecture import RANDOM_MODEL
+from hopperline.workdir.layout import CPT, DATA_PREP
+from hopperline.workdir.locks import LEASE_SECONDS, lock
+from hopperline.workdir.receipts import RECEIPT
 
 
 def fetch_models(recipe: Recipe) -> None:
@@ -15,3 +19,20 @@ def fetch_models(recipe: Recipe) -> None:
             log.info("%s needs no download", name)
         else:
             log.info("%s is in %s", name, download_model(name, revision))
+
+
+def tokenize_corpus(recipe: Recipe, domain: Domain, workdir: Path) -> None:
+    """Stage 04 does this itself if it finds no tokens, as with the random model, whose tokenizer it makes."""
+    if not domain.pretrains or recipe.model.name == RANDOM_MODEL:
+        return
+    if not (workdir / DATA_PREP / RECEIPT).exists():
+        log.warning("%s has not finished, so there is nothing to tokenise. Run this again before %s.", DATA_PREP, CPT)
+        return
+    from hopperline.train.tokenized import TokenizedCorpus
+
+    corpus = TokenizedCorpus.of_run(recipe, domain, workdir)
+    with lock(workdir, DATA_PREP, write=False):
+        if not (size := corpus.find()):
+            with lock(workdir, CPT, write=True, wait_seconds=LEASE_SECONDS):
+                size = corpus.build()
+    log.info("The corpus is ready: %d tokens", size.packed_tokens)

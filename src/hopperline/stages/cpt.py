@@ -47,10 +47,12 @@ def _pass_on(context: Context, base: ModelSource) -> Counts:
 def _train(context: Context, base: ModelSource) -> Counts:
     from hopperline.train import cpt
     from hopperline.train.job import Job
+    from hopperline.train.tokenized import TokenizedCorpus
 
     recipe = context.recipe
-    tables = context.domain.text_table("train"), context.domain.text_table("val")
-    work = partial(cpt.train, Job("cpt", recipe, recipe.cpt, base, context.out), context.workdir, tables)
+    corpus = TokenizedCorpus.of_run(recipe, context.domain, context.workdir)
+    size = corpus.find() or context.launcher.start(corpus.build)()
+    work = partial(cpt.train, Job("cpt", recipe, recipe.cpt, base, context.out), corpus, size)
     with save_on_sigterm(context.out):
         attempt = partial(context.launcher.run, work, recipe.cpt.workers)
         return run_with_restarts(attempt, recipe.cluster.max_restarts, context.out)
