@@ -49,6 +49,14 @@ def test_a_reference_with_no_reasoning_does_not_teach_the_model_to_pass_over_it(
     assert given.endswith(("</think>\n\n", "<channel|>", "final<|message|>"))
 
 
+def test_a_template_that_always_opens_the_reasoning_has_it_closed_outside_the_loss(words):
+    tokenizer = family_tokenizer("qwen3.8", words)
+    tokenizer.chat_template = "{% set enable_thinking = true %}" + tokenizer.chat_template
+    given, scored = shown(make_renderer(tokenizer), "Seven.")
+    assert scored == "Seven." + tokenizer.eos_token
+    assert given.endswith("<think>\n\n</think>\n\n")
+
+
 @pytest.mark.parametrize("family", REASONERS)
 def test_reasoning_that_is_cut_off_is_no_answer(family, words):
     renderer = make_renderer(family_tokenizer(family, words))

@@ -99,3 +99,10 @@ def test_the_dtype_auto_is_bfloat16_only_on_a_processor_that_has_it(tmp_path, mo
     monkeypatch.setattr("hopperline.recipe.CPU_INFO", tmp_path / "cpuinfo")
     assert load_recipe("smoke", ["model.dtype=auto"]).model.precision == precision
     assert load_recipe("smoke").model.precision == "float32"
+
+
+def test_no_gpu_recipe_trains_at_a_rate_that_bfloat16_would_mostly_round_away():
+    recipes = {name: load_recipe(name) for name in shipped_recipes()}
+    rates = {name: each.grpo.learning_rate for name, each in recipes.items() if each.cluster.gpus_per_node}
+    assert "cobol-32b" in rates
+    assert {name: rate for name, rate in rates.items() if rate < 1e-6} == {}

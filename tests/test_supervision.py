@@ -15,13 +15,19 @@ import torch
 
 from hopperline.console import log
 from hopperline.kubernetes.jobs import STEP_LINE
+from hopperline.models.loading import ModelSource
+from hopperline.recipe.loading import load_recipe
 from hopperline.recipe.training import Alarms
 from hopperline.train import block_trainer, cpt
 from hopperline.train.alarms import Alarm, grpo_alarms
+from hopperline.train.checkpoints import Checkpoints
+from hopperline.train.fit import training_process
+from hopperline.train.job import Job
 from hopperline.train.pass_trainer import PassTrainer
 from hopperline.train.prometheus import serve_metrics
 from hopperline.train.snapshot import Snapshot
 from hopperline.train.supervisor import Supervisor
+from hopperline.train.watchdog import Watchdog
 
 from cluster.control_plane import free_port
 from driving import ROOT, log_of, receipt, rows, run, started, wait_for
@@ -221,3 +227,20 @@ def test_a_pod_with_no_room_for_a_snapshot_writes_at_once(tmp_path, monkeypatch)
         (tmp_path / "memory.max").write_text(limit)
         Snapshot(torch).save({"weight": torch.ones(1000)}, str(tmp_path / limit))
     assert [(tmp_path / limit).exists() for limit in ("max", "10000")] == [False, True]
+
+
+def test_a_save_is_allowed_more_time_than_a_step_by_its_size(prepared_copy, monkeypatch):
+    allowed, while_saving, publish = [], [], Checkpoints.publish
+    monkeypatch.setattr(Watchdog, "reset", lambda _, seconds=None: allowed.append(seconds or 60))
+    monkeypatch.setattr(Checkpoints, "publish", lambda *given: while_saving.append(allowed[-1]) or publish(*given))
+    monkeypatch.setattr("hopperline.train.supervisor._SLOWEST_WRITING", 1)
+    run(prepared_copy, "cpt", settings={"cpt.max_steps": 2, "cpt.save_every_steps": 1, "cluster.stall_minutes": 1})
+    (seconds,) = while_saving
+    assert seconds > (prepared_copy / "04-cpt/model/model.safetensors").stat().st_size
+
+
+def test_training_keeps_attention_from_cudnn_which_plans_again_for_each_length(tmp_path):
+    recipe = load_recipe("smoke")
+    torch.backends.cuda.enable_cudnn_sdp(True)
+    with training_process(Job("warm", recipe, recipe.grpo.sft_training, ModelSource("unread"), tmp_path)):
+        assert not torch.backends.cuda.cudnn_sdp_enabled()

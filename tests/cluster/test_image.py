@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tomllib
 import zipfile
+from pathlib import Path
 
 import pytest
 from packaging.requirements import Requirement
@@ -17,6 +18,7 @@ from driving import ROOT, write_files
 
 LINES = [line for line in (ROOT / "image-requirements.txt").read_text().splitlines() if not line.startswith("#")]
 PINS = dict(line.split("==") for line in LINES)
+DOCKERFILE = (ROOT / "Dockerfile").read_text().replace("\\\n", "")
 
 
 def test_the_pins_satisfy_the_project_and_leave_out_the_rehearsals_vllm():
@@ -79,3 +81,23 @@ def test_the_pins_can_be_installed_on_the_cpu_images_older_python():
     command = [sys.executable, "-m", "pip", "install", "--quiet", "--dry-run", "--ignore-installed", *pinned]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr[-2000:]
+
+
+def test_the_gpu_images_pins_are_installed_with_bytecode_and_without_the_bases_overrides(tmp_path):
+    """The step is run alone, with a `uv` that says what it was given."""
+    (step,) = re.findall(r"(?m)^RUN --mount=\S+ +(.*uv pip install.*image-requirements.txt)", DOCKERFILE)
+    write_files(tmp_path, {"uv": '#!/bin/sh\necho "${UV_OVERRIDE-unset}" "$@"\n'})
+    (tmp_path / "uv").chmod(0o755)
+    environment = {"PATH": f"{tmp_path}:{os.defpath}", "UV_OVERRIDE": "/etc/uv-overrides.txt"}
+    override, *arguments = subprocess.check_output(["/bin/sh", "-c", step], env=environment, text=True).split()
+    assert override == "unset"
+    assert "--compile-bytecode" in arguments
+
+
+def test_the_gpu_images_build_ends_with_a_check_that_fails_if_a_trainer_cannot_be_imported(monkeypatch):
+    assert re.findall(r"(?m)^RUN .*", DOCKERFILE)[-1].endswith("&& python /opt/hopperline/docker/check_image.py")
+    monkeypatch.setattr(Path, "read_text", lambda _: "")  # no pins
+    monkeypatch.setattr(sys, "version_info", (3, 12))
+    monkeypatch.setitem(sys.modules, "hopperline.train.cpt", None)
+    with pytest.raises(ImportError, match=r"hopperline\.train\.cpt"):
+        runpy.run_path(str(ROOT / "docker/check_image.py"), run_name="__main__")

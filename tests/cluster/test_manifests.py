@@ -1,8 +1,11 @@
 """What no API server checks: the KubeRay operator's own rules, and Hopperline's promises."""
 
 import json
+import os
 import re
 import shlex
+import shutil
+import stat
 import subprocess
 import tomllib
 from contextlib import ExitStack, contextmanager
@@ -266,3 +269,50 @@ def test_wordle_runs_play_on_the_service_which_only_rays_pods_reach(example):
     policy = render("kubernetes/network-policy.yaml", example)[-1]["spec"]
     assert policy["podSelector"]["matchLabels"] == service["spec"]["selector"] == pod["metadata"]["labels"]
     assert policy["ingress"][0]["from"][0]["podSelector"]["matchLabels"]["hopperline/role"] == "ray"
+
+
+@pytest.mark.parametrize("folder", ["04-cpt", "06-grpo"])
+def test_a_worker_finds_the_request_to_stop_although_nfs_still_says_that_it_is_not_there(example, tmp_path, folder):
+    """A dangling link is like such a file: the folder lists it, and asking for it by name fails."""
+    (tmp_path / folder).mkdir()
+    (tmp_path / folder / ".stop").symlink_to("nowhere")
+    (tmp_path / "sleep").symlink_to(shutil.which("true"))
+    (container,) = pods_of(render(f"{folder}/rayjob.yaml", example)[-1])[2]["spec"]["containers"]
+    words = container["lifecycle"]["preStop"]["exec"]["command"]
+    command = [word.replace(f"/mnt/hopperline/runs/{example['RUN']}", str(tmp_path)) for word in words]
+    with lock(tmp_path, folder, write=True):
+        worker = subprocess.Popen(command, env={"PATH": f"{tmp_path}:{os.environ['PATH']}"})
+        with pytest.raises(subprocess.TimeoutExpired):
+            worker.wait(1)
+    assert worker.wait(30) == 0
+
+
+def test_the_job_that_shares_the_volume_lets_the_users_group_write_there_and_in_new_folders(example, tmp_path):
+    """test_real_jobs.py runs it in a pod."""
+    (pod,) = pods_of(render("kubernetes/share-volume.yaml", example | {"USER_ID": str(os.getgid())})[0])
+    (container,), user = pod["spec"]["containers"], pod["spec"]["securityContext"]
+    assert (user["runAsUser"], user["runAsGroup"]) == (0, os.getgid())
+    tmp_path.chmod(0o755)
+    (mount,) = container["volumeMounts"]
+    subprocess.run([word.replace(mount["mountPath"], str(tmp_path)) for word in container["command"]], check=True)
+    assert stat.filemode(tmp_path.stat().st_mode) == "drwxrwsr-x"
+
+
+def test_the_policies_let_a_scraper_reach_the_trainers_metrics_and_the_servers(objects):
+    scraper = {"namespaceSelector": {"matchLabels": {"hopperline/scrapes": "true"}}}
+    opened = {
+        policy["metadata"]["name"]: rule["ports"]
+        for policy in of_kind(objects, "NetworkPolicy")
+        for rule in policy["spec"].get("ingress", [])
+        if scraper in rule["from"]
+    }
+    assert opened == {"hopperline-ray": [{"port": 9464}], "hopperline-serve": [{"port": 8000}]}
+
+
+@pytest.mark.parametrize(("namespace", "port"), [("kube-system", 53), ("openshift-dns", 5353)])
+def test_pods_with_no_internet_still_reach_the_clusters_dns(example, namespace, port):
+    (policy,) = render("kubernetes/no-internet.yaml", example)
+    assert {
+        "to": [{"namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": namespace}}}],
+        "ports": [{"port": port, "protocol": "UDP"}, {"port": port, "protocol": "TCP"}],
+    } in policy["spec"]["egress"]

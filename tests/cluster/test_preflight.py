@@ -94,3 +94,40 @@ def test_the_trial_saves_resumes_and_projects_the_steps_of_the_real_run(prepared
 def test_the_volumes_speed_is_set_against_the_time_that_an_evicted_pod_has_to_save():
     assert "needs 437 MB/s" in judge_saving(load_recipe("cobol-32b"), 220e6)
     assert "needs" not in judge_saving(load_recipe("cobol-32b"), 900e6)
+
+
+def test_the_finding_on_storage_says_how_long_a_checkpoint_would_take(tmp_path):
+    assert re.search(r"MB/s, at which a checkpoint of \S+ GB takes", " ".join(preflight(tmp_path).out.split()))
+
+
+@pytest.fixture
+def on_a_broken_fabric(tmp_path, monkeypatch):
+    """Gives the findings of one rank of two, whose all-reduce fails as NCCL's does."""
+
+    def all_reduce(_):
+        raise RuntimeError("NCCL error: unhandled system error")
+
+    monkeypatch.setattr("hopperline.train.ranks.count", lambda: 2)
+    monkeypatch.setattr("hopperline.train.ranks.tcp_group", lambda: None)
+    monkeypatch.setattr("hopperline.train.ranks.gather", lambda value, group=None: [value] * 2)
+    monkeypatch.setattr("torch.distributed.get_world_size", lambda: 2)
+    monkeypatch.setattr("torch.distributed.all_reduce", all_reduce)
+    recipe, _ = resolve("smoke", ["cluster.nodes=2"])
+    return lambda: {item.subject: item for item in NodeChecks(recipe, tmp_path)()}
+
+
+def test_a_pod_with_no_rdma_device_is_told_so_and_tries_no_all_reduce(on_a_broken_fabric, tmp_path, monkeypatch):
+    monkeypatch.setenv("NCCL_NET", "IB")
+    monkeypatch.setattr("hopperline.commands.node_checks._LEAST_MEMLOCK", 0)
+    monkeypatch.setattr("hopperline.commands.node_checks._RDMA_DEVICES", tmp_path)
+    found = on_a_broken_fabric()
+    assert "has no device. Check FABRIC" in found["RDMA"].detail
+    assert "all-reduce" not in found
+
+
+def test_a_failed_all_reduce_keeps_the_other_findings_and_nccls_warning(on_a_broken_fabric, tmp_path, monkeypatch):
+    (log := tmp_path / "nccl.log").write_text("worker:41:41 [0] NCCL WARN Call to ibv_reg_mr failed\n")
+    monkeypatch.setenv("NCCL_DEBUG_FILE", str(log))
+    found = on_a_broken_fabric()
+    assert (found["scoring"].state, found["all-reduce"].state) == ("ok", "missing")
+    assert "Call to ibv_reg_mr failed; NCCL error" in found["all-reduce"].detail

@@ -15,8 +15,10 @@ from hopperline.workdir.locks import lock
 from driving import ROOT, receipt, run
 
 
-def refusal(code):
-    def refuse(*_, **__):
+def refusal(code, within="", otherwise=None):
+    def refuse(target, *arguments, **options):
+        if not str(target).startswith(str(within)):
+            return otherwise(target, *arguments, **options)
         raise OSError(code, os.strerror(code))
 
     return refuse
@@ -56,3 +58,12 @@ def test_a_lost_machines_lock_is_waited_for(tmp_path):
         (tmp_path / ".locks/01-collect").write_text("process 7 on a-lost-pod\n")
         threading.Timer(3, lease.close).start()
         assert "01-collect: finished" in run(tmp_path, "collect").err
+
+
+def test_grpo_keeps_an_earlier_step_on_a_volume_that_refuses_modes_and_times(before_grpo, monkeypatch):
+    rewards = iter([0.1, 0.9, 0.2])
+    monkeypatch.setattr("hopperline.train.validation.Validation.measure", lambda _: {"val_reward": next(rewards)})
+    monkeypatch.setattr(os, "chmod", refusal(errno.EPERM, within=before_grpo, otherwise=os.chmod))
+    monkeypatch.setattr(os, "utime", refusal(errno.EPERM, within=before_grpo, otherwise=os.utime))
+    run(before_grpo, "grpo", settings={"grpo.max_steps": 2, "grpo.val_tasks": 3, "grpo.val_every_steps": 1})
+    assert receipt(before_grpo, "06-grpo")["counts"]["best_step"] == 1
