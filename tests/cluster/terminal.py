@@ -45,6 +45,7 @@ class Terminal:
         sourced = f"source {shlex.quote(str(self.folder / 'env_vars'))} && cd {shlex.quote(str(ROOT))} || exit"
         script = f"set -o pipefail; cd {shlex.quote(str(self.folder))}; {sourced}\n{script}"
         environment = {"PATH": PATH, "HOME": str(self.folder), "KUBECONFIG": str(self.kubeconfig), "LANG": "C.UTF-8"}
+        environment["PYTHONPATH"] = os.environ.get("PYTHONPATH", "")  # so that a copy of the checkout tests itself
         return {"args": [*self.prefix, "bash", "-c", script], "env": environment, "text": True}
 
     def run(self, script, expect=0, stdin=""):
