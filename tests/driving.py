@@ -50,11 +50,11 @@ def run(workdir, *arguments, expect=0, **options):
 
 
 @contextlib.contextmanager
-def started(workdir, *arguments, **options):
+def started(workdir, *arguments, program=(sys.executable, "-m", "hopperline"), **options):
     """A run in a process of its own. Its output goes to `log_of(workdir)`."""
     with log_of(workdir).open("w") as log:
         process = subprocess.Popen(
-            [sys.executable, "-m", "hopperline", *run_arguments(workdir, *arguments, **options)],
+            [*program, *run_arguments(workdir, *arguments, **options)],
             stdout=log,
             stderr=log,
             start_new_session=True,

@@ -1,13 +1,16 @@
 """A tiny model of each family that users start from, saved as its makers publish it, with its real chat template."""
 
+import json
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import torch
 import transformers
 import trl
+from safetensors.torch import load_file, save_file
 
 TEMPLATES = Path(trl.__file__).parent / "chat_templates"
+WITH_TORCHVISION = Path(__file__).with_name("with_torchvision")
 GRANITE = "ibm-granite/granite-4.0-350m"
 REQUESTS = {
     "collect.sources": '["hopperline:dairy"]', "mining.requests": "true", "mining.max_prompt_chars": 900,
@@ -22,7 +25,7 @@ _SHAPE = {
 _CHATML = ("<|im_end|>", "<|im_start|>")
 _DELTA_NET = {
     "head_dim": 64, "layer_types": ["linear_attention", "full_attention"], "linear_num_key_heads": 2,
-    "linear_num_value_heads": 2, "linear_key_head_dim": 32, "linear_value_head_dim": 32,
+    "linear_num_value_heads": 2, "linear_key_head_dim": 128, "linear_value_head_dim": 128,
 }  # fmt: skip
 _QWEN_EYES = {"depth": 1, "hidden_size": 16, "intermediate_size": 16, "num_heads": 1, "out_hidden_size": 64}
 _GEMMA_EYES = {
@@ -83,6 +86,12 @@ FAMILIES = {
 }  # fmt: skip
 
 
+def family_of(model):
+    """The family that a model of the Hub, such as Qwen/Qwen3.5-9B, belongs to. The dense Qwen3.5 is built as 3.8 is."""
+    name = model.partition("/")[2].lower().replace("qwen3.5", "qwen3.8")
+    return next(family for family in FAMILIES if name.startswith(f"{family}-"))
+
+
 def family_tokenizer(name, words):
     """`words` is a folder with a tokenizer, whose own end token stays as a second one."""
     family, tokenizer = FAMILIES[name], transformers.AutoTokenizer.from_pretrained(words)
@@ -113,4 +122,17 @@ def publish(name, words, folder):
     model.generation_config.eos_token_id = [tokenizer.eos_token_id, 0]
     model.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
+    return folder
+
+
+def quantise_experts(folder):
+    """gpt-oss is published with its experts in MXFP4."""
+    weights = load_file(folder / "model.safetensors")
+    for name in [name for name in weights if name.endswith(("gate_up_proj", "down_proj"))]:
+        experts, inputs, outputs = weights.pop(name).shape
+        weights[f"{name}_blocks"] = torch.randint(256, (experts, outputs, inputs // 32, 16), dtype=torch.uint8)
+        weights[f"{name}_scales"] = torch.full((experts, outputs, inputs // 32), 120, dtype=torch.uint8)
+    save_file(weights, folder / "model.safetensors")
+    config = json.loads((folder / "config.json").read_text()) | {"quantization_config": {"quant_method": "mxfp4"}}
+    (folder / "config.json").write_text(json.dumps(config))
     return folder

@@ -1,6 +1,7 @@
 """Each family through CPT, SFT, GRPO, export and reload, in full and with LoRA."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -13,7 +14,7 @@ from hopperline.models.loading import ModelSource
 from hopperline.train.block_trainer import collate
 
 from driving import CPU_STAGES, ROOT, hopperline, rows, run
-from families import FAMILIES, REQUESTS, publish
+from families import FAMILIES, REQUESTS, WITH_TORCHVISION, publish
 
 pytestmark = pytest.mark.slow
 SHORT = REQUESTS | {"cpt.max_steps": 2, "grpo.max_steps": 2, "grpo.warm.steps": 2, "grpo.max_new_tokens": 64}
@@ -72,11 +73,11 @@ def test_no_document_follows_another_in_a_row_where_a_layer_carries_state(
     assert {len(each["seq_lengths"]) for each in blocks} == {1}
 
 
-# vLLM's code for Qwen3.5 and 3.8 imports torchvision, which its CPU build has to go without.
-@pytest.mark.parametrize("family", ["qwen3", "gemma4", "granite4", "gpt-oss"])
+@pytest.mark.parametrize("family", ["qwen3", "qwen3.5-moe", "qwen3.8", "gemma4", "granite4", "gpt-oss"])
 def test_vllm_gives_the_exports_greedy_output(family, exports):
     command = [sys.executable, ROOT / "tests/vllm_greedy.py", exports[family], json.dumps(PROBE[0].tolist())]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=600)
+    path = os.pathsep.join(filter(None, [str(WITH_TORCHVISION), os.environ.get("PYTHONPATH")]))
+    done = subprocess.run(command, env=os.environ | {"PYTHONPATH": path}, capture_output=True, text=True, timeout=600)
     assert done.returncode == 0, done.stderr[-3000:] + done.stdout[-3000:]
     written = json.loads(done.stdout.splitlines()[-1])
     logits = AutoModelForCausalLM.from_pretrained(exports[family])(torch.tensor([[*PROBE[0], *written]])).logits[0]

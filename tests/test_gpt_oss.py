@@ -1,6 +1,5 @@
 """gpt-oss, tiny, with its experts in MXFP4 as they are published."""
 
-import json
 import shutil
 from pathlib import Path
 
@@ -16,6 +15,7 @@ from hopperline.renderers import make_renderer
 from hopperline.workdir.layout import MODELS
 
 from driving import rows, run
+from families import quantise_experts
 
 
 @pytest.fixture(scope="module")
@@ -27,15 +27,8 @@ def published(tmp_path_factory, finished):
     counts = {"num_attention_heads": 2, "num_key_value_heads": 1, "num_local_experts": 4, "num_experts_per_tok": 2}
     torch.manual_seed(0)
     config = transformers.GptOssConfig(vocab_size=len(tokenizer), router_aux_loss_coef=0.9, **sizes, **counts)
-    weights = transformers.GptOssForCausalLM(config).state_dict()
-    for name in [name for name in weights if name.endswith(("gate_up_proj", "down_proj"))]:
-        experts, inputs, outputs = weights.pop(name).shape
-        weights[f"{name}_blocks"] = torch.randint(256, (experts, outputs, inputs // 32, 16), dtype=torch.uint8)
-        weights[f"{name}_scales"] = torch.full((experts, outputs, inputs // 32), 120, dtype=torch.uint8)
-    save_file(weights, folder / "model.safetensors")
-    described = config.to_dict() | {"quantization_config": {"quant_method": "mxfp4"}}
-    (folder / "config.json").write_text(json.dumps(described))
-    return folder
+    transformers.GptOssForCausalLM(config).save_pretrained(folder)
+    return quantise_experts(folder)
 
 
 def test_training_keeps_the_experts_and_leaves_their_balancing_out_of_the_loss(published, prepared_copy):

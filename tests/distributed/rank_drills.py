@@ -77,9 +77,21 @@ def placement(workdir, lifetime):
             return str(error)
 
 
+def where_it_runs():
+    import ray
+
+    return os.getpid(), ray.get_runtime_context().get_assigned_resources()
+
+
+def off_the_head(workdir, lifetime):
+    os.environ["RAY_ADDRESS"] = lifetime.enter_context(local_ray(gpus=1)).address
+    pid, resources = OnRay(load_recipe("cobol-32b").cluster, lifetime, workdir).start(where_it_runs)()
+    return {"in the driver": pid == os.getpid(), "holds": sorted(resources)}
+
+
 if __name__ == "__main__":
     start_logging()
     with ExitStack() as lifetime:
-        drills = {drill.__name__: drill for drill in (alarm, stalled_start, placement)}
+        drills = {drill.__name__: drill for drill in (alarm, stalled_start, placement, off_the_head)}
         result = drills[sys.argv[1]](Path(sys.argv[2]), lifetime)
     print(json.dumps(result))

@@ -1,5 +1,6 @@
 """Two steps of each trainer's fast path, sharded. Run by torchrun: `sharded_steps.py FOLDER SHARDING`."""
 
+import os
 import sys
 from contextlib import nullcontext
 from pathlib import Path
@@ -78,7 +79,7 @@ if __name__ == "__main__":
         options = changes | sharding_arguments(settings, bf16, as_if_large=size != "small")
         options |= {"use_cpu": False, "bf16": bf16} | prepare_process(settings)
         if build is not group_trainer:
-            options["gradient_accumulation_steps"] = 2 // ranks.count()
+            options["gradient_accumulation_steps"] = 2 // int(os.environ["WORLD_SIZE"])
         if path != "sdpa":
             options["checkpointing"] = lambda path, tokens: 1 - ranks.rank()
         with flash_on_cpus() if path == "fused" else nullcontext():

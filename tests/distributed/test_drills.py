@@ -138,6 +138,10 @@ def test_a_servers_gpus_are_its_own_and_workers_do_not_wait_for_ever_for_more(tm
     assert "needs 2 GPU, has 1 free" in message
 
 
+def test_work_for_cpus_takes_no_gpu_and_asks_for_a_cpu_which_a_clusters_head_does_not_offer(tmp_path):
+    assert rank_drill("off_the_head", tmp_path)[0] == {"in the driver": False, "holds": ["CPU"]}
+
+
 def test_zero3_with_uneven_groups_matches_one_worker_and_resumes_at_another_rate(before_grpo, tmp_path):
     """Three groups on two ranks, so that one rank pads."""
     uneven = {

@@ -62,7 +62,10 @@ def server_spec(recipe: Recipe, source: ModelSource, context_tokens: int, *, tra
     else:
         environment |= CPU_ENVIRONMENT
         environment["TORCHDYNAMO_DISABLE"] = "1"  # its sampler would need a C++ compiler, even in eager mode
-        flags.append("--enforce-eager")
+        # Its CPU build dies when a request with a seed is prefilled in chunks. Caching a recurrent state needs those.
+        flags += ["--enforce-eager", "--no-enable-chunked-prefill", f"--max-num-batched-tokens={context_tokens}"]
+        if source.has_recurrent_layers():
+            flags.append("--no-enable-prefix-caching")
     flags += [f"--{name}={value}" for name, value in options.items()]
     # What `vllm serve` runs. That command itself fails in a build that is distributed under another name.
     command = [sys.executable, "-m", "vllm.entrypoints.launchers.api_server.entry", *flags]

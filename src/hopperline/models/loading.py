@@ -78,6 +78,11 @@ class ModelSource:
             )
         return model
 
+    def has_recurrent_layers(self) -> bool:
+        from hopperline.models.attention import recurrent_layers
+
+        return bool(recurrent_layers(self.config()))
+
     def is_mxfp4(self) -> bool:
         """gpt-oss's experts come in 4 bits, in which they cannot be trained."""
         return getattr(self.config(), "quantization_config", {}).get("quant_method") == "mxfp4"

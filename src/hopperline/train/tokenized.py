@@ -10,7 +10,6 @@ import pyarrow as pa
 from hopperline import __version__
 from hopperline.console import log
 from hopperline.domains.interface import Domain
-from hopperline.models.attention import recurrent_layers
 from hopperline.models.files import base_digest
 from hopperline.models.loading import ModelSource
 from hopperline.recipe import Recipe
@@ -60,7 +59,7 @@ class TokenizedCorpus:
     def build(self) -> CorpusSize:
         """The caller holds stage 04's lock."""
         wanted, renderer = self.recipe.cpt, load_renderer(self.base, self.recipe.model.thinking)
-        apart = bool(recurrent_layers(self.base.config()))
+        apart = self.base.has_recurrent_layers()
         log.info("cpt: tokenising the corpus")
 
         def pack_side(side: str, block_tokens: int, fim_share: float) -> Packed:
