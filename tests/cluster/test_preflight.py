@@ -125,6 +125,17 @@ def test_a_pod_with_no_rdma_device_is_told_so_and_tries_no_all_reduce(on_a_broke
     assert "all-reduce" not in found
 
 
+def test_a_fabric_whose_plugin_is_missing_is_named_before_the_all_reduce(on_a_broken_fabric, tmp_path, monkeypatch):
+    monkeypatch.setenv("NCCL_NET", "Libfabric")
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(tmp_path))
+    monkeypatch.setattr("hopperline.commands.node_checks._LEAST_MEMLOCK", 0)
+    monkeypatch.setattr("hopperline.commands.node_checks._RDMA_DEVICES", tmp_path)
+    (tmp_path / "uverbs0").touch()
+    assert "Build IMAGE with EFA_INSTALLER" in on_a_broken_fabric()["RDMA"].detail
+    (tmp_path / "libnccl-net-ofi.so").touch()
+    assert on_a_broken_fabric()["RDMA"].state == "ok"
+
+
 def test_a_failed_all_reduce_keeps_the_other_findings_and_nccls_warning(on_a_broken_fabric, tmp_path, monkeypatch):
     (log := tmp_path / "nccl.log").write_text("worker:41:41 [0] NCCL WARN Call to ibv_reg_mr failed\n")
     monkeypatch.setenv("NCCL_DEBUG_FILE", str(log))

@@ -6,6 +6,7 @@ import resource
 import socket
 import time
 from collections.abc import Callable, Iterator
+from ctypes.util import find_library
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -27,6 +28,7 @@ _ROUNDS = 5
 _TCP = "Socket"
 _RDMA_DEVICES = Path("/dev/infiniband")
 _LEAST_MEMLOCK = 2**30
+_PLUGINS = {"Libfabric": "Build IMAGE with EFA_INSTALLER", "gIB": "Run Google's gIB installer on the node"}
 
 
 @dataclass(frozen=True)
@@ -143,6 +145,12 @@ def _node_name() -> str:
     return os.environ.get("NODE_NAME") or socket.gethostname()
 
 
+def _has_network_plugin() -> bool:
+    folders = filter(None, os.environ.get("LD_LIBRARY_PATH", "").split(":"))
+    on_path = any(any(Path(folder).glob("libnccl-net*.so*")) for folder in folders)
+    return on_path or "NCCL_NET_PLUGIN" in os.environ or any(map(find_library, ("nccl-net", "nccl-net-ofi")))
+
+
 def _check_rdma() -> str:
     """What would make the all-reduce fail with no word of the cause."""
     if (limit := resource.getrlimit(resource.RLIMIT_MEMLOCK)[0]) != resource.RLIM_INFINITY and limit < _LEAST_MEMLOCK:
@@ -151,6 +159,8 @@ def _check_rdma() -> str:
         )
     if not (devices := list(_RDMA_DEVICES.glob("uverbs*"))):
         raise HopperlineError(f"{_RDMA_DEVICES} has no device. Check FABRIC, and the nodes' RDMA device plugin")
+    if (network := os.environ.get("NCCL_NET")) in _PLUGINS and not _has_network_plugin():
+        raise HopperlineError(f"NCCL_NET is {network}, and it has no libnccl-net plugin. {_PLUGINS[network]}")
     return f"{len(devices)} devices, and memory can be locked"
 
 
