@@ -21,7 +21,7 @@ SETTINGS = {
     "grpo.max_steps": 40, "grpo.epochs": 100, "grpo.batch_size": 64, "grpo.micro_batch": 64, "grpo.max_new_tokens": 2,
     "grpo.temperature": 1, "grpo.save_every_steps": 100, "grpo.val_tasks": 0, "alarms.collapse_steps": 0,
     # Every task then has the same chance in every step, so that only learning can raise the mean.
-    "grpo.focus": "false", "grpo.refills": 0,
+    "grpo.focus": "false", "model.dtype": "float32", "grpo.refills": 0,
 }  # fmt: skip
 OVERLAP = {"grpo.sampler": "server", "grpo.overlap": "true"}
 

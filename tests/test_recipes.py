@@ -29,8 +29,6 @@ def test_a_shipped_recipe_is_listed_and_its_printed_form_loads_as_itself(name, t
         ("smoke", "val_fraction=0.1", "Did you mean data.val_fraction?"),
         ("smoke", 'collect.sources=[{location="x", licence="MIT"}]', "Did you mean collect.sources.0.license?"),
         ("smoke", "model.dtype=bf16", "Did you mean 'bfloat16'?"),
-        ("cobol-1gpu", "model.dtype=auto", "is for one process on a CPU"),
-        ("smoke-distributed", "model.dtype=auto", "is for one process on a CPU"),
         ("smoke", "domain=cobal", "Did you mean 'cobol'?"),
         ("smoke", "rewards.compiles=1", "Did you mean 'rewards.compile'?"),
         ("smoke", "benchmarks.suites=paragraph", "Did you mean 'paragraph_completion'?"),
@@ -98,6 +96,7 @@ def test_the_dtype_auto_is_bfloat16_only_on_a_processor_that_has_it(tmp_path, mo
     write_files(tmp_path, {"cpuinfo": f"processor\t: 0\nflags\t\t: {flags}\n"})
     monkeypatch.setattr("hopperline.recipe.CPU_INFO", tmp_path / "cpuinfo")
     assert load_recipe("smoke", ["model.dtype=auto"]).model.precision == precision
+    assert load_recipe("wordle-cpu", ["grpo.sampler=server"]).model.precision == "float32"
     assert load_recipe("smoke").model.precision == "float32"
 
 

@@ -4,7 +4,7 @@ from hopperline.inference.sampler import Sample
 from hopperline.rollout.runner import RolloutRunner
 
 TINY = {
-    "model.name": "random", "benchmarks.max_tasks": 12, "rl_prompts.max_tasks": 40,
+    "model.name": "random", "model.dtype": "float32", "benchmarks.max_tasks": 12, "rl_prompts.max_tasks": 40,
     "grpo.lora_rank": 0, "grpo.learning_rate": 1e-3, "grpo.temperature": 1, "grpo.max_steps": 3,
     "grpo.group_size": 4, "grpo.batch_size": 8, "grpo.micro_batch": 4, "grpo.max_prompt_tokens": 400,
     "grpo.warm.steps": 40, "grpo.warm.batch_size": 8, "grpo.warm.micro_batch": 8, "grpo.warm.learning_rate": 1e-2,

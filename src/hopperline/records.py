@@ -11,7 +11,7 @@ from typing_extensions import TypedDict
 RECEIPT_FORMAT = 1
 PERPLEXITY = "perplexity"
 """A suite that every domain with a corpus has. It holds documents, not tasks."""
-FLOOR, SCRIPTED, CEILING = "empty", "scripted", "reference"
+FLOOR, RANDOM, SCRIPTED, CEILING = "empty", "random", "scripted", "reference"
 """The baselines that every model is compared with."""
 GAP_MARK = "<GAP>"
 FOR_VALIDATION = "for validation"

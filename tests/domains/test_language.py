@@ -11,19 +11,19 @@ from hopperline.records import Origin, Task
 from driving import CPU_STAGES, ROOT, rows, run, write_files
 from tiny import TINY
 
-LANGUAGE = resolve("language-cpu")[1]
+LANGUAGE = resolve("language-cpu", ["environment.require_reasoning=false"])[1]
 MGSM = ROOT.parent / "shared/data/mgsm"
 QUESTION = "Un tren viaja a 75 km por hora durante 2 horas. ¿Qué distancia recorre el tren en total?"
 THOUGHT = "<think>Hay que multiplicar la velocidad por el tiempo del viaje.</think>"
 RIGHT = "El tren recorre 150 km en total."
 
 
-def score(completion, answer="150", language="es", question=QUESTION):
+def score(completion, answer="150", language="es", question=QUESTION, domain=LANGUAGE):
     fields, origin = {"language": language, "answer": answer}, Origin(source="", path="", name="")
     task = Task(
         id="t", domain="language", kind="language", prompt=question, reference=None, origin=origin, fields=fields
     )
-    return LANGUAGE.score(task, completion)
+    return domain.score(task, completion)
 
 
 @pytest.mark.parametrize("answer", ["150", None])
@@ -48,6 +48,16 @@ def test_an_evasion_scores_below_a_right_answer(evasion, thought, answer):
 
 def test_a_bare_quantity_is_not_punished_for_its_language():
     assert score(THOUGHT + "150 km.").reward == score(THOUGHT + RIGHT).reward == 1
+
+
+@pytest.mark.parametrize("recipe", ["language-cpu", "language-20b"])
+def test_leaving_out_the_reasoning_never_pays(recipe):
+    domain = resolve(recipe)[1]
+    bare, echoed, wrong = (
+        score(each, domain=domain) for each in (RIGHT, f"<think>{QUESTION}</think>{RIGHT}", f"{THOUGHT}Son 140 km.")
+    )
+    assert bare.reward == echoed.reward == 0 < wrong.reward
+    assert (bare.reason, bare.metrics["correct"]) == ("no reasoning in Spanish", 1)
 
 
 def test_each_part_is_scored_apart():

@@ -1,14 +1,18 @@
 import json
 import re
 from collections import Counter
-from itertools import product
+from itertools import compress, pairwise, product
 
 import pytest
 
 from hopperline.commands import play
-from hopperline.domains.problems import ProblemTask
+from hopperline.domains.problems import ProblemTask, problems_of
 from hopperline.domains.registry import resolve
 from hopperline.domains.wordle.game import WORDS, WordleGame, guess_in, marks, read_words
+from hopperline.domains.wordle.solver import Speller
+from hopperline.models.loading import ModelSource
+from hopperline.renderers import load_renderer
+from hopperline.rollout.runner import tokenize_reference
 from hopperline.workdir.files import read_rows
 
 from driving import CPU_STAGES, hopperline, receipt, rows, run, weight_gap, write_files
@@ -58,6 +62,30 @@ def test_the_model_stands_between_a_random_player_and_a_solver(wordle_run):
     assert (scores["reference"]["win_rate"], scores["reference"]["reward"], scores["empty"]["reward"]) == (1, 1, 0)
     assert scores["reference"]["guesses_taken"] < 4 < scores["random"]["guesses_taken"]
     assert scores["warm"]["format"] > scores["base"]["format"]
+    assert ("random", summary["best"]) in {(row["before"], row["after"]) for row in summary["comparisons"]}
+
+
+def test_the_speller_keeps_greens_drops_greys_and_beats_the_random_player_on_secrets_that_it_does_not_know():
+    words = read_words(WORDS)
+    speller, wins = Speller(words[::2]), 0
+    for secret in words[1::2]:
+        guesses = speller.game(secret)
+        wins += guesses[-1] == secret
+        for before, after in pairwise(guesses):
+            assert all((old == new) == (old == right) for old, new, right in zip(before, after, secret, strict=True))
+            assert not (set(before) - set(secret)) & set(after)
+    assert wins > 0.1 * len(words[1::2])
+
+
+@pytest.mark.parametrize("spell", [True, False])
+def test_sft_shows_the_spellers_game_a_letter_to_a_token_or_else_the_solvers(wordle_run, spell):
+    tasks = problems_of(resolve("wordle-cpu", [f"environment.spell={str(spell).lower()}"])[1])
+    renderer = load_renderer(ModelSource(str(wordle_run / "04-cpt/base")), False)
+    task = next(read_rows(wordle_run / "05-rl-prompts/prompts.jsonl", ProblemTask))
+    pieces = list(filter(None, (renderer.decode([id]) for id in compress(*tokenize_reference(task, renderer, tasks)))))
+    shown = [f"[{guess}]" for guess in task.fields["spelled"]] if spell else json.loads(task.reference)
+    assert "".join(pieces) == "".join(shown)
+    assert (max(map(len, pieces)) == 1) == spell
 
 
 def test_each_reward_is_logged_apart_and_cpt_passes_the_base_model_on(wordle_run):

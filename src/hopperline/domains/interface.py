@@ -181,6 +181,11 @@ class TaskSet(ABC, Generic[T]):
         """
         return {}
 
+    @property
+    def spells(self) -> bool:
+        """Whether SFT shows an answer's words a letter to a token, so that the model can see its own letters."""
+        return False
+
     def demonstration(self, task: T) -> str:
         """What SFT shows as the answer."""
         return task.reference or ""

@@ -9,7 +9,7 @@ import numpy as np
 
 from hopperline.evaluate import intervals, verdicts
 from hopperline.evaluate.verdicts import PASS, POOLED, SECTIONS, TOO_FEW, Comparison
-from hopperline.records import FLOOR, PERPLEXITY, RECURS, SCRIPTED, Result
+from hopperline.records import FLOOR, PERPLEXITY, RANDOM, RECURS, SCRIPTED, Result
 
 _WORTH_FINDING = 0.01
 """The difference that `tasks_needed` is reckoned for, where the one that was seen rounds to zero."""
@@ -153,7 +153,7 @@ def summarise(
         pool["suites"] = [suite for suite in pool["suites"] if suite != PERPLEXITY]
     rivals = [
         *((each, models[-1]) for each in (models[0], *others)),
-        *((each, best) for each in (models[0], SCRIPTED, *others)),
+        *((each, best) for each in (models[0], RANDOM, SCRIPTED, *others)),
     ]
     rivals = [(before, after) for before, after in rivals if before != after]
     comparisons = [

@@ -87,12 +87,17 @@ class Recipe(Table):
         yield "cluster.serve_gpus", self.cluster.serve_gpus or 1
 
     @model_validator(mode="after")
+    def _settle_dtype(self) -> Self:
+        """Processes on different machines must agree, so "auto" looks at the processor only if there is one."""
+        if self.model.dtype == "auto" and (self.needs_ray or self.cluster.gpus_per_node):
+            return self.model_copy(update={"model": self.model.model_copy(update={"dtype": "float32"})})
+        return self
+
+    @model_validator(mode="after")
     def _job_can_run(self) -> Self:
         faults = [*self._sharding_faults(), *self._gpu_faults()]
         if self.grpo.sampler == "colocated" and self.alarms.sync_tolerance < 0.01:
             faults.append("colocated vLLM always computes in 16 bits, so set alarms.sync_tolerance to 0.02 or more")
-        if self.model.dtype == "auto" and (self.needs_ray or self.cluster.gpus_per_node):
-            faults.append('model.dtype "auto" is for one process on a CPU. Set it to "bfloat16" or "float32"')
         if architecture := without_network(self.model.name):
             faults += self.model_faults(architecture)
         if faults:

@@ -61,6 +61,8 @@ class Environment(Table):
     max_sessions: Annotated[Positive, OPERATIONAL] = 256
     call_seconds: Annotated[Rate, OPERATIONAL] = 120
     instructions: str = ""
+    require_reasoning: bool = False
+    spell: bool = False
     max_turns: Positive = 20
     seeds: Annotated[int, Field(ge=2)] = 2000
     action: str = "message"

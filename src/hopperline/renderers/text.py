@@ -33,6 +33,16 @@ class TextRenderer:
     def decode(self, ids: Sequence[int]) -> str:
         return self.tokenizer.decode(list(ids), skip_special_tokens=True, clean_up_tokenization_spaces=False)
 
+    def spell(self, ids: Sequence[int]) -> list[int]:
+        """The same text, with each token that is only letters replaced by a token for each letter."""
+        spelled = []
+        for id, name in zip(ids, self.tokenizer.convert_ids_to_tokens(list(ids)), strict=True):
+            is_word = name.strip("[]").isalpha() and name.isascii() and self.decode([id]) == name
+            spelled += (
+                [self.vocabulary[each] for each in name] if is_word and {*name} <= self.vocabulary.keys() else [id]
+            )
+        return spelled
+
     def fill_in_the_middle(self, before: str, after: str, middle: str = "") -> list[int]:
         """For a model that has the `fim` tokens. Without `middle`, this is the prompt that asks for it."""
         marked = zip(self.fim or (), (before, after, middle), strict=True)

@@ -165,6 +165,8 @@ def tokenize_reference(task: Task, renderer: Renderer, tasks: TaskSet[Any]) -> t
 
     def say(rollout: _Rollout, reply: str) -> None:
         ids = renderer.answer(task.request, reply)
+        if tasks.spells:
+            ids = renderer.spell(ids)
         length = next(n for n in range(1, len(ids) + 1) if _is_finished(renderer, tasks, task, rollout.prompt, ids[:n]))
         rollout.add(Sample(ids[:length], []), renderer)
         if rollout.opening.is_chat:
@@ -176,7 +178,7 @@ def tokenize_reference(task: Task, renderer: Renderer, tasks: TaskSet[Any]) -> t
         return rollout.ids, rollout.mask
     with closing(tasks.make_env(task)) as episode:
         rollout = _Rollout(task, renderer, episode.begin())
-        for reply in split_replies(task.reference or ""):
+        for reply in split_replies(shown):
             say(rollout, reply)
             if (response := episode.step(reply)) is None:
                 break

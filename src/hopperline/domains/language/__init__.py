@@ -63,8 +63,10 @@ class LanguageTasks(ProblemTaskSet):
         question = task.prompt if isinstance(task.prompt, str) else task.prompt[-1]["content"]
         expected = None if fields.get("answer") is None else str(fields["answer"])
         parts, reason = judging.judge(completion, question, fields["language"], expected)
-        idle = not any(parts.values())
-        return Score(reward=self.weigh(parts), reason=reason, idle=idle, answer=completion, parts=parts, metrics=parts)
+        reward, idle = self.weigh(parts), not any(parts.values())
+        if self.recipe.environment.require_reasoning and not idle and not parts["reasoning_language"]:
+            reward, reason = 0.0, f"no reasoning in {LANGUAGES[fields['language']]}"
+        return Score(reward=reward, reason=reason, idle=idle, answer=completion, parts=parts, metrics=parts)
 
 
 def language_domain(recipe: Recipe) -> Domain:

@@ -16,10 +16,10 @@ from hopperline.domains.openenv.server import GameServer
 from hopperline.domains.problems import Fields, ProblemTask, as_problem
 from hopperline.domains.wordle import game
 from hopperline.domains.wordle.game import GREEN, GREY, LETTERS, TURNS, WON, YELLOW
-from hopperline.domains.wordle.solver import Solver, random_game
+from hopperline.domains.wordle.solver import Solver, Speller, random_game
 from hopperline.errors import InputError
 from hopperline.recipe import Recipe
-from hopperline.records import CEILING, FLOOR, Document, RawFile, Score, join_replies, seeded_uniform
+from hopperline.records import CEILING, FLOOR, RANDOM, Document, RawFile, Score, join_replies, seeded_uniform
 
 _TILES = {GREEN: ("bold white on green", "🟩"), YELLOW: ("bold black on yellow", "🟨"), GREY: ("white on grey35", "⬛")}
 _OWN_SESSIONS = 100_000
@@ -70,17 +70,28 @@ class WordleTasks(ServedTaskSet):
         return task.prompt_text + json.dumps({"secret": task.fields["secret"]})
 
     def tasks_from(self, documents: Iterable[Document], training: Iterable[Document]) -> Iterator[ProblemTask]:
-        """The training side's solver knows no held-out word, so that SFT shows none."""
+        """The training side's players know no held-out word, so that SFT shows none."""
         documents = list(documents)
         words = sorted({as_problem(each).fields["secret"] for each in (*documents, *training)})
-        solver = Solver(words)
+        solver, speller = Solver(words), Speller(words)
         for task in super().tasks_from(documents, ()):
             secret = task.fields["secret"]
-            fields = {"secret": secret, "random": random_game(words, secret)}
+            fields = {"secret": secret, "random": random_game(words, secret), "spelled": speller.game(secret)}
             yield task.model_copy(update={"reference": _said(solver.game(secret)), "fields": fields})
 
+    @property
+    def spells(self) -> bool:
+        return self.recipe.environment.spell
+
+    def demonstration(self, task: ProblemTask) -> str:
+        if not self.spells:
+            return super().demonstration(task)
+        if "spelled" not in task.fields:
+            raise InputError(f"{task.id} has no speller's game for environment.spell. Run rl-prompts with --force.")
+        return _said(task.fields["spelled"])
+
     def baselines(self, task: ProblemTask) -> dict[str, str]:
-        return {FLOOR: "", "random": _said(task.fields["random"]), CEILING: task.reference or ""}
+        return {FLOOR: "", RANDOM: _said(task.fields["random"]), CEILING: task.reference or ""}
 
     def make_env(self, task: ProblemTask) -> Env:
         if not game.WORD.fullmatch(secret := str(task.fields.get("secret"))):

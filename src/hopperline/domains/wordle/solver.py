@@ -1,9 +1,11 @@
-"""The baselines that a model is compared with: a solver, and random guesses."""
+"""The players that are programs: a solver, a speller, and random guesses."""
 
 import random
+from collections import Counter
 from collections.abc import Sequence
+from string import ascii_lowercase
 
-from hopperline.domains.wordle.game import TURNS, marks
+from hopperline.domains.wordle.game import GREEN, GREY, LETTERS, TURNS, marks
 
 _MOST_TRIED = 60
 
@@ -27,6 +29,29 @@ class Solver:
             tried = left[:: max(1, len(left) // _MOST_TRIED)]
             self._choices[left] = max(tried, key=lambda guess: len({marks(guess, word) for word in left}))
         return self._choices[left]
+
+
+class Speller:
+    """Keeps each green letter, and elsewhere tries the commonest letter for that place that is not ruled out.
+
+    It recalls no word, so its guesses need not be words, and a small model that imitates it can win on new secrets.
+    """
+
+    def __init__(self, words: Sequence[str]) -> None:
+        counts = (Counter(word[place] for word in words) for place in range(LETTERS))
+        self._commonest = [sorted(ascii_lowercase, key=each.__getitem__, reverse=True) for each in counts]
+
+    def game(self, secret: str) -> list[str]:
+        possible, guesses = [list(each) for each in self._commonest], [""]
+        while guesses[-1] != secret and len(guesses) <= TURNS:
+            guesses.append(guess := "".join(each[0] for each in possible))
+            marked = list(zip(guess, marks(guess, secret), strict=True))
+            absent = set(guess) - {letter for letter, mark in marked if mark != GREY}
+            possible = [
+                [letter] if mark == GREEN else [each for each in letters[1:] if each not in absent]
+                for (letter, mark), letters in zip(marked, possible, strict=True)
+            ]
+        return guesses[1:]
 
 
 def random_game(words: Sequence[str], seed: str) -> list[str]:
