@@ -79,6 +79,7 @@ rehearse: setup-slow
 perf: setup $(VENV)/.installed-slow
 	$(BIN)/python perf/run.py
 	$(BIN)/python perf/sandbox.py
+	$(BIN)/python perf/busy_core.py
 
 # For the Python and the platform of the vLLM base image. Pins that still fit are kept: delete the file to renew all.
 image-requirements: setup

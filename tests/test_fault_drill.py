@@ -2,6 +2,7 @@
 
 import os
 import random
+import shutil
 import signal
 import subprocess
 import time
@@ -64,10 +65,11 @@ def fill_the_disk(workdir, stage, process, rng):
 
 
 def damage_a_file(workdir, stage, process, rng):
-    """One that the stage has written, or a cache."""
+    """One that the stage has written, or less often a cache."""
     kill(workdir, stage, process, rng)
     folders = (workdir / ".cache", *workdir.glob(f"*{stage.folder}*"))
-    if files := sorted(it for each in folders for it in each.rglob("*") if it.is_file() and it.stat().st_size):
+    cached, *own = (sorted(it for it in each.rglob("*") if it.is_file() and it.stat().st_size) for each in folders)
+    if files := [*rng.sample(cached, min(len(cached), 2)), *(it for each in own for it in each)]:
         raw = (path := rng.choice(files)).read_bytes()
         at = rng.randrange(len(raw))
         path.write_bytes(raw[:at] + rng.choice([b"", bytes([raw[at] ^ 1]) + raw[at + 1 :]]))
@@ -96,22 +98,35 @@ def follow_the_advice(workdir, stage, damaged):
             assert process.wait(LONGEST) == 0, log_of(workdir).read_text()[-3000:]
 
 
+def is_running_after(seconds, workdir, stage, process):
+    deadline = time.monotonic() + LONGEST
+    while process.poll() is None and f"{stage.folder}: running" not in log_of(workdir).read_text():
+        assert time.monotonic() < deadline, "it hangs"
+        time.sleep(0.002)
+    time.sleep(seconds)
+    if f"{stage.folder}: finished" in log_of(workdir).read_text() or process.poll() is not None:
+        assert process.wait(LONGEST) == 0, log_of(workdir).read_text()[-3000:]
+        return False
+    return True
+
+
 @pytest.mark.parametrize("seed", range(RUNS))
 def test_twenty_faults_end_in_the_unbroken_result(unbroken, workdir, seed):
     rng = random.Random(seed)
     faults = Counter([*STAGES, *rng.choices(STAGES, [1, 1, 2, 4, 2, 4, 2], k=FAULTS_A_RUN - len(STAGES))])
     for stage in STAGES:
-        for _ in range(faults[stage]):
+        left = receipt(unbroken, stage.folder)["seconds"]
+        while faults[stage]:
             fault = rng.choice([kill, fill_the_disk, damage_a_file, run_twice_at_once])
-            moment = rng.random() * receipt(unbroken, stage.folder)["seconds"]
+            if (workdir / stage.folder / "receipt.json").exists():  # it ended first, or in spite of the last fault
+                finish(workdir, stage)
+                shutil.rmtree(workdir / stage.folder)
             with command(workdir, stage) as process:
-                deadline = time.monotonic() + LONGEST
-                while process.poll() is None and f"{stage.folder}: running" not in log_of(workdir).read_text():
-                    assert time.monotonic() < deadline, "it hangs"
-                    time.sleep(0.01)
-                with suppress(subprocess.TimeoutExpired):
-                    assert process.wait(moment) == 0, log_of(workdir).read_text()[-3000:]
-                print(stage.name, fault.__name__, "while it ran" if process.poll() is None else "after its end")
+                if not is_running_after(rng.random() * left, workdir, stage, process):
+                    left /= 2  # caches and checkpoints shorten it
+                    continue
+                faults[stage] -= 1
+                print(stage.name, fault.__name__)
                 damaged = fault(workdir, stage, process, rng)
             if damaged and damaged.is_relative_to(workdir / stage.folder):
                 follow_the_advice(workdir, stage, damaged)

@@ -11,7 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from driving import receipt, rows, run, run_arguments, weight_gap
+from driving import CPU_STAGES, receipt, rows, run, run_arguments, weight_gap, write_files
+from tiny import TINY
 from watching import watched
 
 pytestmark = pytest.mark.rehearsal
@@ -184,3 +185,23 @@ def test_colocated_vllm_has_the_trainers_weights(before_grpo, shape):
     metrics = rows(before_grpo / "06-grpo/metrics.jsonl")
     assert all(row["logprob_gap"] < 0.02 for row in metrics)
     assert metrics[-1]["kl"] > 0.005
+
+
+@pytest.mark.parametrize(
+    ("deed", "message"), [("time.sleep(999)", "gave no answer in 5 seconds"), ("sys.exit(0)", "raised SystemExit")]
+)
+def test_a_reward_that_wedges_in_the_middle_of_training_ends_every_rank_and_is_named(tmp_path, deed, message):
+    code = f"""import sys, time
+def problems():
+    return [{{"prompt": f"{{n}} + {{n}} =", "reference": 2 * n}} for n in range(30)]
+def reward(problem, completion):
+    if completion.strip() not in ("", problem["reference"]):
+        {deed}
+    return bool(completion)
+"""
+    settings = TINY | {"domain": write_files(tmp_path, {"mine.py": code}) / "mine.py", "environment.call_seconds": 5}
+    settings |= {"grpo.warm.steps": 0, "grpo.val_tasks": 0, "grpo.workers": 2, "grpo.sharding": "zero3"}
+    with watched(tmp_path / "work", *CPU_STAGES, "cpt", "grpo", recipe="language-cpu", settings=settings) as wedged:
+        wedged.finish(2)
+    assert "worker 1 is process" in wedged.log and "Restarting" not in wedged.log
+    assert re.search(rf"(?s)(?=.*{message})(?=.*scoring \S+ in reward\(\))", wedged.log.rpartition("error:")[2])

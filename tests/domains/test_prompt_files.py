@@ -91,6 +91,20 @@ def test_a_workbook_gives_its_rows_with_numbers_as_they_were_typed(read, tmp_pat
     assert pairs(read(tmp_path / "p.xlsx")) == sorted([*CAPITALS, ("6 x 7", "42")])
 
 
+def test_a_workbook_with_a_stray_cell_in_its_far_corner_is_refused_and_one_with_only_a_format_there_is_not(
+    read, tmp_path
+):
+    book = openpyxl.Workbook()
+    for row in [("Prompt", "Reference"), *CAPITALS]:
+        book.active.append(row)
+    book.active["XFD1048576"].number_format = "0.00"
+    book.save(tmp_path / "p.xlsx")
+    assert pairs(read(tmp_path / "p.xlsx")) == sorted(CAPITALS)
+    book.active["XFD1048576"] = "x"
+    book.save(tmp_path / "p.xlsx")
+    assert "has a value in XFD1048576" in read(tmp_path / "p.xlsx", expect=2)
+
+
 @pytest.mark.parametrize(
     ("row", "message"),
     [({"x": json.loads("[" * 60 + "]" * 60)}, "nested over 50 deep"), ({"x": "y" * 2000}, "collect.max_file_bytes")],

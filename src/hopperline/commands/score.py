@@ -9,6 +9,8 @@ from hopperline.errors import InputError
 from hopperline.records import Completion, Task
 from hopperline.workdir.files import read_rows
 
+_LONGEST_ANSWER = 1_000_000
+
 
 def score_files(tasks_file: Path, completions_file: Path, domain: Domain) -> Iterator[dict[str, Any]]:
     tasks: dict[str, Task] = {}
@@ -25,6 +27,8 @@ def score_files(tasks_file: Path, completions_file: Path, domain: Domain) -> Ite
         raise InputError(f"{completions_file} has no completions.")
     if strangers := [row.id for row in completions if row.id not in tasks]:
         raise InputError(f"{completions_file} answers {strangers[0]!r}, and {tasks_file} has no task with that id.")
+    if long := next((row for row in completions if len(row.completion) > _LONGEST_ANSWER), None):
+        raise InputError(f"An answer to {long.id!r} is over {_LONGEST_ANSWER:,} characters, which is the limit.")
     domain.check_tools()
     scores = domain.score_all((tasks[row.id] for row in completions), (row.completion for row in completions))
     for row, score in zip(completions, scores, strict=True):

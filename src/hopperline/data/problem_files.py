@@ -8,6 +8,7 @@ import zipfile
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import reduce
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,8 @@ from hopperline.recipe.corpus import Collect
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 SUFFIXES = (*TABLE_SUFFIXES, *WORKBOOKS, ".json", ".csv", ".tsv", ".txt")
 MOST_ROWS, DEEPEST = 1_000_000, 50
+_MOST_CELLS = 20_000_000
+_FILLED_CELL = re.compile(rb'<(?:\w+:)?c\b[^<>]*? r="([A-Z]{1,3})(\d{1,9})"[^<>/]*>')
 _SEPARATORS = ",;\t|"
 _ASKING = {"prompt", "question"}
 _OUR_FIELDS = {"prompt", "reference", "group", "marks"}
@@ -33,9 +36,9 @@ Cells = tuple[int, list[str]]
 
 def read_rows(name: str, file: Path, settings: Collect) -> Iterator[tuple[int | str, Row]]:
     """Each row with its place in the file. A line of a text file that has no header is the field `line`."""
-    for count, (place, row) in enumerate(_rows(name, file, settings), 1):
-        if count > MOST_ROWS:
-            raise SourceError(f"{name} has over {MOST_ROWS:,} rows, which is the limit")
+    if next(islice(_rows(name, file, settings), MOST_ROWS, None), None):  # counting is far quicker than collecting
+        raise SourceError(f"{name} has over {MOST_ROWS:,} rows, which is the limit")
+    for place, row in _rows(name, file, settings):
         if _is_deeper(row, DEEPEST):
             raise SourceError(f"{name}, row {place}: it is nested over {DEEPEST} deep, which is the limit")
         try:
@@ -60,9 +63,10 @@ def _rows(name: str, file: Path, settings: Collect) -> Iterable[tuple[int | str,
     if lower.endswith(WORKBOOKS):
         return _workbook_rows(name, file, settings)
     if lower.endswith((*TABLE_SUFFIXES, ".json")):
-        is_array = lower.endswith((".json", ".jsonl")) and _opens_an_array(file)
-        return _array_rows(name, _read_text(name, file)) if is_array else json_rows(file, name, settings.max_expansion)
-    text = _read_text(name, file)
+        if lower.endswith((".json", ".jsonl")) and _opens_an_array(file):
+            return _array_rows(name, _read_text(name, file, settings.max_library_bytes))
+        return json_rows(file, name, settings.max_expansion)
+    text = _read_text(name, file, settings.max_library_bytes)
     csv.field_size_limit(settings.max_library_bytes)
     separator = max(_SEPARATORS, key=lambda each: _fit(text, each))
     if lower.endswith(".csv") or _fit(text, separator)[0]:
@@ -70,7 +74,12 @@ def _rows(name: str, file: Path, settings: Collect) -> Iterable[tuple[int | str,
     return ((number, {"line": line}) for number, line in enumerate(text.split("\n"), 1) if line.strip())
 
 
-def _read_text(name: str, file: Path) -> str:
+def _read_text(name: str, file: Path, most_bytes: int) -> str:
+    if file.stat().st_size > most_bytes:
+        raise SourceError(
+            f"{name} is over {most_bytes:,} bytes, which is the limit. Save it as JSON Lines, or raise "
+            "collect.max_file_bytes"
+        )
     raw = file.read_bytes()
     try:
         encoding = "utf-16" if raw.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig"
@@ -148,6 +157,9 @@ def _workbook_rows(name: str, file: Path, settings: Collect) -> Iterator[tuple[s
         with zipfile.ZipFile(file) as parts:
             if sum(each.file_size for each in parts.infolist()) > settings.max_library_bytes:
                 raise SourceError(f"{name} unpacks to over {settings.max_library_bytes:,} bytes. Save it as CSV")
+            for part in parts.namelist():
+                if part.startswith("xl/worksheets/"):
+                    _refuse_far_cells(name, parts.read(part))
     try:
         with CalamineWorkbook.from_path(file) as workbook:
             sheets = {each: workbook.get_sheet_by_name(each).to_python(False) for each in workbook.sheet_names}
@@ -159,6 +171,18 @@ def _workbook_rows(name: str, file: Path, settings: Collect) -> Iterator[tuple[s
             f"{name}, sheet {sheet}", (each for each in table if any(map(str.strip, each[1])))
         ):
             yield f"{sheet}/{number}", row
+
+
+def _refuse_far_cells(name: str, sheet: bytes) -> None:
+    """calamine makes room for every cell up to the farthest, so one stray value can ask for 500 GB."""
+    rows = columns = 0
+    for cell in _FILLED_CELL.finditer(sheet):
+        column = reduce(lambda number, letter: 26 * number + letter - ord("@"), cell[1], 0)
+        if (rows := max(rows, int(cell[2]))) * (columns := max(columns, column)) > _MOST_CELLS:
+            raise SourceError(
+                f"{name} has a value in {(cell[1] + cell[2]).decode()}, so its sheet spans over {_MOST_CELLS:,} cells, "
+                "which is the limit. Delete any stray cell, or save it as CSV"
+            )
 
 
 def _as_typed(value: object) -> str:

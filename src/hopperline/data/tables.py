@@ -50,7 +50,7 @@ def _first(row: Mapping[str, Any], fields: tuple[str, ...]) -> str:
 
 def json_rows(file: Path, name: str, max_expansion: int) -> Iterator[tuple[int, dict[str, Any]]]:
     with open_expanded(file, max_expansion) as stream:
-        for number, line in read_lines(stream):
+        for number, line in read_lines(stream, name):
             try:
                 row = json.loads(line.decode())
             except (ValueError, RecursionError) as error:

@@ -16,6 +16,7 @@ from pydantic import BaseModel, ValidationError
 from hopperline.errors import InputError
 
 R = TypeVar("R", bound=BaseModel)
+_LONGEST_LINE = 200_000_000
 
 
 def _beside(path: Path, suffix: str) -> Path:
@@ -95,13 +96,15 @@ def describe(error: ValidationError) -> str:
     return ": ".join(filter(None, [".".join(map(str, first["loc"])), first["msg"]]))
 
 
-def read_lines(file: IO[bytes]) -> Iterator[tuple[int, bytes]]:
+def read_lines(file: IO[bytes], name: object) -> Iterator[tuple[int, bytes]]:
     """Each line that is not blank, in UTF-8, and its number. Windows adds a BOM and CRs, or saves UTF-16."""
     buffered = cast(io.BufferedReader, file)
     is_utf16 = buffered.peek(2).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     # Either way, text mode finds the line ends of every system. Latin-1 gives each byte back as it was.
     with io.TextIOWrapper(buffered, "utf-16" if is_utf16 else "latin-1", errors="replace") as text:
-        for number, raw in enumerate(text, 1):
+        for number, raw in enumerate(iter(lambda: text.readline(_LONGEST_LINE + 1), ""), 1):
+            if len(raw) > _LONGEST_LINE:
+                raise InputError(f"{name}, line {number}: it is over {_LONGEST_LINE:,} bytes, which is the limit.")
             if line := raw.encode("utf-8" if is_utf16 else "latin-1").removeprefix(codecs.BOM_UTF8).strip(b" \t\n\x1a"):
                 yield number, line
 
@@ -112,7 +115,7 @@ def read_rows(path: Path, row_type: type[R]) -> Iterator[R]:
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
     with file:
-        for number, line in read_lines(file):
+        for number, line in read_lines(file, path):
             try:
                 yield row_type.model_validate_json(line)
             except ValidationError as error:
