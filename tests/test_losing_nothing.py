@@ -52,6 +52,15 @@ def test_a_damaged_checkpoint_is_passed_over_and_the_result_is_the_same(finished
     assert weight_gap(before_grpo / "06-grpo/model", finished / "06-grpo/model") == 0
 
 
+def test_a_damaged_random_base_model_is_made_again(finished, prepared_copy):
+    with started(prepared_copy, "cpt") as process:
+        wait_for((prepared_copy / "04-cpt/base").exists, process)
+        os.killpg(process.pid, signal.SIGKILL)
+    (prepared_copy / "04-cpt/base/tokenizer_config.json").write_text("{")
+    assert "base is damaged (tokenizer_config.json)" in run(prepared_copy, "cpt").err
+    assert weight_gap(prepared_copy / "04-cpt/model", finished / "04-cpt/model") == 0
+
+
 def test_a_damaged_cache_of_mining_is_made_again(prepared, prepared_copy):
     files = [path for path in (prepared_copy / ".cache").rglob("*") if path.is_file()]
     for path in files:

@@ -12,6 +12,7 @@ from hopperline.recipe.architecture import RANDOM_MODEL, from_config
 from hopperline.stages import Context, Counts, Stage
 from hopperline.workdir.files import atomic_folder
 from hopperline.workdir.layout import CPT, MODELS, read_documents
+from hopperline.workdir.seals import seal
 from hopperline.workdir.status import PASSED_ON
 
 
@@ -31,6 +32,7 @@ def run(context: Context) -> Counts:
 
         with atomic_folder(workdir / MODELS["base"]) as folder:
             build_random_model(folder, (document.text for document in read_documents(workdir, "train")), recipe.seed)
+            seal(context.out, folder, "base")
     base = ModelSource.of_run(recipe, workdir, "base")
     counts = _train(context, base) if context.domain.pretrains else _pass_on(context, base)
     bundled = first_origin(recipe.model.name)

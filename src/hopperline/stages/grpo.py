@@ -18,6 +18,7 @@ from hopperline.train.validation_slice import ValidationSplit, split_off_validat
 from hopperline.workdir.files import read_rows, write_rows
 from hopperline.workdir.layout import DEMONSTRATIONS, GRPO, PROMPTS, RL_PROMPTS, SET_ASIDE
 from hopperline.workdir.receipts import CHECKPOINTS, STOP
+from hopperline.workdir.seals import seal
 
 if TYPE_CHECKING:
     from hopperline.train.job import Job
@@ -109,6 +110,7 @@ def _demonstrations(context: Context, job: "Job", tasks: list[Task]) -> Iterator
         kept, counts = run_with_restarts(attempt, recipe.cluster.max_restarts, context.out)
         log.info("warm: %d of the model's own answers pass (%s)", len(kept), counts)
         write_rows(own, kept)
+        seal(context.out, own, own.name)
     return read_rows(own, Demonstration)
 
 

@@ -1,4 +1,4 @@
-"""Checksums for the folders that an unfinished stage goes on from: its checkpoints, and the models saved on the way."""
+"""Checksums for what an unfinished stage goes on from: its checkpoints, and what it saved on the way."""
 
 import hashlib
 from pathlib import Path
@@ -6,6 +6,7 @@ from pathlib import Path
 from hopperline.console import log
 from hopperline.workdir.checksums import Checksums, differing_names, format_checksums, parse_checksums
 from hopperline.workdir.files import atomic_file, remove, sha256
+from hopperline.workdir.layout import DEMONSTRATIONS
 from hopperline.workdir.receipts import CHECKPOINTS, checkpoints_in
 
 _WHOLE_BYTES, _SAMPLES, _SAMPLE_BYTES = 2**30, 64, 2**20
@@ -28,6 +29,8 @@ def _checksum(path: Path) -> str:
 
 
 def _checksums(folder: Path) -> Checksums:
+    if folder.is_file():
+        return {folder.name: _checksum(folder)}
     return {path.relative_to(folder).as_posix(): _checksum(path) for path in folder.rglob("*") if path.is_file()}
 
 
@@ -48,6 +51,10 @@ def _damage(out: Path, folder: Path) -> str | None:
 
 def drop_damaged(out: Path) -> None:
     """Goes back to the last checkpoint that is whole, together with all that it rests on."""
+    for path in (out / "base", out / DEMONSTRATIONS):  # each comes out the same again, so the checkpoints stand
+        if name := _damage(out, path):
+            log.warning("%s is damaged (%s), and is made again.", path, name)
+            remove(path)
     models = {0: out / "warm"} | {int(it.name.partition("-")[2]): it for it in (out / CHECKPOINTS).glob("best-*")}
     for step, model in sorted(models.items()):
         if name := _damage(out, model):
