@@ -175,12 +175,8 @@ def test_a_corpus_with_no_copybooks_leaves_that_suite_out_and_says_so(tmp_path):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_a_cap_on_programs_passes_over_those_that_give_no_task(tmp_path, seed):
-    def program(number, body):
-        return distinct(number).partition("       PROCEDURE")[0] + f"       PROCEDURE DIVISION.\n       WORK.\n{body}"
-
-    idle = {f"I{n}.cbl": program(n, f"           DISPLAY 'PROGRAM {n}'.\n") for n in range(14)}
-    rule = "           IF F{0}-2 > {0}\n               ADD {0} TO F{0}-4\n           END-IF.\n"
-    useful = {f"U{n}.cbl": program(n, rule.format(n)) for n in range(20, 26)}
+    idle = {f"I{n}.cbl": distinct(n).replace("ADD", "MOVE").replace(f"DISPLAY R{n}", "CONTINUE") for n in range(1, 15)}
+    useful = {f"U{n}.cbl": distinct(n) for n in range(20, 26)}
     settings = {"seed": seed, "data.val_fraction": 0.6, "benchmarks.suites": "repair", "mining.max_programs": 1}
     run(tmp_path / "w", *STAGES, "--source", write_files(tmp_path / "s", idle | useful), settings=settings)
     (mined,) = {row["origin"]["path"] for row in rows(tmp_path / "w/03-benchmarks/repair.jsonl")}
