@@ -21,6 +21,7 @@ _NAME = "policy"
 _AT_ONCE = 256
 _TOKENS_AN_EVENT = 16  # parsing one takes 0.2 ms
 _RESET_SECONDS = 60
+_CPU_BATCH_TOKENS = 2048
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,8 @@ def server_spec(recipe: Recipe, source: ModelSource, context_tokens: int, *, tra
         environment |= CPU_ENVIRONMENT
         environment["TORCHDYNAMO_DISABLE"] = "1"  # its sampler would need a C++ compiler, even in eager mode
         # Its CPU build dies when a request with a seed is prefilled in chunks. Caching a recurrent state needs those.
-        flags += ["--enforce-eager", "--no-enable-chunked-prefill", f"--max-num-batched-tokens={context_tokens}"]
+        flags += ["--enforce-eager", "--no-enable-chunked-prefill"]
+        options["max-num-batched-tokens"] = max(context_tokens, _CPU_BATCH_TOKENS)
         if source.has_recurrent_layers():
             flags.append("--no-enable-prefix-caching")
     flags += [f"--{name}={value}" for name, value in options.items()]
