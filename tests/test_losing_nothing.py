@@ -8,7 +8,7 @@ import pytest
 
 from hopperline.workdir.journal import Journal
 
-from driving import CPU_STAGES, hopperline, log_of, receipt, run, started, wait_for, weight_gap
+from driving import CPU_STAGES, hopperline, log_of, receipt, run, started, wait_for, weight_gap, write_files
 
 OTHER_SPLIT = {"data.val_fraction": 0.5}
 
@@ -81,3 +81,9 @@ def test_a_saved_answer_that_is_altered_or_cut_is_forgotten_and_the_others_stay(
 def test_a_recipe_past_its_limit_is_refused(tmp_path):
     (recipe := tmp_path / "r.toml").write_text("#" * 1_000_001)
     assert "which is the limit" in run(tmp_path / "w", recipe=recipe, expect=2).err
+
+
+@pytest.mark.parametrize("left", [".started.json.partial", "checkpoints/.seals/base"])
+def test_a_training_stage_that_was_cut_off_with_no_record_of_its_start_begins_again(prepared_copy, left):
+    write_files(prepared_copy / "04-cpt", {left: ""})
+    assert "04-cpt: finished" in run(prepared_copy, "cpt", settings={"cpt.max_steps": 1}).err

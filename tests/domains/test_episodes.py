@@ -17,7 +17,7 @@ from hopperline.workdir.files import read_rows
 
 from tiny import scripted
 
-WORDLE = resolve("wordle-cpu")[1]
+WORDLE = resolve("wordle-cpu", ["environment.spell=false"])[1]
 CHATML = (
     "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n{% endfor %}"
     "{% if add_generation_prompt %}<|im_start|>assistant\n{% if enable_thinking is false %}<think></think>{% endif %}"

@@ -23,7 +23,7 @@ WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 SUFFIXES = (*TABLE_SUFFIXES, *WORKBOOKS, ".json", ".csv", ".tsv", ".txt")
 MOST_ROWS, DEEPEST = 1_000_000, 50
 _MOST_CELLS = 20_000_000
-_FILLED_CELL = re.compile(rb'<(?:\w+:)?c\b[^<>]*? r="([A-Z]{1,3})(\d{1,9})"[^<>/]*>')
+_FILLED_CELL = re.compile(rb'<(?:\w+:)?c\b[^<>]*? r="([A-Z]{1,3})(\d{1,9})"[^<>/]*>(?!\s*</)')
 _SEPARATORS = ",;\t|"
 _ASKING = {"prompt", "question"}
 _OUR_FIELDS = {"prompt", "reference", "group", "marks"}

@@ -42,8 +42,11 @@ from hopperline.workdir.receipts import (
 from hopperline.workdir.seals import drop_damaged
 from hopperline.workdir.status import explain_changes, inputs_from, why_out_of_date
 
-# Any of these shows that Hopperline wrote a stage's folder, even if its receipt was deleted.
-_OUR_FILES = ("files.tar", "dropped.jsonl", "dropped/tasks.jsonl", "metrics.jsonl", "set_aside.jsonl")
+# Any of these shows that Hopperline wrote a stage's folder, even if its receipt was deleted, or never written whole.
+_OUR_FILES = (
+    "files.tar", "dropped.jsonl", "dropped/tasks.jsonl", "metrics.jsonl", "set_aside.jsonl", ".*.partial",
+    f"{CHECKPOINTS}/.s*",
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -200,7 +203,7 @@ class Pipeline:
     def _guard_replacement(self, stage: Stage, why: str, ours: bool) -> None:
         """Refuses to replace what cannot be made again cheaply."""
         folder = self.workdir / stage.folder
-        if not ours and any(folder.glob("*")) and not any((folder / mark).exists() for mark in _OUR_FILES):
+        if not ours and any(folder.glob("*")) and not any(any(folder.glob(mark)) for mark in _OUR_FILES):
             raise InputError(f"Hopperline did not write {folder}, and will not replace it. Choose another --workdir.")
         if self.force:
             return
