@@ -17,6 +17,7 @@ pytestmark = pytest.mark.rehearsal
 TWO_WORKERS = TINY | {
     "grpo.workers": 2, "grpo.sharding": "zero3", "grpo.warm.micro_batch": 4, "grpo.max_steps": 8, "grpo.epochs": 100,
     "grpo.temperature": 0.5, "grpo.save_every_steps": 2, "grpo.val_tasks": 1, "grpo.val_every_steps": 3,
+    "environment.spell": "false",
 }  # fmt: skip
 
 

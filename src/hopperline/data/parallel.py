@@ -87,7 +87,7 @@ def free_memory() -> int:
 def share_cores() -> None:
     """Call before torch is imported. Its threads would spin while they wait for one that another program holds up."""
     if "OMP_WAIT_POLICY" not in os.environ:
-        os.environ.setdefault("GOMP_SPINCOUNT", "10000")
+        os.environ.setdefault("GOMP_SPINCOUNT", "2000")  # more is a little quicker alone, and far slower in company
     if cores() < (os.cpu_count() or 1):
         os.environ.setdefault("OMP_NUM_THREADS", str(cores()))
 
