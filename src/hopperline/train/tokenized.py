@@ -53,7 +53,8 @@ class TokenizedCorpus:
 
     def find(self) -> CorpusSize | None:
         """None unless the blocks are whole, and were made from these documents, with this tokenizer and recipe."""
-        saved = Journal(self._folder / _INDEX).rows.get(self._key())
+        index = Journal(self._folder / _INDEX).rows
+        saved = index.get(self._key()) if index else None  # the key reads the whole corpus
         return CorpusSize(**saved["size"]) if saved and saved["files"] == self._checksums() else None
 
     def build(self) -> CorpusSize:
