@@ -7,7 +7,7 @@ AS_ROOT = $$([ "$$(id -u)" = 0 ] || echo sudo -n)
 IN_PARALLEL := --numprocesses 2 --dist loadgroup --no-loadscope-reorder
 NODE_PACKAGES := bindfs buildah catatonit containerd containernetworking-plugins debootstrap dnsmasq-base iproute2 runc socat
 
-.PHONY: quickstart setup cobc tcc gfortran test setup-slow chromium test-slow rehearse perf lint image-requirements
+.PHONY: quickstart setup cobc tcc gfortran test setup-slow cmake chromium test-slow rehearse perf lint image-requirements
 
 quickstart: setup
 	$(BIN)/hopperline run --recipe cobol-quick --workdir runs/quickstart
@@ -45,7 +45,11 @@ test: setup gfortran
 
 setup-slow: setup chromium $(VENV)/.installed-slow $(VENV)/cluster/bin/kube-apiserver $(VENV)/openenv/.installed
 
-chromium: gfortran
+cmake: gfortran
+	@command -v cmake >/dev/null && command -v ninja >/dev/null || $(AS_ROOT) $(APT_INSTALL) cmake ninja-build || \
+	  { echo "The slow tests build a project with CMake: sudo apt-get install cmake ninja-build" >&2; exit 1; }
+
+chromium: cmake
 	@command -v chromium >/dev/null || $(AS_ROOT) $(APT_INSTALL) chromium || \
 	  { echo "The slow tests open the report in Chromium: sudo apt-get install chromium" >&2; exit 1; }
 

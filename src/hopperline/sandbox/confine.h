@@ -88,8 +88,11 @@ static const int for_projects[] = {
     X86(N(epoll_wait), N(epoll_create)) N(epoll_create1), N(epoll_ctl), N(epoll_pwait), N(eventfd2), N(umask), N(flock),
     N(getgroups), N(getpgid), N(getresuid), N(getresgid), N(setresuid), N(setresgid), N(sendfile), N(fadvise64),
     N(rt_sigtimedwait), N(rt_sigpending), N(getpriority),
+    /* These reach only the other end of a pair, since no socket can be made that is not yet connected. */
+    N(sendto), N(recvfrom), N(sendmsg), N(recvmsg), N(shutdown), N(getsockname), N(getsockopt), N(setsockopt),
 };
-static const int times_set[] = {X86(N(utime), N(utimes)) N(utimensat)};
+/* They succeed, and do nothing. Ninja gives each job a process group, and the launcher ends only the first group. */
+static const int pretended[] = {X86(N(utime), N(utimes)) N(utimensat), N(setpgid), N(setsid)};
 
 #define ALLOW SECCOMP_RET_ALLOW
 #define REFUSE(error) (SECCOMP_RET_ERRNO | (error))
@@ -123,12 +126,12 @@ static void any_of(const int *values, size_t count, uint32_t action) {
 }
 
 /* Allows the call if the bits of one argument under `mask` have one of these values. */
-static void only_with(int call, int argument, uint32_t mask, const int *values, size_t count) {
+static void only_with(int call, int argument, uint32_t mask, const int *values, size_t count, int error) {
     equals(call, 0, count + 4);
     load_argument(argument);
     emit(BPF_ALU | BPF_AND | BPF_K, mask, 0, 0);
     any_of(values, count, ALLOW);
-    answer(REFUSE(EPERM));
+    answer(REFUSE(error));
 }
 
 /* abort() signals its own process. SIGKILL is kept back, so that it always means the machine ended the command. */
@@ -148,6 +151,9 @@ static void write_filter(uint32_t forbid) {
     /* Not F_SETOWN, which aims signals at another process. */
     static const int controls[] = {F_DUPFD, F_DUPFD_CLOEXEC, F_GETFD, F_SETFD, F_GETFL, F_SETFL, F_GETLK, F_SETLK,
                                    F_SETLKW};
+    /* Not a pair for datagrams, which can be sent to any address. */
+    static const int connected[] = {SOCK_STREAM, SOCK_SEQPACKET};
+    static const int on_descriptors[] = {FIONBIO, FIOCLEX, FIONCLEX, FIONREAD};
     static const int itself[] = {0}, ioctls[] = {N(ioctl)};
 
     length = 0;
@@ -161,12 +167,13 @@ static void write_filter(uint32_t forbid) {
     for (size_t i = 0; tracing && i < COUNT(with_paths); i++)
         if (with_paths[i].access != EXECUTE) any_of(&with_paths[i].call, 1, SECCOMP_RET_TRACE);
     any_of(harmless, COUNT(harmless), ALLOW);
-    only_with(N(openat), 2, O_ACCMODE | O_TRUNC, openings, COUNT(openings));
+    only_with(N(openat), 2, O_ACCMODE | O_TRUNC, openings, COUNT(openings), EPERM);
 #ifdef __x86_64__
-    only_with(N(open), 1, O_ACCMODE | O_TRUNC, openings, COUNT(openings));
+    only_with(N(open), 1, O_ACCMODE | O_TRUNC, openings, COUNT(openings), EPERM);
 #endif
-    only_with(N(fcntl), 1, ~0u, controls, COUNT(controls));
-    only_with(N(prlimit64), 0, ~0u, itself, 1);
+    only_with(N(fcntl), 1, ~0u, controls, COUNT(controls), EPERM);
+    only_with(N(prlimit64), 0, ~0u, itself, 1, EPERM);
+    if (spawns == PROJECT) only_with(N(ioctl), 1, ~0u, on_descriptors, COUNT(on_descriptors), ENOTTY);
     any_of(ioctls, 1, REFUSE(ENOTTY));
     only_itself(N(kill), 1);
     only_itself(N(tgkill), 2);
@@ -182,8 +189,9 @@ static void write_filter(uint32_t forbid) {
         if (with_paths[i].access == EXECUTE) any_of(&with_paths[i].call, 1, SECCOMP_RET_TRACE);
     if (spawns == PROJECT) {
         any_of(for_projects, COUNT(for_projects), ALLOW);
-        any_of(times_set, COUNT(times_set), REFUSE(0));
-        only_with(N(clone), 0, CLONE_UNTRACED, itself, 1);
+        any_of(pretended, COUNT(pretended), REFUSE(0));
+        only_with(N(socketpair), 1, ~(SOCK_CLOEXEC | SOCK_NONBLOCK), connected, COUNT(connected), EPERM);
+        only_with(N(clone), 0, CLONE_UNTRACED, itself, 1, EPERM);
         if (traced) any_of(modes, COUNT(modes), SECCOMP_RET_TRACE);
     }
     for (size_t i = 0; i < COUNT(forbidden); i++)
