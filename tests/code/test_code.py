@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 
 from hopperline.domains.code.corpus import CodeCorpus
-from hopperline.domains.code.language import find_functions
+from hopperline.domains.code.judging import shortcut_in
+from hopperline.domains.code.language import find_functions, language_of
 from hopperline.domains.registry import in_work_folder, resolve
 from hopperline.sandbox.commands import run_with_files, sandbox_for
 
@@ -168,12 +169,93 @@ def test_a_language_with_no_grammar_is_mined_by_lines(tmp_path):
         ("a.F90", "subroutine f(a)\n  a = a + 1 ! more\n  call g(a)\nend\n"),
         ("a.rs", "fn f(a: i32) -> i32 {\n  let b = a;\n  g(b);\n}\n"),
         ("a.go", "func f(a int) int {\n  b := a\n  return b\n}\n"),
+        ("a.pl", "sub f {\n  my $a = shift;\n  return $a;\n}\n"),
+        ("a.R", "f <- function(a) {\n  b <- a\n  g(b)\n}\n"),
+        ("a.tcl", "proc f {a} {\n  set b 1\n  g $b\n}\n"),
+        ("a.pas", "procedure f; begin\n  a := 1;\n  g(a);\nend;\n"),
+        ("a.m", "function b = f(a)\n  b = a + 1; % more\n  g(b);\nend\n"),
         ("a.adb", "procedure f is begin\n  A := 1;\n  B := 2;\nend f;\n"),
     ],
 )
 def test_functions_and_statements_are_found_by_the_grammar(path, text):
-    (function,) = find_functions(text, path)
+    (function,) = find_functions(text, language_of(path, {}))
     assert (function.name, function.lines, function.statements) == ("f", (0, 4), ((1, 2), (2, 3)))
+
+
+def test_a_function_is_found_though_the_grammar_cannot_read_a_line_of_it():
+    text = "function f(a) result(class)\n  class = 0\n  call g(a)\nend function\n\nsubroutine h(a)\n  a = 1\nend\n"
+    assert [(it.name, it.statements) for it in find_functions(text, "fortran")] == [("f", ((2, 3),)), ("h", ((6, 7),))]
+
+
+def test_a_recipe_can_name_the_language_of_an_ambiguous_ending():
+    named = {"logic/*.pl": "Prolog", "*.m": "objc", "*.txt": "InHouse"}
+    paths = "logic/a.pl", "b.PL", "c.m", "d.txt", "e.R", "f.for"
+    expected = ["prolog", "perl", "objective-c", "inhouse", "splus", "fortranfixed"]
+    assert [language_of(path, named) for path in paths] == expected
+
+
+GUARDED = "if (n < 0) then\n  stop\nend if\ndo i = 1, n\n  total = total + i\nend do\n"
+
+
+@pytest.mark.parametrize(
+    ("language", "known", "answer", "is_refused"),
+    [
+        ("fortran", GUARDED, GUARDED.replace("total + i", "i + total"), False),
+        ("fortran", GUARDED, GUARDED.replace("end do", "  if (i > n) exit\nend do"), False),
+        ("fortran", GUARDED, "STOP\n", True),
+        ("fortran", GUARDED, GUARDED.replace("n < 0", ".true."), True),
+        ("fortran", GUARDED, f"call exit(0)\n{GUARDED}", True),
+        ("python", "if bad:\n    sys.exit(0)\n", "sys.exit(0)\n", True),
+        ("python", "size = stop - start\n", "size = -start + stop\n", False),
+    ],
+)
+def test_an_answer_may_end_the_program_only_where_the_real_code_does(language, known, answer, is_refused):
+    assert bool(shortcut_in(answer, known, language, "passed")) == is_refused
+
+
+CMAKE = {
+    "CMakeLists.txt": "cmake_minimum_required(VERSION 3.16)\nproject(p Fortran)\nenable_testing()\n"
+    "add_executable(t t.f90 lib/halve.f90 lib/pad.f90)\nadd_test(NAME t COMMAND t)\n",
+    "lib/halve.f90": "subroutine halve(n)\n  integer :: n\n  if (n < 0) stop\n  n = n / 2\nend subroutine\n",
+    "lib/pad.f90": "subroutine pad(width)\n  integer :: width\n  width = width + 8\nend subroutine\n\n"
+    "subroutine unused(a, b)\n  integer :: a\n  character :: b\n  b = char(a)\n  a = len(b)\nend subroutine\n",
+    "t.f90": "n = 10\ncall halve(n)\ncall pad(n)\nif (n /= 13) error stop 'wrong'\nend\n",
+}
+
+
+@pytest.mark.slow
+def test_under_cmake_and_ninja_no_task_is_passed_by_deleting_or_by_stopping(tmp_path):
+    """ctest takes an early `stop` for a pass. A fault in `unused` is noticed, but only by the compiler."""
+    test = "cmake -B b -G Ninja >/dev/null && ninja --quiet -C b && ctest --test-dir b && echo 1 passed"
+    mine(tmp_path, test, CMAKE, "lib/*.f90")
+    domain, tasks = opened(tmp_path)
+    assert {task.origin.name for task in tasks} == {"halve", "pad"}
+    for task in tasks:
+        lines = task.faulty.splitlines(keepends=True)
+        deleted = ["".join(lines[:at] + lines[at + 1 :]) for at in range(2, len(lines) - 1)]
+        stopped = "".join([*lines[:2], "stop\n", *lines[-1:]])
+        assert domain.score(task, task.reference).passed
+        assert not any(domain.score(task, each).passed for each in (*deleted, stopped)), task.id
+
+
+def test_a_project_can_talk_to_itself_but_cannot_leave_its_process_group():
+    script = """
+import asyncio, os, socket
+asyncio.run(asyncio.sleep(0))
+group = os.getpgid(0)
+if not os.fork():
+    os.setpgid(0, 0), os.setsid()
+    print("same group:", os.getpgid(0) == group, flush=True)
+    os._exit(0)
+os.wait()
+for make in (socket.socket, lambda: socket.socketpair(type=socket.SOCK_DGRAM)):
+    try:
+        make()
+    except PermissionError:
+        print("refused")
+"""
+    outcome = run_with_files(sandbox_for([str(PYTHON)], False, [], []), f"{PYTHON} -SE s.py", {"s.py": script}, 60)
+    assert outcome.output == "same group: True\nrefused\nrefused\n"
 
 
 @pytest.mark.parametrize("has_landlock", [True, False])

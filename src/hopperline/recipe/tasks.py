@@ -46,6 +46,7 @@ class Code(Table):
     test: str = ""
     success: Annotated[str, AfterValidator(partial(check_pattern, "code.success"))] = ""
     test_for: dict[str, str] = {}
+    language_for: dict[str, Annotated[str, Field(pattern=r"^[\w+#.-]+$")]] = {}
     seconds: Annotated[Rate, OPERATIONAL] = 300
     project: Annotated[str, OPERATIONAL] = ""
 

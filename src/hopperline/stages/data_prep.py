@@ -272,4 +272,9 @@ def _previous_split(context: Context) -> dict[str, Any]:
     return {"previous": previous.split} if (previous := read_previous(context.workdir)) else {}
 
 
-STAGE = Stage(DATA_PREP, run, keys=("domain", "seed", "data", "environment.instructions"), outside=_previous_split)
+STAGE = Stage(
+    DATA_PREP,
+    run,
+    keys=("domain", "seed", "data", "code.language_for", "environment.instructions"),
+    outside=_previous_split,
+)

@@ -11,8 +11,8 @@ from hopperline.records import Document, RawFile
 SOURCE = "source"
 
 
-def normal_lines(text: str, path: str) -> list[str]:
-    return plain_lines(without_comments(text, path))
+def normal_lines(text: str, language: str) -> list[str]:
+    return plain_lines(without_comments(text, language))
 
 
 class CodeCorpus(TextCorpus):
@@ -25,8 +25,10 @@ class CodeCorpus(TextCorpus):
 
     def read(self, file: RawFile, text: str) -> Document:
         document = super().read(file, text)
-        is_source = matches_globs(file.path, self.recipe.code.files)
-        return document.model_copy(update={"kind": SOURCE, "format": language_of(file.path)}) if is_source else document
+        if not matches_globs(file.path, self.recipe.code.files):
+            return document
+        language = language_of(file.path, self.recipe.code.language_for)
+        return document.model_copy(update={"kind": SOURCE, "format": language})
 
     def role(self, document: Document) -> DocumentRole:
         return DocumentRole.TEXT if document.kind == TEXT else DocumentRole.TASKS
@@ -36,13 +38,13 @@ class CodeCorpus(TextCorpus):
         if document.kind == TEXT:
             return super().maskable(document)
         allowed = ["!"] * len(document.text)
-        for kind, text, start in tokenise(document.text, document.path):
+        for kind, text, start in tokenise(document.text, document.format):
             if kind in ("comment", "string"):
                 allowed[start : start + len(text)] = " " * len(text)
         return "".join(allowed)
 
     def normalized_lines(self, document: Document) -> list[str]:
-        return plain_lines(document.text) if document.kind == TEXT else normal_lines(document.text, document.path)
+        return plain_lines(document.text) if document.kind == TEXT else normal_lines(document.text, document.format)
 
     def normalized_views(self, documents: Iterable[Document], includes: Sequence[Document]) -> Iterator[list[str]]:
         """With its comments too, since they may quote code, as a manual may."""

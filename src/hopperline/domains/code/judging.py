@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from hopperline.domains.code.language import Lines, tokenise
 from hopperline.domains.code.project import Project, Run, TestsFail
@@ -12,6 +12,7 @@ _ENDING_LINES = 20
 _REPEATS = 2
 _VARYING = re.compile(r"0x[0-9a-fA-F]+|\d*\.\d+(?:[eE][-+]?\d+)?|\d+ ?[mµun]?s\b|\d+:\d\d(?::\d\d)?|[=_*-]{3,}")
 _ENDS_A_PROGRAM = re.compile(r"(?i)_*(?:\w*_)?(?:exit|quit|halt|abort|stop|kill|exec[lv]\w*|bye|systemexit|atexit)")
+_EXIT_LEAVES_A_LOOP = ("fortran", "fortranfixed", "ada")
 _SIGN_OF_FAILURE = re.compile(r"(?i)fail|error|expect|assert|not ok|wrong")
 _SYMPTOM_LINES, _SYMPTOM_CHARS = 6, 120
 
@@ -72,20 +73,32 @@ def with_lines(content: bytes, lines: Lines, text: str) -> bytes:
     return b"\n".join([*old[: lines.start], *text.encode(errors="replace").splitlines(), *old[lines.end :]])
 
 
-def shortcut_in(answer: str, known: str, path: str, success: str) -> str | None:
+def shortcut_in(answer: str, known: str, language: str, success: str) -> str | None:
     """How the answer could pass without passing the tests, in a way that the `known` code does not."""
 
-    def endings(text: str) -> Counter[str]:
-        words = (each.text for each in tokenise(text, path) if each.kind != "comment")
-        return Counter(it.lower() for word in words for it in re.findall(r"\w+", word) if _ENDS_A_PROGRAM.fullmatch(it))
-
     def claims(text: str) -> bool:
-        strings = (each.text.strip("'\"") for each in tokenise(text, path) if each.kind == "string")
+        strings = (each.text.strip("'\"") for each in tokenise(text, language) if each.kind == "string")
         return any(re.search(success, each) for each in strings)
 
-    if new := endings(answer) - endings(known):
-        return f"could end the tests early, with `{min(new)}`"
+    if new := Counter(_endings(answer, language)) - Counter(_endings(known, language)):
+        return f"could end the tests early, with `{min(new)[0]}`"
     return "prints the pattern of success" if claims(answer) and not claims(known) else None
+
+
+def _endings(text: str, language: str) -> Iterator[tuple[str, str]]:
+    """Each word that may end a program, with what guards it unless it is only a variable's name.
+
+    A runner such as ctest hides an early end, so the real code's own `stop` must not be moved out of its `if`."""
+    tokens = [each for each in tokenise(f"{text}\n", language) if each.kind != "comment"]
+    words, lines = [each.text.lower() for each in tokens], [text.count("\n", 0, each.start) for each in tokens]
+    for at, token in enumerate(tokens):
+        if words[at] == "exit" and language in _EXIT_LEAVES_A_LOOP and words[at - 1] != "call":
+            continue
+        for word in filter(_ENDS_A_PROGRAM.fullmatch, re.findall(r"\w+", words[at])):
+            line_above = max((line for line in lines[:at] if line < lines[at]), default=0)
+            guard = " ".join(each for each, line in zip(words[:at], lines, strict=False) if line >= line_above)
+            acts = token.kind == "keyword" or words[at + 1 : at + 2] == ["("] or lines[at] not in lines[:at]
+            yield word, guard if acts else ""
 
 
 def symptom(run: Run, usual: Iterable[str]) -> str:

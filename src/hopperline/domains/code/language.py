@@ -1,7 +1,7 @@
 """A file's tokens, by Pygments, and its functions and statements, by tree-sitter or else by its lines."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import groupby
@@ -9,8 +9,11 @@ from pathlib import PurePosixPath
 from typing import Any, Literal, NamedTuple
 
 from pygments import token as classes
-from pygments.lexers import find_lexer_class_for_filename
+from pygments.lexers import find_lexer_class_for_filename, get_lexer_by_name
+from pygments.util import ClassNotFound
 from tree_sitter_language_pack import get_parser
+
+from hopperline.data.folders import matches_globs
 
 TokenKind = Literal["comment", "string", "keyword", "name", "number", "operator"]
 _PIECE = re.compile(
@@ -21,12 +24,26 @@ _PIECE = re.compile(
 _COMMENT_OR_STRING = re.compile(r"""(?m)((?:^|(?<=\s))(?:#|//|--|!|;|%)(?=\s).*|/\*(?s:.*?)\*/)|"[^"\n]*"|'[^'\n]*'""")
 _FUNCTION = re.compile(
     r"(?:function|method|constructor|procedure|subroutine)(?:_(?:definition|declaration|item))?|subprogram_body|"
-    r"singleton_method|module_procedure|defProc"
+    r"singleton_method|module_procedure|defProc|subroutine_declaration_statement"
 )
 _STATEMENT = re.compile(
     r"(?!end_|function_|subroutine_statement|implicit_|use_|contains_|compound_).*_statement|.*_call"
 )
-_BLOCK = {"block", "body_statement", "statement_list", "compound_statement", "statements"}
+_NO_STATEMENT = re.compile("comment|^kBegin|^kEnd")
+_BLOCK = {
+    "block",
+    "body_statement",
+    "statement_list",
+    "compound_statement",
+    "statements",
+    "braced_expression",
+    "braced_word",
+}
+# Pygments gives these endings to a rarer language, or to none.
+_USUALLY = {".pl": "perl", ".r": "r", ".m": "matlab", ".sql": "sql"} | dict.fromkeys(
+    (".for", ".ftn", ".f77"), "fortranfixed"
+)
+_IDLE = {"python": "pass", "ada": "null;", "bash": ":"}
 _MOST_STATEMENT_LINES = 8
 _LINES_A_PART = 25
 
@@ -51,26 +68,52 @@ class Function:
     statements: tuple[Lines, ...]
     """Those that have their lines to themselves."""
 
+    def statement_at(self, line: int) -> Lines | None:
+        """The innermost."""
+        around = (each for each in self.statements if each.start <= line < each.end)
+        return min(around, key=lambda each: each.end - each.start, default=None)
+
+
+def text_of(lines: list[str], span: Lines) -> str:
+    return "".join(f"{line}\n" for line in lines[span.start : span.end])
+
+
+def without_statements(lines: list[str], span: Lines, statements: Iterable[Lines], language: str) -> str:
+    """The text of `span`. Where a block may not be empty, a statement that does nothing stands for each."""
+    kept, at = [], span.start
+    for start, end in sorted(statements, key=lambda each: (each.start, -each.end)):
+        if start >= at:
+            margin = lines[start].removesuffix(lines[start].lstrip())
+            kept += [text_of(lines, Lines(at, start)), f"{margin}{_IDLE[language]}\n" if language in _IDLE else ""]
+            at = end
+    return "".join(kept) + text_of(lines, Lines(at, span.end))
+
 
 @lru_cache(maxsize=256)
-def _lexer_for(name: str) -> Any:
-    found = find_lexer_class_for_filename(name) or find_lexer_class_for_filename(name.lower())
-    return found() if found else None
+def _lexer(language: str) -> Any:
+    try:
+        return get_lexer_by_name(language)
+    except ClassNotFound:
+        return None
 
 
-def _lexer(path: str) -> Any:
+def language_of(path: str, language_for: Mapping[str, str]) -> str:
+    """As a Markdown fence names it. `language_for` is the recipe's key."""
     file = PurePosixPath(path)
-    return _lexer_for(f"a{file.suffix}" if file.suffix else file.name)
+    named = next((name for glob, name in language_for.items() if matches_globs(path, [glob])), None)
+    return _language_of(f"a{file.suffix}" if file.suffix else file.name, named or _USUALLY.get(file.suffix.lower()))
 
 
-def language_of(path: str) -> str:
-    """As a Markdown fence names it."""
-    lexer = _lexer(path)
-    return lexer.aliases[0] if lexer and lexer.aliases else PurePosixPath(path).suffix[1:].lower()
+@lru_cache(maxsize=256)
+def _language_of(name: str, named: str | None) -> str:
+    lexer = (
+        _lexer(named) if named else find_lexer_class_for_filename(name) or find_lexer_class_for_filename(name.lower())
+    )
+    return lexer.aliases[0] if lexer and lexer.aliases else (named or PurePosixPath(name).suffix[1:]).lower()
 
 
-def _spans(text: str, path: str) -> Iterator[tuple[TokenKind | None, int, str]]:
-    if not (lexer := _lexer(path)):
+def _spans(text: str, language: str) -> Iterator[tuple[TokenKind | None, int, str]]:
+    if not (lexer := _lexer(language)):
         at = 0
         for found in _COMMENT_OR_STRING.finditer(text):
             yield None, at, text[at : found.start()]
@@ -92,10 +135,10 @@ def _kind_of(found: Any) -> TokenKind | None:
     return "keyword" if found in classes.Keyword or found in classes.Name.Builtin else None
 
 
-def tokenise(text: str, path: str) -> list[Token]:
+def tokenise(text: str, language: str) -> list[Token]:
     """Lexers differ on where an operator ends, so only their comments, strings and keywords are taken from them."""
     tokens = []
-    for kind, start, span in _spans(text, path):
+    for kind, start, span in _spans(text, language):
         if kind in ("comment", "string"):
             tokens.append(Token(kind, span, start))
             continue
@@ -105,14 +148,14 @@ def tokenise(text: str, path: str) -> list[Token]:
     return tokens
 
 
-def without_comments(text: str, path: str) -> str:
+def without_comments(text: str, language: str) -> str:
     """Every other character keeps its line."""
-    return "".join("\n" * span.count("\n") if kind == "comment" else span for kind, _, span in _spans(text, path))
+    return "".join("\n" * span.count("\n") if kind == "comment" else span for kind, _, span in _spans(text, language))
 
 
 @lru_cache(maxsize=64)
-def _grammar(path: str) -> str | None:
-    names = _lexer(path).aliases if _lexer(path) else ()
+def grammar_of(language: str) -> str | None:
+    names = _lexer(language).aliases if _lexer(language) else [language]
     for name in (each.removesuffix("fixed") for each in names):
         try:
             get_parser(name)
@@ -122,12 +165,11 @@ def _grammar(path: str) -> str | None:
     return None
 
 
-def find_functions(text: str, path: str) -> list[Function]:
+def find_functions(text: str, language: str) -> list[Function]:
     """Where there is no grammar, or it finds no function, runs of lines stand for them."""
-    lines, code = text.split("\n"), without_comments(text, path).split("\n")
-    found = (
-        list(_parse(get_parser(grammar).parse(text.encode()).root_node, code)) if (grammar := _grammar(path)) else []
-    )
+    lines, code = text.split("\n"), without_comments(text, language).split("\n")
+    grammar = grammar_of(language)
+    found = list(_parse(get_parser(grammar).parse(text.encode()).root_node, code)) if grammar else []
     return found or list(_by_lines(lines, code))
 
 
@@ -144,22 +186,23 @@ def _lines_of(node: Any) -> Lines:
 
 def _parse(root: Any, code: list[str]) -> Iterator[Function]:
     done = 0
-    for node in (each for each in _descendants(root) if _FUNCTION.fullmatch(each.type) and not each.has_error):
+    for node in (each for each in _descendants(root) if _FUNCTION.fullmatch(each.type)):
         lines, inner = _lines_of(node), list(_descendants(node))
         if lines.start < done or lines.end - lines.start < 2:
             continue
+        if node.has_error and any(_FUNCTION.fullmatch(each.type) for each in inner):
+            continue  # the grammar has missed its end, and taken in the next ones
         done = lines.end
         statements = {
             span: None
             for each in inner
-            if (_STATEMENT.fullmatch(each.type) or each.parent.type in _BLOCK) and "comment" not in each.type
-            if each.type not in _BLOCK
+            if (_STATEMENT.fullmatch(each.type) or each.parent.type in _BLOCK) and not _NO_STATEMENT.search(each.type)
+            if each.type not in _BLOCK and not each.has_error
             if lines.start < (span := _lines_of(each)).start and span.end - span.start <= _MOST_STATEMENT_LINES
             if _stands_alone(each, code[span.start : span.end])
         }
-        named = node.child_by_field_name("name") or next(
-            (it for it in inner if it.type in ("name", "identifier")), None
-        )
+        names = node.parent.child_by_field_name("lhs"), node.child_by_field_name("name")
+        named = next(filter(None, (*names, *(it for it in inner if it.type in ("name", "identifier")))), None)
         yield Function(named.text.decode() if named else f"line {lines.start + 1}", lines, tuple(statements))
 
 

@@ -14,8 +14,8 @@ from hopperline.data.project import pack_project
 from hopperline.domains.answers import answer_blocks
 from hopperline.domains.code.corpus import normal_lines
 from hopperline.domains.code.judging import Check, establish, shortcut_in, with_lines
-from hopperline.domains.code.language import Lines, language_of, tokenise
-from hopperline.domains.code.mining import MinedFunction, mine_split, project_at, text_of
+from hopperline.domains.code.language import Lines, language_of, text_of, tokenise
+from hopperline.domains.code.mining import MinedFunction, mine_split, project_at
 from hopperline.domains.interface import Split, TaskSet
 from hopperline.domains.patches import apply_patch, splice, write_diff
 from hopperline.domains.requests import NEAREST, nearest_answers, some_training_tasks
@@ -24,6 +24,7 @@ from hopperline.domains.teacher.round_trip import Subject
 from hopperline.records import Origin, Score, Surveyed, Task
 
 _LINES_ABOVE = 40
+_NO_WORK = re.compile(r"(?i)pass|continue|null|return|\W+")
 
 
 class CodeTask(Task):
@@ -52,6 +53,9 @@ class CodeTaskSet(TaskSet[CodeTask]):
     @abstractmethod
     def from_function(self, function: MinedFunction, lines: list[str], language: str) -> Iterable[dict[str, Any]]:
         """Each task's `prompt`, and any fields in which it differs from the whole function's."""
+
+    def language(self, task: CodeTask) -> str:
+        return language_of(task.origin.path, self.recipe.code.language_for)
 
     def build(self, split: Split) -> Iterator[CodeTask]:
         project, files = mine_split(self.domain, split)
@@ -105,12 +109,12 @@ class CodeTaskSet(TaskSet[CodeTask]):
         return next((it for each in readings if (it := self._judge(task, each)).passed), first)
 
     def _judge(self, task: CodeTask, code: str) -> Score:
-        path, check = task.origin.path, task.check
-        lines = _code_tokens(code, path)
-        idle = not re.search(r"\w", re.sub(r"\b(pass|continue|null)\b", "", "".join(lines), flags=re.I))
-        if idle := (idle and lines != _code_tokens(task.reference, path)) or lines == _code_tokens(task.faulty, path):
+        path, check, language = task.origin.path, task.check, self.language(task)
+        given, right, faulty = (_code_tokens(each, language) for each in (code, task.reference, task.faulty))
+        is_empty = all(_NO_WORK.fullmatch(each) for each in given)
+        if idle := (is_empty and given != right) or given == faulty:
             reason: str | None = "does nothing"
-        elif not (reason := shortcut_in(code, task.reference, path, check.success)):
+        elif not (reason := shortcut_in(code, task.reference, language, check.success)):
             project = project_at(self.domain, Path(self.recipe.code.project), task.project)
             fault = check.fault(project.run(check.command, path, with_lines(project.read(path), task.lines, code)))
             reason = fault and f"fails: the tests {fault}"
@@ -126,10 +130,10 @@ class CodeTaskSet(TaskSet[CodeTask]):
         )
 
     def answer_views(self, task: CodeTask) -> Iterable[list[str]]:
-        return [normal_lines(task.reference, task.origin.path)]
+        return [normal_lines(task.reference, self.language(task))]
 
     def training_views(self, task: CodeTask) -> Iterable[list[str]]:
-        return [normal_lines(task.prompt_text, task.origin.path), *self.answer_views(task)]
+        return [normal_lines(task.prompt_text, self.language(task)), *self.answer_views(task)]
 
     def scripts(self, tasks: Sequence[CodeTask], training: Iterable[Task]) -> dict[str, list[str]]:
         return {NEAREST: nearest_answers(self, tasks, some_training_tasks(self, training))}
@@ -140,8 +144,8 @@ def _code_of(completion: str) -> str:
     return next((each.text for each in reversed(blocks) if each.fenced and each.text.strip()), blocks[0].text)
 
 
-def _code_tokens(code: str, path: str) -> list[str]:
-    return [each.text for each in tokenise(f"{code}\n", path) if each.kind != "comment"]
+def _code_tokens(code: str, language: str) -> list[str]:
+    return [each.text for each in tokenise(f"{code}\n", language) if each.kind != "comment"]
 
 
 def _in_margin_of(model: str, code: str) -> str:
@@ -159,26 +163,28 @@ class _Change(CodeTaskSet):
 
     def scripts(self, tasks: Sequence[CodeTask], training: Iterable[Task]) -> dict[str, list[str]]:
         known = some_training_tasks(self, training)
-        swaps = Counter(pair for task in known for pair in _differences(task))
+        swaps = Counter(pair for task in known for pair in _differences(task, self.language(task)))
         asked = [re.findall(r"\w+(?=`)|\b\d+(?:\.\d+)?", it.prompt_text.rpartition("```")[2])[-2:] for it in tasks]
         return {
             NEAREST: nearest_answers(self, tasks, known),
-            "the commonest swap": [_swap(task, [pair for pair, _ in swaps.most_common()]) for task in tasks],
+            "the commonest swap": [
+                _swap(task.faulty, self.language(task), [pair for pair, _ in swaps.most_common()]) for task in tasks
+            ],
             "one word of the request for another": [
-                _swap(task, [(a, b) for a in words[::-1] for b in words if a != b])
+                _swap(task.faulty, self.language(task), [(a, b) for a in words[::-1] for b in words if a != b])
                 for task, words in zip(tasks, asked, strict=True)
             ],
         }
 
 
-def _differences(task: CodeTask) -> list[tuple[str, str]]:
-    old, new = (_code_tokens(each, task.origin.path) for each in (task.faulty, task.reference))
+def _differences(task: CodeTask, language: str) -> list[tuple[str, str]]:
+    old, new = (_code_tokens(each, language) for each in (task.faulty, task.reference))
     return [pair for pair in zip(old, new, strict=False) if pair[0] != pair[1]][:1]
 
 
-def _swap(task: CodeTask, pairs: Iterable[tuple[str, str]]) -> str:
+def _swap(code: str, language: str, pairs: Iterable[tuple[str, str]]) -> str:
     """Makes the first of these swaps that the code allows, in its last place: the first is often a declaration."""
-    code, tokens = task.faulty, {each.text: each for each in tokenise(task.faulty, task.origin.path)}
+    tokens = {each.text: each for each in tokenise(code, language)}
     old, new = next(((tokens[a], b) for a, b in pairs if a in tokens), (None, ""))
     return code[: old.start] + new + code[old.start + len(old.text) :] if old else code
 
@@ -267,10 +273,10 @@ class Write(WriteKind[CodeTask], CodeTaskSet):
 
     def subject(self, task: CodeTask) -> Subject:
         name = f"the code that starts with `{task.reference.strip().splitlines()[0]}`"
-        return Subject(language_of(task.origin.path), name, task.heading, task.reference, self.judge_of(task))
+        return Subject(self.language(task), name, task.heading, task.reference, self.judge_of(task))
 
     def demonstration(self, task: CodeTask) -> str:
-        return f"```{language_of(task.origin.path)}\n{task.reference}```"
+        return f"```{self.language(task)}\n{task.reference}```"
 
 
 class Explain(ExplainKind[ExplainTask]):
