@@ -15,11 +15,13 @@ from hopperline.inference.local_sampler import LocalSampler
 from hopperline.inference.prompt_lookup import draft
 from hopperline.inference.sampler import Request
 from hopperline.models import tree_attention
+from hopperline.models.attention import find_disagreement
 from hopperline.models.cpu_lora import CpuLora
+from hopperline.models.fusion import Fusion
 from hopperline.models.loading import device
 from hopperline.models.prefix_tree import prefix_tree
 from hopperline.recipe.architecture import from_config
-from hopperline.train import fast_path, head
+from hopperline.train import fast_path, head, pass_trainer
 from hopperline.train.flops import pass_flops
 from hopperline.train.pass_trainer import PassTrainer
 
@@ -107,12 +109,32 @@ def test_flash_and_fused_layers_give_the_plain_result(tmp_path, warnings, flash,
     assert (fast.path, warnings) == (path, [])
 
 
-def test_fused_layers_are_not_compiled_again_for_other_lengths(tmp_path, flash):
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("architecture", "changes", "whole_layers"),
+    [
+        *((name, {}, False) for name in ("qwen2", "qwen3")),
+        *((name, {}, whole) for name in ("llama", "mistral") for whole in (True, False)),
+        *(("granite", {"attention_multiplier": 0.4, "residual_multiplier": 0.7}, whole) for whole in (True, False)),
+        ("gemma3_text", {"head_dim": 16}, True),
+    ],
+)
+def test_each_family_is_fused_whole_or_part_by_part_as_under_zero3(
+    tmp_path, warnings, flash, monkeypatch, architecture, changes, whole_layers
+):
+    monkeypatch.setattr(pass_trainer, "Fusion", lambda model, _: Fusion(model, whole_layers))
+    fast, _ = both_paths(tmp_path, tiny_model(architecture, **changes), "fused", gradient_checkpointing=True)
+    assert (fast.path, warnings) == ("fused", [])
+
+
+@pytest.mark.parametrize(("whole_layers", "compiled"), [(True, 1), (False, 2)])
+def test_fused_layers_are_not_compiled_again_for_other_lengths(tmp_path, flash, monkeypatch, whole_layers, compiled):
+    monkeypatch.setattr(pass_trainer, "Fusion", lambda model, _: Fusion(model, whole_layers))
     tiny_model().save_pretrained(tmp_path / "model")
     trainer = block_trainer(tmp_path, tmp_path / "model", "fused", per_device_train_batch_size=1)
     torch._dynamo.utils.counters.clear()
     trainer.train()
-    assert torch._dynamo.utils.counters["stats"]["unique_graphs"] == 2  # for the check on first use, and for training
+    assert torch._dynamo.utils.counters["stats"]["unique_graphs"] == 2 * compiled  # for the first check, and to train
 
 
 @pytest.mark.parametrize("fault", ["gradients differ", "failed with"])
@@ -303,6 +325,13 @@ def test_a_path_that_fails_while_it_is_timed_is_passed_over(tmp_path, monkeypatc
     monkeypatch.setattr(PassTrainer, "_time", too_large_unless_plain)
     (trainer := block_trainer(tmp_path, tmp_path / "model", "auto")).train()
     assert (trainer.fast_path.name, ['"sdpa" failed' in each for each in warnings]) == ("plain", [True])
+
+
+@pytest.mark.parametrize(("gap", "agrees"), [(0.19, True), (1.1, False)])
+def test_rounding_in_bfloat16_is_told_from_a_leak_between_sequences(gap, agrees):
+    """The most that rounding gave on granite-4.0-350m after SFT, and the least that a leak gave on SmolLM2."""
+    plain = torch.full((100,), -9.5)
+    assert (find_disagreement(tiny_model(), lambda: plain + gap, lambda: plain, bf16=True) is None) == agrees
 
 
 def test_weights_in_float32_keep_the_fast_path_when_they_compute_in_bfloat16(tmp_path, warnings):

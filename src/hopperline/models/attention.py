@@ -15,8 +15,9 @@ from hopperline.models.tensors import to_device
 
 _NAME = "hopperline_sdpa"
 _ATTENTION_LAYERS = {"full_attention", "sliding_attention", "chunked_attention"}
-# Of the mean gap in log-probability. In 16 bits, two orders of the same sum differ by some hundredths.
-_TOLERANCE, _TOLERANCE_IN_16_BITS = 1e-3, 0.15
+# Of the mean gap in log-probability. In 16 bits, two orders of the same sum differ by 1 or 2% of its size, which for
+# the probe's unlikely tokens is about 10. A sequence that sees another's tokens is out by over 15%.
+_TOLERANCE, _TOLERANCE_IN_16_BITS, _SHARE_IN_16_BITS = 1e-3, 0.15, 0.03
 
 
 class Attend(Protocol):
@@ -92,6 +93,7 @@ def find_disagreement(model: Any, fast: Callable[[], Any], plain: Callable[[], A
     except Exception as error:  # a model's code may refuse in any way
         return f"it failed with {type(error).__name__}: {str(error).strip().partition(chr(10))[0]}"
     exact = model.dtype == torch.float32 and not bf16 and not torch.is_autocast_enabled(expected.device.type)
-    if gap <= (_TOLERANCE if exact else _TOLERANCE_IN_16_BITS) or not expected.isfinite().all():
+    allowed = _TOLERANCE if exact else max(_TOLERANCE_IN_16_BITS, _SHARE_IN_16_BITS * float(expected.abs().mean()))
+    if gap <= allowed or not expected.isfinite().all():
         return None  # weights that have become NaN are for the alarms to report
     return f"its log-probabilities differ from the plain path's by {gap:.2g}"

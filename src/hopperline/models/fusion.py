@@ -13,6 +13,7 @@ from torch.nn.functional import rms_norm, silu
 from torch.utils._pytree import tree_leaves
 from torch.utils.checkpoint import checkpoint
 from transformers.modeling_layers import GradientCheckpointingLayer
+from transformers.models.llama.modeling_llama import apply_rotary_pos_emb
 
 from hopperline.models.tensors import mark_varying
 
@@ -41,18 +42,25 @@ def _swiglu(gate: Any, up: Any) -> Any:
     return silu(gate) * up
 
 
+def _rotate_and_attend(attend: Any, scale: float, dropout: float, *tensors: Any) -> Any:
+    query, key, value, cos, sin = tensors
+    rotated = apply_rotary_pos_emb(query[None], key[None], cos, sin, unsqueeze_dim=2)
+    return attend(None, *(each.to(value.dtype).transpose(1, 2) for each in (*rotated, value[None])), scale, dropout)
+
+
 class Fusion:
     """Installed on a model, and switched on and off for each pass."""
 
     def __init__(self, model: Any, whole_layers: bool) -> None:
-        """ZeRO-3 gathers each matrix in a hook, which cannot be compiled. There, only norms and gates are fused."""
+        """ZeRO-3 gathers each matrix in a hook, which cannot be compiled. There, what lies between the
+        matrices is fused part by part."""
         self.whole_layers, self._active = whole_layers, False
         self.on = False
         self.recomputed = 0
         """How many of the first whole layers keep no activations. The compiler recomputes only what is needed."""
         for number, layer in enumerate(decoder_layers(model)):
             layer.forward = partial(self._forward, layer, number)
-        parts = {"RMSNorm": self._norm, "MLP": self._mlp}
+        parts: dict[str, Callable[..., Any]] = {"RMSNorm": self._norm, "MLP": self._mlp, "Attention": self._attention}
         fused = {family + name: forward for family in _LLAMA_LIKE for name, forward in parts.items()}
         for module in () if whole_layers else model.modules():
             if (forward := fused.get(type(module).__name__)) and model.config.hidden_act == "silu":
@@ -78,6 +86,20 @@ class Fusion:
         if not self._active:
             return type(norm).forward(norm, hidden)
         return rms_norm(hidden, hidden.shape[-1:], norm.weight, norm.variance_epsilon)
+
+    def _attention(self, attention: Any, hidden_states: Any, **options: Any) -> Any:
+        if not self._active:
+            return type(attention).forward(attention, hidden_states, **options)
+        row = hidden_states.squeeze(0)  # given three dimensions, ZeRO-3 adds each bias in a kernel of its own
+        projections = attention.q_proj, attention.k_proj, attention.v_proj
+        query, key, value = (each(row).unflatten(1, (-1, attention.head_dim)) for each in projections)
+        if hasattr(attention, "q_norm"):
+            query, key = attention.q_norm(query), attention.k_norm(key)
+        heads = (mark_varying(each, 0) for each in (query, key, value))
+        angles = (mark_varying(each, 1) for each in options["position_embeddings"])
+        dropout = attention.attention_dropout if attention.training else 0.0
+        output = _compiled(_rotate_and_attend)(options["attend"], attention.scaling, dropout, *heads, *angles)
+        return attention.o_proj(output.flatten(2)), None
 
     def _mlp(self, mlp: Any, hidden: Any) -> Any:
         if not self._active:
