@@ -4,6 +4,7 @@ import math
 import os
 import random
 import sys
+import threading
 from contextlib import ExitStack, closing
 from functools import partial
 
@@ -53,6 +54,19 @@ def test_a_batch_is_at_most_a_step_old_and_a_resumed_run_gets_the_same_ones(feed
     assert unbroken.overlapped.keys() == {"generation", "reward"}
     resumed = feed()
     assert [resumed.next_batch(2), resumed.next_batch(3)] == batches[2:]
+
+
+def test_a_step_gets_its_batch_while_the_server_loads_weights_and_the_next_is_played_only_afterwards(feed, monkeypatch):
+    said, loaded = [], threading.Event()
+    monkeypatch.setattr(log, "handle", lambda _: said.append("sampled"))
+    (playing := feed()).next_batch(0)
+    playing.wait_until_idle()
+    said.clear()
+    assert playing.next_batch(1, lambda: (loaded.wait(60), said.append("loaded"))).kept
+    assert not said
+    loaded.set()
+    playing.wait_until_idle()
+    assert said[:2] == ["loaded", "sampled"]
 
 
 def test_batches_are_played_in_another_process_whose_warnings_and_failures_reach_the_trainer(feed, monkeypatch):

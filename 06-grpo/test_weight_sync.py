@@ -56,9 +56,11 @@ def synced_twice(folder, lora=False):
     recipe, trainer = load_recipe("wordle-server"), group_trainer(folder, folder / "model", "sdpa", lora=lora)
     job = Job("grpo", recipe, recipe.grpo, ModelSource(str(folder / "model")), folder)
     policy = VllmPolicy(job, trainer, PROMPT, "http://vllm.invalid")
-    policy.sync(0)
+    policy.start_sync(0)
+    policy.finish_sync()
     trainer.train()
-    policy.sync(1)
+    policy.start_sync(1)
+    policy.finish_sync()
     return policy
 
 

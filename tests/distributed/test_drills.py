@@ -111,15 +111,17 @@ def test_without_the_sync_the_alarm_fires_and_nothing_ever_leaves_loopback(befor
     assert {address for address in named if not ipaddress.ip_address(address).is_loopback} == set()
 
 
-def test_the_probe_catches_a_sync_that_claims_the_right_version(before_grpo, monkeypatch):
+@pytest.mark.parametrize("overlap", ["false", "true"])
+def test_the_probe_catches_a_sync_that_claims_the_right_version(before_grpo, monkeypatch, overlap):
     from hopperline.inference.vllm_engine import ServedEngine
     from hopperline.launchers import on_ray
     from hopperline.launchers.interface import InProcess
 
     monkeypatch.setattr(on_ray, "OnRay", lambda *_: InProcess())
     monkeypatch.setattr(ServedEngine, "_push_through_files", lambda _: None)
-    stopped = run(before_grpo, "grpo", settings={"grpo.sampler": "server"}, expect=3)
+    stopped = run(before_grpo, "grpo", settings={"grpo.sampler": "server", "grpo.overlap": overlap}, expect=3)
     assert "It has version 1 and should have 1" in stopped.err
+    assert len(rows(before_grpo / "06-grpo/metrics.jsonl")) == 1
 
 
 def test_alarm_on_one_rank_stops_every_rank(finished_copy):

@@ -72,20 +72,26 @@ class ServedEngine:
         self._first = options["accelerator"].is_main_process
         _bypass_proxy(server.url)
         self._nccl = _Generation(weights, **options) if on_gpu else None
+        self._reload: dict[str, Any] | None = None
 
-    def push(self, version: int) -> None:
+    def push(self) -> None:
+        """The trainers' part of a sync. The weights may change once it returns."""
         if self._nccl:
             self._nccl.sync_weights()
         else:
             self._push_through_files()
-        if self._first:
-            self._server.reset_prefix_cache()  # TRL asks too, and does not read the answer
-            self._server.call("/update_weight_version", {"new_version": str(version)})
 
     def _push_through_files(self) -> None:
         tensors = {name: weight for name, weight in self._weights() if self._first}
         if self._first:
-            self._server.call("/collective_rpc", _reload_call(tensors, self._model, self._folder))
+            self._reload = _reload_call(tensors, self._model, self._folder)
+
+    def adopt(self, version: int) -> None:
+        """The server's part. It makes no collective call, so any thread of the first rank may wait for it."""
+        if self._reload:
+            self._server.call("/collective_rpc", self._reload)
+        self._server.reset_prefix_cache()  # TRL asks too, and does not read the answer
+        self._server.call("/update_weight_version", {"new_version": str(version)})
 
     def version(self) -> str:
         return self._server.call("/weight_info", method="GET")["weight_version"]
@@ -100,12 +106,14 @@ class ColocatedEngine:
         self._generation = _Generation(weights, **options)
         self._llm = self._generation.llm
 
-    def push(self, version: int) -> None:
+    def push(self) -> None:
         if self._on_gpu:
             self._generation.sync_weights()
         else:
             self._llm.collective_rpc(**_reload_call(dict(self._weights()), self._generation.model, self._folder))
             self._llm.reset_prefix_cache()
+
+    def adopt(self, version: int) -> None:
         self._llm.update_weight_version(str(version))
 
     def version(self) -> str:

@@ -69,16 +69,19 @@ class BatchFeed:
             with self._stopwatch.timing("waiting"):
                 ranks.on_first(lambda: bool(self._prefetcher.wait()))
 
-    def next_batch(self, step: int) -> Batch:
-        """The sampler must be idle, and have the weights of `step`."""
-        batch, lap, prefetched = self._on_every_rank(partial(self._take_or_play, step))
+    def next_batch(self, step: int, wait_for_sync: Callable[[], object] = lambda: None) -> Batch:
+        """The sampler must be idle. Once `wait_for_sync` has returned, it must have the weights of `step`."""
+        batch, lap, prefetched = self._on_every_rank(partial(self._take_or_play, step, wait_for_sync))
         self.overlapped = lap if prefetched else {}
         for part, seconds in {} if prefetched else lap.items():
             self._stopwatch.add(part, seconds)
         return batch
 
-    def _take_or_play(self, step: int) -> tuple[Batch, dict[str, float], bool]:
-        play = partial(self._task_sampler.next_batch, self._settings.groups_per_step, weights_version=step)
+    def _take_or_play(self, step: int, wait_for_sync: Callable[[], object]) -> tuple[Batch, dict[str, float], bool]:
+        def play() -> Batch:
+            wait_for_sync()
+            return self._task_sampler.next_batch(self._settings.groups_per_step, weights_version=step)
+
         ready = self._prefetcher.take()
         batch, lap = ready or play(), dict(self._rollout_stopwatch.lap())
         if self._settings.overlap and step + 1 < self._steps:

@@ -97,7 +97,7 @@ class _Loop:
         if settings.sampler != "transformers":
             prompt = renderer.prompt(split.train[0].request).ids[-_PROBE_TOKENS:]
             self._policy = VllmPolicy(job, self.trainer, prompt, server_url)
-        self._synced, self._stopwatch = -1, Stopwatch()
+        self._synced, self._is_syncing, self._stopwatch = -1, False, Stopwatch()
         sample = None if server_url else self._policy.sample
         runner = partial(make_runner, recipe, job.start, job.context_tokens, server_url, sample)
         self.feed = BatchFeed(job, split.train, runner, steps, self._stopwatch)
@@ -108,28 +108,38 @@ class _Loop:
 
     def _next_groups(self, step: int) -> list[TrajectoryGroup]:
         self.trainer.model.eval()
-        self._sync(step)
+        # With overlap, this step's batch is already there. Only the next one needs the server to have the weights.
+        self._sync(step, wait=not self._settings.overlap or self._synced < 0)
         if step == 0 and self.validation.is_due(step):
             with self._stopwatch.timing("validation"):
                 self._at_start = {f"start_{key}": value for key, value in self.validation.measure().items()}
             log.info("grpo before training  val_reward %.3f", self._at_start["start_val_reward"])
             self.supervisor.allow_time()
-        self._batch = self.feed.next_batch(step)
+        self._batch = self.feed.next_batch(step, self._policy.wait_for_sync)
         self.trainer.model.train()
         if step % self._settings.sample_every_steps == 0:
             _show_sample(self._batch.played[0])
         return self._batch.kept
 
-    def _sync(self, step: int) -> None:
+    def _sync(self, step: int, wait: bool = True) -> None:
         if self._synced != step:
             self.feed.wait_until_idle()
             with self._stopwatch.timing("sync"):
-                if isinstance(self._policy, VllmPolicy) and (fault := self._policy.sync(step)):
-                    raise self.supervisor.alarm(step + 1, fault)
-            self._synced = step
+                self._policy.start_sync(step)
+            self._synced, self._is_syncing = step, True
+        if wait:
+            self._finish_sync()
+
+    def _finish_sync(self) -> None:
+        if self._is_syncing:
+            self._is_syncing = False
+            with self._stopwatch.timing("sync"):
+                if fault := self._policy.finish_sync():
+                    raise self.supervisor.alarm(self._synced + 1, fault)
 
     def _measure(self, logs: Metrics) -> Metrics:
         trainer, step = self.trainer, self.trainer.state.global_step
+        self._finish_sync()  # before a checkpoint can hold a batch from the wrong weights
         gap, staleness = logs["logprob_gap"], step - 1 - self._batch.kept[0].weights_version
         row = {
             **summarise(self._batch),

@@ -1,10 +1,11 @@
 """The model in training, as a sampler.
 
-Every rank must call `sync`. With a server, the first rank samples alone. Otherwise every rank runs the same rollout,
+Every rank must call `start_sync` and `finish_sync`. With a server, the first rank samples alone. Otherwise every rank runs the same rollout,
 and each gets the whole result.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from typing import Any
 
 import torch
@@ -12,6 +13,7 @@ import torch
 from hopperline.inference.local_sampler import LocalSampler, token_logprobs
 from hopperline.inference.sampler import Request, Sample, Sampler
 from hopperline.inference.vllm_server import ServerSampler
+from hopperline.rollout.prefetcher import run_in_background
 from hopperline.train import ranks
 from hopperline.train.job import Job
 from hopperline.train.sync_check import ChangeMeter, SyncCheck
@@ -36,6 +38,13 @@ class OwnPolicy:
     def __init__(self, trainer: Any, batch_size: int) -> None:
         self._trainer, self._batch_size = trainer, batch_size
 
+    def start_sync(self, version: int) -> None: ...
+
+    def wait_for_sync(self) -> str | None:
+        return None
+
+    finish_sync = wait_for_sync
+
     def sample(self, requests: Sequence[Request]) -> list[Sample]:
         with self._trainer.whole_model() as model:
             return _sample_across_ranks(LocalSampler(model, self._batch_size), requests, 1)
@@ -49,6 +58,8 @@ class VllmPolicy:
         self._probe: list[int] = []
         self._check, self._meter = SyncCheck(job.recipe.alarms.sync_tolerance), ChangeMeter()
         self.weights_changed: float | None = None
+        self.wait_for_sync: Callable[[], str | None] = lambda: None
+        """With a server it makes no collective call, so the thread that prefetches a batch may wait so."""
         cluster, weights = job.recipe.cluster, self._weights
         options = {
             "model": trainer.model, "accelerator": trainer.accelerator, "processing_class": trainer.processing_class,
@@ -76,21 +87,35 @@ class VllmPolicy:
         dtype = getattr(torch, self._recipe.model.precision)
         return self._meter.watch(self._trainer.whole_weights(dtype, frozen_too=not self._probe))
 
-    def sync(self, version: int) -> str | None:
-        """Brings the sampler up to the trainer's weights, and says what is wrong if it cannot prove that it has."""
-        if self._recipe.grpo.sync_weights or not self._probe:
-            self.engine.push(version)
+    def start_sync(self, version: int) -> None:
+        """Sends the trainer's weights. A server then takes them up, and is checked, while the trainer goes on."""
+        if sends := self._recipe.grpo.sync_weights or not self._probe:
+            self.engine.push()
             self.weights_changed = self._meter.share()
+        adopt = cache(lambda: self.engine.adopt(version) if sends else None)
+
+        def first_probe() -> list[int]:
+            adopt()
+            return self._sample_probe()
+
         if not self._probe:
-            self._probe = ranks.on_first(self._sample_probe) if self._served else self._sample_probe()
+            self._probe = ranks.on_first(first_probe) if self._served else first_probe()
         with self._trainer.accelerator.autocast():
             ours = token_logprobs(self._trainer.model, self._probe, self._trainer.accelerator.device)
 
         def fault() -> str | None:
+            adopt()
             theirs, first = self.engine.logprobs([self._probe])[0], len(self._prompt) - 1
             return self._check.fault(version, self.engine.version(), ours[first:], theirs[first:], self.weights_changed)
 
-        return ranks.on_first(fault) if self._served else next(filter(None, ranks.gather(fault())), None)
+        if not self._served:
+            self.wait_for_sync = cache(fault)
+        elif ranks.rank() == 0:
+            self.wait_for_sync = run_in_background(fault).result
+
+    def finish_sync(self) -> str | None:
+        """What is wrong, if the sampler cannot prove that it has the trainer's weights."""
+        return next(filter(None, ranks.gather(self.wait_for_sync())), None)
 
     def _sample_probe(self) -> list[int]:
         """Two kernels agree far better on tokens that the model would write than on a prompt's."""
