@@ -71,7 +71,8 @@ def main():
     options = parser.parse_args()
     is_new, began = not options.workdir.exists(), time.monotonic()
     command = ["run", *STAGES, "--recipe", options.recipe, "--workdir", options.workdir]
-    subprocess.run([sys.executable, "-m", "hopperline", *command], check=True)
+    if status := subprocess.call([sys.executable, "-m", "hopperline", *command]):
+        sys.exit(status)
     minutes = (time.monotonic() - began) / 60
     domain = in_work_folder(resolve(options.recipe)[0], options.workdir)[1]
     suites = (options.workdir / f"03-benchmarks/{kind}.jsonl" for kind in ("infill", "edit", "repair"))

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from hopperline.domains.code import mining
 from hopperline.domains.code.corpus import CodeCorpus
 from hopperline.domains.code.judging import shortcut_in
 from hopperline.domains.code.language import find_functions, language_of
@@ -150,6 +151,13 @@ def test_a_file_whose_tests_are_flaky_gives_no_tasks(tmp_path):
     coin = f"{PYTHON} -SE check.py && test $(head -c 1 /dev/urandom | od -An -tu1) -gt 200"
     said = mine(tmp_path, more=f'code.test_for."*.py" = {json.dumps(coin)}', expect=2).err
     assert "1 files give no tasks" in said and "has no tasks" in said
+
+
+def test_raising_the_cap_on_files_mines_none_of_them_again(mined, tmp_path, monkeypatch):
+    shutil.copytree(mined / "w", tmp_path / "w")
+    monkeypatch.delattr(mining, "FileMiner")
+    said = run(tmp_path / "w", *CPU_STAGES, recipe=mined / "r.toml", settings={"mining.max_programs": 5}).err
+    assert "05-rl-prompts: finished" in said
 
 
 def test_a_language_with_no_grammar_is_mined_by_lines(tmp_path):

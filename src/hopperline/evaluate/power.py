@@ -73,4 +73,6 @@ def explain_no_gain(clusters: Clusters) -> str:
     tasks, origins = sum(map(sum, clusters)), sum(map(len, clusters))
     gain = smallest_detectable_gain(clusters)
     shown = f"only a gain of {100 * gain:.0f} points or more" if gain else "none"
-    return f"No likely gain could be shown: {tasks} held-out tasks from {origins} origins would show {shown}."
+    held_out = f"{tasks} held-out tasks from {origins} origins"
+    held_out += f" in {len(clusters)} programs" if len(clusters) < origins else ""
+    return f"No likely gain could be shown: {held_out} would show {shown}."

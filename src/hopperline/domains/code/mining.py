@@ -196,11 +196,10 @@ def _mine(recipe: Recipe, project: Project, split: Split) -> list[tuple[Document
     documents = [each for each in split.documents() if each.kind == SOURCE and each.source == first]
     chosen = sorted(documents, key=lambda it: seeded_uniform(recipe.seed, "mine", it.path))
     chosen = chosen[: recipe.mining.max_programs or None]
+    settings = recipe.settings("code", "mining") | {"mining.max_programs": 0}  # which changes nothing within a file
 
     def mine(document: Document) -> MinedFile:
-        key = digest(
-            __version__, project.digest, document.id, document.text, split.name, recipe.settings("code", "mining")
-        )
+        key = digest(__version__, project.digest, document.id, document.text, split.name, settings)
         if key not in journal.rows:
             try:
                 mined = FileMiner(recipe, project, document, split.name == "val").mine(by_function)

@@ -22,6 +22,10 @@ from hopperline.workdir.files import remove, sha256
 _ROOT = "project"
 _TIMES_AS_LONG, _SPARE_SECONDS = 5, 2
 _SHOWN_CHARS = 3000
+_DENIED = (
+    " The sandbox may have refused it something: leave out tests that need a network or a link, and add any other"
+    " folder that they read to sandbox.readable."
+)
 _OPEN: dict[tuple[int, str, Sandbox], "Project"] = {}
 _OPENING = threading.Lock()
 
@@ -43,7 +47,7 @@ class TestsFail(InputError):
     __test__ = False
 
     def __init__(self, command: str, when: str, run: Run) -> None:
-        hint = " To let it read a folder, add that to sandbox.readable." * ("ermission denied" in run.output)
+        hint = _DENIED * any(each in run.output for each in ("ermission denied", "not permitted", "not implemented"))
         super().__init__(
             f"The project's tests must pass as they are, and `{command}` {when}.{hint} It printed:\n"
             f"{run.output[-_SHOWN_CHARS:].strip() or '(nothing)'}"
