@@ -1,7 +1,7 @@
 """The model in training, as a sampler.
 
-Every rank must call `start_sync` and `finish_sync`. With a server, the first rank samples alone. Otherwise every rank runs the same rollout,
-and each gets the whole result.
+Every rank must call `start_sync` and `finish_sync`. With a server, the first rank samples alone. Otherwise every rank
+runs the same rollout, and each gets the whole result.
 """
 
 from collections.abc import Callable, Iterator, Sequence
