@@ -104,7 +104,22 @@ class Layout:
         logits = model(**self._inputs, logits_to_keep=to_device(kept, self._device)).logits.flatten(0, 1)
         if len(logits) > len(rows):
             logits = logits.index_select(0, to_device(rows * len(kept) + columns, self._device))
-        logprobs = (logits.float() if self.temperature == 1 else logits.float() / self.temperature).log_softmax(-1)
-        with torch.no_grad():
-            entropies = -logprobs.exp().mul_(logprobs).sum(-1) if entropy else None
-        return logprobs.gather(1, self.targets[:, None])[:, 0], entropies
+        logits = logits.float() if self.temperature == 1 else logits.float() / self.temperature
+        return _TargetLogprobs.apply(logits, self.targets[:, None], entropy)
+
+
+class _TargetLogprobs(torch.autograd.Function):
+    """Its gradient is written over the log-probabilities. Autograd would make two more matrices of that size."""
+
+    @staticmethod
+    def forward(context: Any, logits: Any, targets: Any, entropy: bool) -> tuple[Any, Any]:
+        context.save_for_backward(logprobs := logits.log_softmax(-1), targets)
+        entropies = -logprobs.exp().mul_(logprobs).sum(-1) if entropy else None
+        if entropy:
+            context.mark_non_differentiable(entropies)
+        return logprobs.gather(1, targets)[:, 0], entropies
+
+    @staticmethod
+    def backward(context: Any, gradient: Any, _: Any) -> tuple[Any, None, None]:
+        logprobs, targets = context.saved_tensors
+        return logprobs.exp_().mul_(-gradient[:, None]).scatter_add_(1, targets, gradient[:, None]), None, None
