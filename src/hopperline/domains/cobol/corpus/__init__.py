@@ -7,7 +7,7 @@ from typing import ClassVar, cast
 
 from hopperline.domains.cobol.corpus import documents, library, private_data, views
 from hopperline.domains.cobol.syntax.copybooks import member
-from hopperline.domains.cobol.syntax.source import Format, normal_lines
+from hopperline.domains.cobol.syntax.source import Format, line_end, normal_lines
 from hopperline.domains.corpus import OTHER_KIND, TEXT, DocumentRole, TextCorpus, UnusableFile
 from hopperline.recipe.corpus import DAIRY_SOURCE
 from hopperline.records import Document, RawFile
@@ -47,8 +47,12 @@ class CobolCorpus(TextCorpus):
         return _ROLES[document.kind]
 
     def name_of(self, document: Document) -> str:
-        code = " ".join(self.normalized_lines(document)) if document.kind == "program" else ""
-        return f"{document.kind} {found[1] if (found := _PROGRAM_ID.search(code)) else member(document.path)}"
+        text, format = document.text, cast(Format, document.format)
+        if document.kind == "program":
+            for part in (text[: line_end(text, text.upper().find("PROGRAM-ID"))], text):  # the first usually does
+                if found := _PROGRAM_ID.search(" ".join(normal_lines(part, format))):
+                    return f"program {found[1]}"
+        return f"{document.kind} {member(document.path)}"
 
     def mask_private_data(self, document: Document) -> tuple[Document, Mapping[str, int]]:
         if document.kind == TEXT:
