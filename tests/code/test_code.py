@@ -113,6 +113,17 @@ def test_an_answer_that_does_not_let_the_tests_end_fails_and_leaves_no_trace(min
     assert domain.score(task, task.reference).passed
 
 
+def test_an_answer_that_only_deletes_lines_fails_even_when_the_tests_would_pass_it(mined):
+    domain, tasks = opened(mined)
+    task = next(each for each in tasks if (each.kind, each.origin.name) == ("repair", "grade"))
+    start = "def grade(marks):\n    best = 0\n"
+    unharmed = task.reference.replace(start, f"{start}    spare = 1\n")
+    assert domain.score(task, unharmed).passed
+    task = task.model_copy(update={"faulty": unharmed.replace(start, f"{start}    best = 9\n")})
+    for answer in (unharmed, unharmed.replace(start, f"{start}    pass  # mended\n")):
+        assert domain.score(task, answer).reason == "does nothing"
+
+
 def test_score_finds_the_project_beside_the_tasks_in_a_moved_work_folder(mined, tmp_path):
     suite = shutil.copytree(mined / "w", tmp_path / "moved") / "03-benchmarks/edit.jsonl"
     said = "".join(json.dumps({"id": it["id"], "completion": it["reference"]}) + "\n" for it in rows(suite))

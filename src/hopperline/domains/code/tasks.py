@@ -5,6 +5,7 @@ import tempfile
 from abc import abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
 from pathlib import Path
 from textwrap import dedent, indent
 from typing import Any
@@ -111,8 +112,10 @@ class CodeTaskSet(TaskSet[CodeTask]):
     def _judge(self, task: CodeTask, code: str) -> Score:
         path, check, language = task.origin.path, task.check, self.language(task)
         given, right, faulty = (_code_tokens(each, language) for each in (code, task.reference, task.faulty))
-        is_empty = all(_NO_WORK.fullmatch(each) for each in given)
-        if idle := (is_empty and given != right) or given == faulty:
+        # Tests that read what is then left undefined would pass such an answer now and again.
+        kept = iter(_working_lines(task.faulty, language))
+        adds_nothing = all(line in kept for line in _working_lines(code, language))
+        if idle := (adds_nothing and given != right) or given == faulty:
             reason: str | None = "does nothing"
         elif not (reason := shortcut_in(code, task.reference, language, check.success)):
             project = project_at(self.domain, Path(self.recipe.code.project), task.project)
@@ -146,6 +149,12 @@ def _code_of(completion: str) -> str:
 
 def _code_tokens(code: str, language: str) -> list[str]:
     return [each.text for each in tokenise(f"{code}\n", language) if each.kind != "comment"]
+
+
+def _working_lines(code: str, language: str) -> list[list[str]]:
+    tokens = (each for each in tokenise(f"{code}\n", language) if each.kind != "comment")
+    lines = ([it.text for it in line] for _, line in groupby(tokens, lambda it: code.count("\n", 0, it.start)))
+    return [line for line in lines if not all(map(_NO_WORK.fullmatch, line))]
 
 
 def _in_margin_of(model: str, code: str) -> str:
