@@ -48,6 +48,12 @@ def stop_at(monkeypatch, *moments):
     monkeypatch.setattr(Supervisor, "_view", view)
 
 
+def test_the_receipt_counts_the_sft_steps_that_the_cap_on_epochs_left(finished, tmp_path):
+    workdir = shutil.copytree(finished, tmp_path / "work")
+    run(workdir, "grpo", "--force", settings=SETTINGS | {"grpo.warm.max_epochs": 0.001, "grpo.max_steps": 1})
+    assert receipt(workdir, "06-grpo")["counts"]["warm_steps"] == len(rows(workdir / "06-grpo/warm_metrics.jsonl")) == 1
+
+
 def test_a_demonstration_is_an_attempt_that_earns_the_full_reward_and_stops(renderer):
     task = task_for(FIXED, "200-TAX")
     tokens, written = tokenize_reference(task, renderer, COBOL.task_set(task))

@@ -67,7 +67,7 @@ def run(context: Context) -> Counts:
         log.warning("%d prompts are too long, and are listed in %s/set_aside.jsonl", len(set_aside), GRPO)
     context.domain.wait_until_ready()
     with save_on_sigterm(context.out):
-        if sft_steps := context.recipe.grpo.warm.steps:
+        if sft_steps := context.recipe.grpo.warm.steps_for(len(split.train)):
             _run_sft(context, split.train)
         counts = _run_grpo(context, split, "warm" if sft_steps else "cpt")
     optional = {"val_tasks": len(split.val), "warm_steps": sft_steps}
