@@ -5,7 +5,7 @@ import tempfile
 from abc import abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby
+from itertools import chain, groupby
 from pathlib import Path
 from textwrap import dedent, indent
 from typing import Any
@@ -111,10 +111,11 @@ class CodeTaskSet(TaskSet[CodeTask]):
 
     def _judge(self, task: CodeTask, code: str) -> Score:
         path, check, language = task.origin.path, task.check, self.language(task)
-        given, right, faulty = (_code_tokens(each, language) for each in (code, task.reference, task.faulty))
-        # Tests that read what is then left undefined would pass such an answer now and again.
-        kept = iter(_working_lines(task.faulty, language))
-        adds_nothing = all(line in kept for line in _working_lines(code, language))
+        lines = [_code_lines(each, language) for each in (code, task.reference, task.faulty)]
+        given, right, faulty = (list(chain(*each)) for each in lines)
+        # Tests that read what is then left undefined would pass an answer that only deletes, now and again.
+        kept = iter(lines[-1])
+        adds_nothing = all(all(map(_NO_WORK.fullmatch, line)) or line in kept for line in lines[0])
         if idle := (adds_nothing and given != right) or given == faulty:
             reason: str | None = "does nothing"
         elif not (reason := shortcut_in(code, task.reference, language, check.success)):
@@ -147,14 +148,10 @@ def _code_of(completion: str) -> str:
     return next((each.text for each in reversed(blocks) if each.fenced and each.text.strip()), blocks[0].text)
 
 
-def _code_tokens(code: str, language: str) -> list[str]:
-    return [each.text for each in tokenise(f"{code}\n", language) if each.kind != "comment"]
-
-
-def _working_lines(code: str, language: str) -> list[list[str]]:
+def _code_lines(code: str, language: str) -> list[list[str]]:
+    """Each line's tokens, without comments."""
     tokens = (each for each in tokenise(f"{code}\n", language) if each.kind != "comment")
-    lines = ([it.text for it in line] for _, line in groupby(tokens, lambda it: code.count("\n", 0, it.start)))
-    return [line for line in lines if not all(map(_NO_WORK.fullmatch, line))]
+    return [[it.text for it in line] for _, line in groupby(tokens, lambda it: code.count("\n", 0, it.start))]
 
 
 def _in_margin_of(model: str, code: str) -> str:
@@ -187,7 +184,7 @@ class _Change(CodeTaskSet):
 
 
 def _differences(task: CodeTask, language: str) -> list[tuple[str, str]]:
-    old, new = (_code_tokens(each, language) for each in (task.faulty, task.reference))
+    old, new = (chain(*_code_lines(each, language)) for each in (task.faulty, task.reference))
     return [pair for pair in zip(old, new, strict=False) if pair[0] != pair[1]][:1]
 
 

@@ -7,7 +7,7 @@ from typing import ClassVar, cast
 
 from hopperline.domains.cobol.corpus import documents, library, private_data, views
 from hopperline.domains.cobol.syntax.copybooks import member
-from hopperline.domains.cobol.syntax.source import Format, line_end, normal_lines
+from hopperline.domains.cobol.syntax.source import Format, line_end, normal_lines, upper
 from hopperline.domains.corpus import OTHER_KIND, TEXT, DocumentRole, TextCorpus, UnusableFile
 from hopperline.recipe.corpus import DAIRY_SOURCE
 from hopperline.records import Document, RawFile
@@ -49,7 +49,7 @@ class CobolCorpus(TextCorpus):
     def name_of(self, document: Document) -> str:
         text, format = document.text, cast(Format, document.format)
         if document.kind == "program":
-            for part in (text[: line_end(text, text.upper().find("PROGRAM-ID"))], text):  # the first usually does
+            for part in (text[: line_end(text, upper(text).find("PROGRAM-ID"))], text):  # the first usually does
                 if found := _PROGRAM_ID.search(" ".join(normal_lines(part, format))):
                     return f"program {found[1]}"
         return f"{document.kind} {member(document.path)}"
