@@ -1,5 +1,6 @@
 /* The trace that whole_program.py adds to the C which cobc makes of a program. It only reads the program's storage. */
 #include <stdint.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 /* As in whole_program.py. */

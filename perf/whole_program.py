@@ -14,7 +14,7 @@ from enum import IntEnum
 from pathlib import Path
 from typing import NamedTuple
 
-from hopperline.domains.cobol.toolchain import compiler
+from hopperline.domains.cobol.toolchain import compiler, installation
 from hopperline.sandbox import Sandbox
 
 NOW = "2026030405060708+0000"
@@ -112,7 +112,7 @@ def run_whole(source: Path, flags: Sequence[str], books: Sequence[Path], sandbox
 
 def _translate(source: Path, target: Path, flags: Sequence[str], books: Sequence[Path], sandbox: Sandbox) -> Path:
     # -fdump makes cobc list every record. Nothing calls the code that it adds.
-    command = [compiler.cobc(), "-C", "-fdump=ALL", *flags, *(f"-I{each}" for each in books), "-o", target.name]
+    command = [installation.cobc(), "-C", "-fdump=ALL", *flags, *(f"-I{each}" for each in books), "-o", target.name]
     for format in ("-fixed", "-free"):
         arguments = [*command, format, str(source)]
         if sandbox.run(arguments, target.parent, 30, spawns=True, readable=[source, *books]).status == 0:
@@ -122,9 +122,9 @@ def _translate(source: Path, target: Path, flags: Sequence[str], books: Sequence
 
 def _link(folder: Path, units: Sequence[str], sandbox: Sandbox) -> None:
     shutil.copyfile(Path(__file__).with_suffix(".h"), folder / "whole_program.h")
-    options = ["-w", "-fsigned-char", "-rdynamic", *compiler.include_flags(), "-o", "whole.program", *units]
+    options = ["-w", "-fsigned-char", "-rdynamic", *installation.include_flags(), "-o", "whole.program", *units]
     for tool in filter(None, (compiler.quick_compiler(), "cc")):
-        if sandbox.run([tool, *options, *compiler.library_flags()], folder, 120, spawns=True).status == 0:
+        if sandbox.run([tool, *options, *installation.library_flags()], folder, 120, spawns=True).status == 0:
             return
     raise DoesNotRun("does not link")
 

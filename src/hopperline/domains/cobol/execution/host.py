@@ -17,7 +17,7 @@ from typing import Literal, NamedTuple
 from pydantic import BaseModel
 
 from hopperline.domains.cobol.syntax.source import WORD
-from hopperline.domains.cobol.toolchain import compiler
+from hopperline.domains.cobol.toolchain import compiler, installation
 from hopperline.errors import HopperlineError, InputError
 from hopperline.sandbox import Sandbox, native
 from hopperline.sandbox.toolchain import Toolchain
@@ -36,7 +36,6 @@ _FLAGS = (
     "-findirect-redefines",
     "-fec=EC-BOUND",
     "-fec=EC-DATA-INCOMPATIBLE",
-    *compiler.RELAXED,
 )
 Job = tuple[int, Sequence[tuple[bytes, bytes]]]
 """A variant, and packed inputs, each with the digest that is expected. It stops at the first that gives another."""
@@ -79,7 +78,7 @@ class Build(BaseModel):
         truncation = {None: [], True: ["-fbinary-truncate"], False: ["-fno-binary-truncate"]}[self.truncates]
         arithmetic = [] if self.osvs_arithmetic else ["-fno-arithmetic-osvs"]
         names = [f"-fnot-reserved={name}" for name in self.not_reserved if WORD.fullmatch(name)]
-        return [_STANDARDS[self.dialect], *_FLAGS, *truncation, *arithmetic, *names]
+        return [_STANDARDS[self.dialect], *_FLAGS, *installation.common_flags(), *truncation, *arithmetic, *names]
 
 
 class Detail(IntEnum):
@@ -132,8 +131,8 @@ def pack_patches(patches: Sequence[bytes]) -> bytes:
 
 
 def _host() -> Path:
-    options = ["-O2", "-rdynamic", f"-DTURNS={TURNS}", *compiler.include_flags(), *compiler.library_flags(), "-ldl"]
-    return native.build_native(Path(__file__).with_name("host.c"), options)
+    linking = [*installation.include_flags(), *installation.library_flags(), "-ldl"]
+    return native.build_native(Path(__file__).with_name("host.c"), ["-O2", "-rdynamic", f"-DTURNS={TURNS}", *linking])
 
 
 @contextmanager
@@ -142,6 +141,7 @@ def build_host(source: str, build: Build, sandbox: Sandbox) -> Iterator["Host"]:
     with tempfile.TemporaryDirectory(prefix="hopperline-") as name:
         file = Path(name) / "harness.cob"
         file.write_text(_in_ascii(source, build.encoding), "ascii")
+        installation.write_word_list(file.parent, build.dialect, source)
         if (diagnosis := compiler.shared_object(file, build.flags, sandbox)).errors:
             errors = tuple(_MANGLED.sub(lambda found: _unmangle(source, found[0]), each) for each in diagnosis.errors)
             raise DoesNotCompile(replace(diagnosis, errors=errors))
@@ -179,11 +179,11 @@ def check_host(sandbox: Sandbox) -> None:
             (run,) = host.run([pack_patches([])])[0]
     except DoesNotCompile as error:
         raise InputError(
-            f"cobc cannot build a correct program ({error}). Reinstall GnuCOBOL: {compiler.INSTALL}"
+            f"cobc cannot build a correct program ({error}). Reinstall GnuCOBOL: {installation.INSTALL}"
         ) from None
     if (run.behaviour.ending, run.behaviour.output) != ("well", "6\n"):
         raise InputError(
-            f"A correct program does not run ({run.behaviour.ending}). Reinstall GnuCOBOL: {compiler.INSTALL}"
+            f"A correct program does not run ({run.behaviour.ending}). Reinstall GnuCOBOL: {installation.INSTALL}"
         )
 
 
@@ -278,7 +278,7 @@ def _runs(results: bytes) -> Iterator[tuple[int, Run]]:
 
 
 def _check_tools(sandbox: Sandbox) -> dict[str, str]:
-    compiler.cobc()  # first, since installing it brings the C compiler that the sandbox needs
+    installation.cobc()  # first, since installing it brings the C compiler that the sandbox needs
     versions = {"sandbox": sandbox.check(), "cobc": compiler.check_compiler(sandbox)}
     check_host(sandbox)
     return versions

@@ -19,7 +19,7 @@ from hopperline.domains.cobol.syntax.outline import Paragraph, programs
 from hopperline.domains.cobol.syntax.source import Format
 from hopperline.domains.cobol.syntax.statements import has_statement
 from hopperline.domains.cobol.syntax.tokens import MISSING_COPYBOOK, Unminable, spell, tokenise
-from hopperline.domains.cobol.toolchain.compiler import cobc, own_reserved_words
+from hopperline.domains.cobol.toolchain.installation import cobc, own_reserved_words
 from hopperline.sandbox import Sandbox
 
 _MAX_STEPS = 2000

@@ -1,28 +1,22 @@
 """Asks GnuCOBOL whether a program compiles, and has it build one, inside the sandbox."""
 
 import re
-import shlex
 import shutil
 import signal
-import subprocess
-import sys
 import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import lru_cache
 from pathlib import Path
 
 from hopperline.domains.cobol.syntax.copybooks import book_format, copies
 from hopperline.domains.cobol.syntax.source import Format, mask_literals
 from hopperline.domains.cobol.syntax.stand_ins import STAND_INS
+from hopperline.domains.cobol.toolchain.installation import INSTALL, cobc, common_flags, include_flags
 from hopperline.domains.cobol.toolchain.translator import overwrite, translate, with_implicit_blocks
 from hopperline.errors import HopperlineError, InputError
 from hopperline.sandbox import Outcome, Sandbox
 
-INSTALL = "brew install gnucobol" if sys.platform == "darwin" else "sudo apt-get install gnucobol3"
-# IBM's compiler accepts uneven level numbers and a larger REDEFINES, and real programs rely on both.
-RELAXED = ("-frelax-level-hierarchy", "-flarger-redefines-ok")
-_FLAGS = ("-fsyntax-only", "-Wall", *RELAXED)
 _GNUCOBOL_BOOKS = ("SCREENIO", "SQLDA", "XFHFCD", "XFHFCD3")
 SECONDS = 30
 _MESSAGE = re.compile(r"^[^\s:]+:(?:(\d+):)?(?:\d+:)? (error|warning): (.*)$", re.MULTILINE)
@@ -39,12 +33,6 @@ class Diagnosis:
     warnings: int = 0
     lines: tuple[int, ...] = ()
     """Of each error. 0 where cobc gave none."""
-
-
-def cobc() -> str:
-    if (path := shutil.which("cobc")) is None:
-        raise InputError(f"The COBOL compiler, cobc, is not on PATH. Install GnuCOBOL: {INSTALL}")
-    return path
 
 
 def check_compiler(sandbox: Sandbox) -> str:
@@ -106,7 +94,8 @@ def _run(files: Mapping[str, str], format: Format, sandbox: Sandbox) -> Diagnosi
         folder = Path(name)
         for file, text in files.items():
             (folder / file).write_bytes(text.encode("latin-1", errors="replace"))  # cobc counts columns in bytes
-        return read_diagnosis(sandbox.run([cobc(), *_FLAGS, f"-{format}", "program.cob"], folder, SECONDS, spawns=True))
+        command = [cobc(), "-fsyntax-only", "-Wall", *common_flags(), f"-{format}", "program.cob"]
+        return read_diagnosis(sandbox.run(command, folder, SECONDS, spawns=True))
 
 
 def read_diagnosis(outcome: Outcome) -> Diagnosis:
@@ -126,38 +115,6 @@ def read_diagnosis(outcome: Outcome) -> Diagnosis:
             f"{outcome.output.strip()[-300:] or 'no output'}. `hopperline doctor` checks the compiler."
         )
     return Diagnosis(errors, lines=lines)
-
-
-@cache
-def _settings(compiler: str) -> dict[str, list[str]]:
-    lines = subprocess.run([compiler, "--info"], capture_output=True, text=True, check=True).stdout.splitlines()
-    settings: dict[str, list[str]] = {}
-    name = ""
-    for line in lines:
-        if line[:1].strip():
-            name, _, line = (part.strip() for part in line.partition(":"))
-        if name in ("COB_CFLAGS", "COB_LIBS"):
-            settings.setdefault(name, []).extend(shlex.split(line))
-    return settings
-
-
-@cache
-def own_reserved_words(compiler: str) -> frozenset[str]:
-    """Those that GnuCOBOL reserves and IBM's compiler does not, so that a program may have them as names."""
-    commands = ([compiler, f"-std={name}", "--list-reserved"] for name in ("default", "ibm-strict"))
-    lists = (subprocess.run(each, capture_output=True, text=True, check=True).stdout for each in commands)
-    own, ibm = (set(re.findall(r"(?m)^([A-Z0-9-]+) +(?:Yes|No)", each.partition("\nExtra ")[0])) for each in lists)
-    return frozenset(own - ibm)
-
-
-def include_flags() -> list[str]:
-    return [flag for flag in _settings(cobc())["COB_CFLAGS"] if flag.startswith("-I")]
-
-
-def library_flags() -> list[str]:
-    """What links a C program with GnuCOBOL's run time, wherever that is installed."""
-    flags = _settings(cobc())["COB_LIBS"]
-    return [*flags, *(f"-Wl,-rpath,{flag[2:]}" for flag in flags if flag.startswith("-L"))]
 
 
 def quick_compiler() -> str | None:
