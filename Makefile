@@ -43,7 +43,8 @@ gfortran: tcc
 test: setup gfortran
 	$(BIN)/pytest $(IN_PARALLEL)
 
-setup-slow: setup chromium $(VENV)/.installed-slow $(VENV)/cluster/bin/kube-apiserver $(VENV)/openenv/.installed
+setup-slow: setup chromium $(VENV)/.installed-slow $(VENV)/cluster/bin/kube-apiserver $(VENV)/openenv/.installed \
+  $(VENV)/gnucobol-3.2/bin/cobc
 
 cmake: gfortran
 	@command -v cmake >/dev/null && command -v ninja >/dev/null || $(AS_ROOT) $(APT_INSTALL) cmake ninja-build || \
@@ -57,6 +58,11 @@ $(VENV)/cluster/bin/kube-apiserver:
 	@command -v micromamba >/dev/null || { echo "The slow tests take Kubernetes from conda-forge. Install micromamba." >&2; exit 1; }
 	micromamba create --yes --quiet --prefix $(abspath $(VENV))/cluster --override-channels --channel conda-forge \
 	  kubernetes-server=1.34 kubernetes-client=1.34 'etcd<4' 'gettext-tools<1' 'openssl<4'
+
+# With its libraries alone: its dependencies would bring a whole C compiler.
+$(VENV)/gnucobol-3.2/bin/cobc:
+	micromamba create --yes --quiet --prefix $(abspath $(VENV))/gnucobol-3.2 --override-channels --channel conda-forge \
+	  --no-deps gnucobol=3.2 'gmp<7' json-c=0.18 'ncurses<7'
 
 # OpenEnv's own client and server are the tests' peers. Its dependencies conflict with vLLM's, so it stands apart.
 $(VENV)/openenv/.installed:

@@ -152,6 +152,12 @@ def mined_task(text, name, kind="complete", format="fixed", **books):
     return next(task for task in mined_tasks(text, format, **books) if (task.origin.name, task.kind) == (name, kind))
 
 
+def expected_results(text, dialect):
+    """What each paragraph of a program in free format does in its tests."""
+    found = ((name, each) for name, each in mine(text, "free", (dialect,)).items() if isinstance(each, MinedParagraph))
+    return {name: [case.run.behaviour for case in each.suite.cases] for name, each in found}
+
+
 def after(mined, given, supplied=None):
     """What each watched field shows once the paragraph has run on these values. A stub is given one value."""
     harness = mined.harness

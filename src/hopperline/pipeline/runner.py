@@ -1,6 +1,7 @@
 """Runs stages in a work folder: it skips those that are up to date, and guards trained weights."""
 
 import platform
+import re
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -47,6 +48,7 @@ _OUR_FILES = (
     "files.tar", "dropped.jsonl", "dropped/tasks.jsonl", "metrics.jsonl", "set_aside.jsonl", ".*.partial",
     f"{CHECKPOINTS}/.s*",
 )  # fmt: skip
+_RELEASE = re.compile(r"^\d+\.\d+")
 
 
 @dataclass(frozen=True)
@@ -172,9 +174,24 @@ class Pipeline:
             log.info("%s: running%s", stage.folder, f" again, since {why}" if finished else "")
             self._execute(stage, context, wanted, tools, afresh=why is not None)
 
+    def _warn_of_other_releases(self, stage: Stage, tools: dict[str, str]) -> None:
+        """A task's expected results are those of the compiler that built it."""
+        for earlier in (BY_FOLDER[folder] for folder in READS[stage.folder]):
+            receipt = read_receipt(self.workdir / earlier.folder / RECEIPT)
+            built_with = receipt.versions if receipt and not earlier.trains else {}
+            for tool, version in tools.items():
+                if _RELEASE.findall(built_with.get(tool, version)) != _RELEASE.findall(version):
+                    log.warning(
+                        "The tasks of %s were built with %s %s, and this machine has %s, so some right answers may "
+                        "fail. Use that release here too, or build the tasks here, in another --workdir.",
+                        *(earlier.folder, tool, built_with[tool], version),
+                    )
+
     def _execute(self, stage: Stage, context: Context, wanted: Receipt, tools: dict[str, str], afresh: bool) -> None:
         began = time.monotonic()
         stage.check(context)
+        if stage.scores:
+            self._warn_of_other_releases(stage, tools)
         if stage.trains:
             self._guard_trained_stages()
             self._replaced.keep_new()

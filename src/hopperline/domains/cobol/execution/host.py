@@ -140,7 +140,8 @@ def build_host(source: str, build: Build, sandbox: Sandbox) -> Iterator["Host"]:
     """Raises DoesNotCompile."""
     with tempfile.TemporaryDirectory(prefix="hopperline-") as name:
         file = Path(name) / "harness.cob"
-        file.write_text(_in_ascii(source, build.encoding), "ascii")
+        # Under -std=mf, GnuCOBOL 3.2 drops a full stop that stands in the first column.
+        file.write_text(_in_ascii(source, build.encoding).replace("\n.", "\n ."), "ascii")
         installation.write_word_list(file.parent, build.dialect, source)
         if (diagnosis := compiler.shared_object(file, build.flags, sandbox)).errors:
             errors = tuple(_MANGLED.sub(lambda found: _unmangle(source, found[0]), each) for each in diagnosis.errors)

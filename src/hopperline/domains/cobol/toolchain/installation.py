@@ -18,7 +18,6 @@ _AS_3_1 = (
     "-fno-odoslide",
     "-fsubscript-check=full",
     "-fsynchronized-clause=ok",
-    "-fsync-left-right=ok",
 )
 _WORD = re.compile(r"[A-Z](?:[A-Z0-9-]*[A-Z0-9])?")
 _RESERVES = re.compile(rf"reserved:\s*({_WORD.pattern})[*=\s]")
