@@ -135,6 +135,11 @@ def test_a_whole_program_is_compiled_linked_and_run(folder, kernel):
     assert SANDBOX.run(["./p"], folder, 60).output == "ran\n"
 
 
+def test_the_run_times_banner_is_no_part_of_the_output(folder):
+    banner = "Warning: program compiled against libxml 212 using older 209\n"
+    assert SANDBOX.run(["printf", f"{banner}ran\n{banner}"], folder, 60).output == f"ran\n{banner}"
+
+
 def test_no_file_is_made_outside(do, tmp_path):
     assert do("write", tmp_path / "new").output == "37\n"  # COBOL's "permission denied"
     assert not (tmp_path / "new").exists()

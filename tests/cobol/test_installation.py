@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from hopperline.domains.cobol.execution.host import build_host
 from hopperline.domains.cobol.toolchain.installation import write_word_list
 
 from driving import CPU_STAGES, ROOT, receipt, rows, run, run_arguments
@@ -58,6 +59,13 @@ def test_an_answer_may_use_a_synonym_that_only_the_dialects_word_list_has():
     task = mined_task(BATCH, "WORK-OUT-FEE")
     assert "ZEROES" not in task.harness.source([task.reference])
     assert COBOL.score(task, indented("move zeroes to fee") + task.reference).passed
+
+
+def test_a_harness_asks_for_no_executable_stack_which_glibc_2_41_would_refuse():
+    harness = mined_task(BATCH, "WORK-OUT-FEE").harness
+    with build_host(harness.source([""]), harness, COBOL.sandbox) as host:
+        headers = subprocess.check_output(["readelf", "--program-headers", "--wide", host.folder / "harness.so"])
+    assert re.findall(rb"GNU_STACK(?: +0x\w+){5} (\w+)", headers)[-1:] == [b"RW"]
 
 
 def test_a_stage_warns_when_its_tasks_were_built_with_another_release_of_the_compiler(prepared_copy):

@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -143,7 +144,7 @@ class Sandbox:
             raise HopperlineError(f"The disk that holds {folder} is full. Free some space, or set TMPDIR to another.")
         if stopped and status >= 0:  # it ended by itself in the meantime, which must not look like success
             status = -signal.SIGKILL
-        text = output[:output_bytes].decode(errors="replace")
+        text = re.sub(rf"\A{self.toolchain.banner}", "", output[:output_bytes].decode(errors="replace"), count=1)
         return Outcome(None if stopped == "time" else status, text, stopped, report)
 
 

@@ -28,6 +28,8 @@ class Toolchain:
     """Any more folders that they read, by their whole paths."""
     check: Callable[[Any], dict[str, str]] = field(default=lambda _: {}, compare=False)
     """Tries them in the given sandbox, and returns their versions. Raises if one is missing or broken."""
+    banner: str = ""
+    """A pattern for what their run time prints as it starts, which is left out of a command's output."""
 
     def variables(self) -> dict[str, str]:
         names = (*self.settings, *self.locations, "LD_LIBRARY_PATH")

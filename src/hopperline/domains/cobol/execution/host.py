@@ -291,4 +291,5 @@ GNUCOBOL = Toolchain(
     settings=("COB_CFLAGS", "COB_LDFLAGS"),
     locations=("COB_CC", "COB_CONFIG_DIR"),
     check=_check_tools,
+    banner=r"Warning: program compiled against libxml .*\n",  # in Debian 13, where no setting silences it
 )

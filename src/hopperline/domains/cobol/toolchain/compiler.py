@@ -3,6 +3,7 @@
 import re
 import shutil
 import signal
+import struct
 import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -24,6 +25,8 @@ _MACHINE_FAULT = re.compile(
     r"^cobc: .*(No space left|Too many open files|Input/output error)|error while loading", re.M
 )
 _CRASHES = {-signal.SIGSEGV, -signal.SIGABRT, -signal.SIGXFSZ, signal.SIGSEGV, signal.SIGABRT}
+_ELF = b"\x7fELF\x02\x01"  # 64 bits, little-endian
+_GNU_STACK = struct.pack("<2I6Q", 0x6474E551, 6, 0, 0, 0, 0, 0, 16)  # read and write
 _PROBE = "IDENTIFICATION DIVISION.\nPROGRAM-ID. PROBE.\nPROCEDURE DIVISION.\n    DISPLAY {}.\n"
 
 
@@ -134,6 +137,21 @@ def shared_object(source: Path, flags: Sequence[str], sandbox: Sandbox) -> Diagn
             return diagnosis
         command = [tcc, "-shared", "-w", "-fsigned-char", *include_flags(), "-o", target, f"{source.stem}.c"]
         if sandbox.run(command, folder, SECONDS, spawns=True).status == 0:
+            _add_stack_header(folder / target)
             return diagnosis
     command = [cobc(), "-m", "-O0", "-A", "-w -g0", *flags, "-o", target, source.name]
     return read_diagnosis(sandbox.run(command, folder, SECONDS, spawns=True))
+
+
+def _add_stack_header(library: Path) -> None:
+    """tcc writes none, which asks for an executable stack, and glibc 2.41 refuses to load such a library.
+
+    The table of program headers has no room to grow, so it moves to the end of the file.
+    """
+    image = bytearray(library.read_bytes())
+    if image.startswith(_ELF):
+        image += bytes(-len(image) % 8)
+        start, count = struct.unpack_from("<Q16xH", image, 32)  # e_phoff, e_phnum
+        struct.pack_into("<Q", image, 32, len(image))
+        struct.pack_into("<H", image, 56, count + 1)
+        library.write_bytes(image + image[start : start + count * len(_GNU_STACK)] + _GNU_STACK)
