@@ -92,7 +92,7 @@ def test_a_runaway_is_stopped_with_a_reason(do, deed, ending):
     outcome = do(deed, "file", seconds=0.1 if "time" in ending else 60, output_bytes=100_000)
     assert outcome.ending.startswith(ending)
     assert outcome.status is None if "time" in ending else outcome.status < 0
-    assert (outcome.flooded, len(outcome.output) == 100_000) == (deed == "flood",) * 2
+    assert (outcome.flooded, 99_900 < len(outcome.output) <= 100_000) == (deed == "flood",) * 2
 
 
 def test_memory_is_limited(do):

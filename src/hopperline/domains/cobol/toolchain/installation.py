@@ -31,7 +31,11 @@ def cobc() -> str:
 
 @cache
 def _ask(compiler: str, *options: str) -> str:
-    return subprocess.run([compiler, *options], capture_output=True, text=True, check=True).stdout
+    done = subprocess.run([compiler, *options], capture_output=True, text=True)
+    if done.returncode:
+        command = shlex.join(done.args)
+        raise InputError(f"`{command}` failed: {done.stderr.strip()[-300:]}. Reinstall GnuCOBOL: {INSTALL}")
+    return done.stdout
 
 
 @cache
