@@ -3,7 +3,8 @@ import pytest
 import torch
 from peft import LoraConfig, get_peft_model
 
-from hopperline.inference.vllm_server import ServerSampler, server_spec
+from hopperline.inference.vllm_server import ServerSampler
+from hopperline.inference.vllm_spec import server_spec
 from hopperline.models.loading import ModelSource
 from hopperline.recipe.loading import load_recipe
 from hopperline.train.sharding import whole_weights

@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 from hopperline.domains.registry import in_work_folder, resolve
-from hopperline.inference.vllm_server import CPU_ENVIRONMENT, ServerSampler, ServerSpec
+from hopperline.inference.vllm_server import ServerSampler
+from hopperline.inference.vllm_spec import CPU_ENVIRONMENT, ServerSpec
 from hopperline.launchers.interface import InProcess
 
 from driving import CPU_STAGES, receipt, rows, run, write_files

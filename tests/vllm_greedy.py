@@ -4,7 +4,7 @@ import json
 import os
 import sys
 
-from hopperline.inference.vllm_server import CPU_ENVIRONMENT
+from hopperline.inference.vllm_spec import CPU_ENVIRONMENT
 
 if __name__ == "__main__":
     os.environ.update(CPU_ENVIRONMENT, VLLM_HOST_IP="127.0.0.1", GLOO_SOCKET_IFNAME="lo", VLLM_NO_USAGE_STATS="1")

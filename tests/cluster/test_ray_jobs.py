@@ -82,7 +82,7 @@ def test_the_preflight_trains_saves_and_resumes_on_ray(terminal):
 
 @pytest.mark.rehearsal
 def test_the_deployments_command_serves_a_finished_model_only_to_the_key(terminal, workdir, finished):
-    from hopperline.inference.vllm_server import CPU_ENVIRONMENT
+    from hopperline.inference.vllm_spec import CPU_ENVIRONMENT
 
     shutil.copytree(finished, workdir, symlinks=True)
     (container,) = terminal.rendered("kubernetes/serve.yaml")[0]["spec"]["template"]["spec"]["containers"]

@@ -24,7 +24,7 @@ from vllm.entrypoints.launchers.cli_args import make_arg_parser, validate_parsed
 from vllm.utils.argparse_utils import FlexibleArgumentParser
 
 from hopperline.inference.vllm_engine import generation_options
-from hopperline.inference.vllm_server import server_spec
+from hopperline.inference.vllm_spec import server_spec
 from hopperline.launchers.on_ray import OnRay
 from hopperline.models.loading import ModelSource
 from hopperline.recipe.architecture import KNOWN

@@ -12,7 +12,7 @@ from pathlib import Path
 from hopperline.console import start_logging
 from hopperline.domains.registry import load_domain
 from hopperline.errors import AlarmError, HopperlineError
-from hopperline.inference.vllm_server import ServerSpec
+from hopperline.inference.vllm_spec import ServerSpec
 from hopperline.launchers.interface import run_with_restarts
 from hopperline.launchers.local_ray import local_ray
 from hopperline.launchers.on_ray import OnRay

@@ -4,6 +4,7 @@ import signal
 import sys
 from contextlib import redirect_stdout
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Annotated
 
 import typer
@@ -34,7 +35,7 @@ def serve_env(
     """Serve a game over OpenEnv until stopped. Prints its URL."""
     if name not in SERVED:
         raise unknown("environment", name, SERVED)
-    print(url := SERVED[name](host, port, max_sessions, words), flush=True)
+    print(url := resolve_name(SERVED[name])(host, port, max_sessions, words), flush=True)
     log.info("Serving %s at %s", name, url)
     signal.pause()
 

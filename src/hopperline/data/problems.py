@@ -8,7 +8,6 @@ from typing import Any
 
 from hopperline.data import archives, licenses, problem_files, sources
 from hopperline.data.folders import TOO_LARGE, SourceError, list_entries, matches_globs
-from hopperline.data.split import held_out_families
 from hopperline.errors import InputError
 from hopperline.recipe.corpus import Collect, DataPrep, Source
 from hopperline.records import Dropped, Problem, RawFile, digest
@@ -59,6 +58,8 @@ def split_problems(
 
     `earlier` says, of the groups and questions of an earlier run, whether they were held out. They keep their side.
     """
+    from hopperline.data.split import held_out_families  # it brings numpy, which stage 01's workers do without
+
     first_of: dict[str, Problem] = {}
     distinct: dict[str, Problem] = {}
     joined: dict[str, str] = {}

@@ -2,17 +2,12 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from pkgutil import resolve_name
 
 from hopperline import RELEASE
 from hopperline.console import log
-from hopperline.domains.cobol import cobol_domain
-from hopperline.domains.code import code_domain
 from hopperline.domains.interface import Domain
-from hopperline.domains.language import language_domain
-from hopperline.domains.openenv import openenv_domain
 from hopperline.domains.own import load_own, own_file
-from hopperline.domains.wordle import serve as serve_wordle
-from hopperline.domains.wordle import wordle_domain
 from hopperline.errors import InputError, unknown
 from hopperline.recipe import Recipe
 from hopperline.recipe.evaluation import OtherModel
@@ -21,13 +16,14 @@ from hopperline.workdir.layout import CACHE, DATA_PREP, PROJECT, TEACHER_CACHE
 from hopperline.workdir.previous import read_previous
 
 _DOMAINS = {
-    "cobol": cobol_domain,
-    "code": code_domain,
-    "wordle": wordle_domain,
-    "language": language_domain,
-    "openenv": openenv_domain,
+    "cobol": "hopperline.domains.cobol:cobol_domain",
+    "code": "hopperline.domains.code:code_domain",
+    "wordle": "hopperline.domains.wordle:wordle_domain",
+    "language": "hopperline.domains.language:language_domain",
+    "openenv": "hopperline.domains.openenv:openenv_domain",
 }
-SERVED = {"wordle": serve_wordle}
+"""They are named, so that a command imports only the one that it uses."""
+SERVED = {"wordle": "hopperline.domains.wordle:serve"}
 """The domains whose environment `serve-env` runs."""
 ENVIRONMENT_PORT = 7860
 
@@ -37,7 +33,7 @@ def load_domain(recipe: Recipe) -> Domain:
         raise InputError(f"{unknown('domain', recipe.domain, _DOMAINS)} Your own is a .py file, or module:Class.")
     if recipe.own and recipe.domain in _DOMAINS:
         raise InputError(f"[own] holds the keys of your own domain, and {recipe.domain} is one of Hopperline's.")
-    domain = _DOMAINS.get(recipe.domain, load_own)(recipe)
+    domain: Domain = (resolve_name(_DOMAINS[recipe.domain]) if recipe.domain in _DOMAINS else load_own)(recipe)
     for part in recipe.rewards.keys() - domain.default_weights.keys():
         raise unknown("reward", f"rewards.{part}", (f"rewards.{known}" for known in domain.default_weights))
     if not any(domain.weights.values()):

@@ -12,7 +12,8 @@ from trl.generation.vllm_generation import VLLMGeneration
 
 from hopperline.data.parallel import no_proxy_with
 from hopperline.inference.sampler import Request, Sample
-from hopperline.inference.vllm_server import CPU_ENVIRONMENT, ServerSampler
+from hopperline.inference.vllm_server import ServerSampler
+from hopperline.inference.vllm_spec import CPU_ENVIRONMENT
 from hopperline.recipe import Recipe
 
 Weights = Callable[[], Iterator[tuple[str, Any]]]

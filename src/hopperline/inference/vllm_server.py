@@ -1,84 +1,21 @@
-"""A vLLM server: how to start one, and how to sample from it."""
+"""Sampling from a vLLM server."""
 
 import json
 import logging
-import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import Any
 
 import httpx
 
 from hopperline.errors import HopperlineError, RestartableError
 from hopperline.inference.sampler import Request, Sample
-from hopperline.models.loading import ModelSource
-from hopperline.recipe import Recipe
+from hopperline.inference.vllm_spec import SERVED_NAME
 
-_NAME = "policy"
 _AT_ONCE = 256
-_TOKENS_AN_EVENT = 16  # parsing one takes 0.2 ms
 _RESET_SECONDS = 60
-_CPU_BATCH_TOKENS = 2048
-
-
-@dataclass(frozen=True)
-class ServerSpec:
-    """A launcher adds `--host` and `--port` to the command."""
-
-    name: str
-    command: list[str]
-    environment: dict[str, str]
-    gpus: int
-
-
-def server_spec(recipe: Recipe, source: ModelSource, context_tokens: int, *, training: bool) -> ServerSpec:
-    settings = recipe.grpo if training else recipe.eval
-    options: dict[str, object] = {
-        "model": source.name,
-        "served-model-name": _NAME,
-        "revision": source.revision,
-        "dtype": recipe.model.precision,
-        "max-model-len": context_tokens,
-        "tensor-parallel-size": settings.tensor_parallel,
-        # Inside a Ray actor it would otherwise ask Ray for GPUs of its own.
-        "distributed-executor-backend": "mp" if settings.tensor_parallel > 1 else "uni",
-        "logprobs-mode": "processed_logprobs",  # at the temperature that the trainer uses too
-        "generation-config": "vllm",  # not the model's own top-k or penalties
-        "seed": recipe.seed,
-        "stream-interval": _TOKENS_AN_EVENT,
-        "uvicorn-log-level": "warning",
-    }
-    environment = {"VLLM_NO_USAGE_STATS": "1", "VLLM_LOGGING_LEVEL": "WARNING"}
-    flags = ["--no-use-tqdm-on-load"]
-    if training:
-        environment["VLLM_SERVER_DEV_MODE"] = "1"  # the routes that update weights
-    if recipe.cluster.gpus_per_node:
-        options["gpu-memory-utilization"] = settings.vllm_memory
-        if training:
-            options["weight-transfer-config"] = json.dumps({"backend": "nccl"})
-            options["load-format"] = "dummy"  # so that a first sync that misses any weight cannot pass
-    else:
-        environment |= CPU_ENVIRONMENT
-        environment["TORCHDYNAMO_DISABLE"] = "1"  # its sampler would need a C++ compiler, even in eager mode
-        # Its CPU build dies when a request with a seed is prefilled in chunks. Caching a recurrent state needs those.
-        flags += ["--enforce-eager", "--no-enable-chunked-prefill"]
-        options["max-num-batched-tokens"] = max(context_tokens, _CPU_BATCH_TOKENS)
-        if source.has_recurrent_layers():
-            flags.append("--no-enable-prefix-caching")
-    flags += [f"--{name}={value}" for name, value in options.items()]
-    # What `vllm serve` runs. That command itself fails in a build that is distributed under another name.
-    command = [sys.executable, "-m", "vllm.entrypoints.launchers.api_server.entry", *flags]
-    return ServerSpec("vLLM", command, environment, settings.tensor_parallel)
-
-
-CPU_ENVIRONMENT = {
-    "VLLM_CPU_KVCACHE_SPACE": "1",
-    "VLLM_CPU_OMP_THREADS_BIND": "nobind",
-    "OMP_NUM_THREADS": "1",
-}
 
 
 class ServerSampler:
@@ -130,7 +67,7 @@ class ServerSampler:
     def _stream(self, request: Request) -> Sample:
         """Hanging up at the end of the answer makes the server drop the rest."""
         body = {
-            "model": _NAME, "prompt": request.prompt, "max_tokens": request.max_tokens, "seed": request.seed,
+            "model": SERVED_NAME, "prompt": request.prompt, "max_tokens": request.max_tokens, "seed": request.seed,
             "temperature": request.temperature, "logprobs": 0, "return_token_ids": True, "stream": True,
         }  # fmt: skip
         sample = Sample([], [])
@@ -150,7 +87,7 @@ class ServerSampler:
         raise RestartableError("The vLLM server broke off an answer.")
 
     def logprobs(self, sequences: Sequence[Sequence[int]]) -> list[list[float]]:
-        body = {"model": _NAME, "prompt": sequences, "max_tokens": 1, "prompt_logprobs": 0, "temperature": 0}
+        body = {"model": SERVED_NAME, "prompt": sequences, "max_tokens": 1, "prompt_logprobs": 0, "temperature": 0}
         choices = sorted(self.call("/v1/completions", body)["choices"], key=lambda choice: choice["index"])
         return [
             [given[str(token)]["logprob"] for token, given in zip(ids[1:], choice["prompt_logprobs"][1:], strict=True)]

@@ -9,7 +9,7 @@ from typing import Protocol, TypeVar
 
 from hopperline.console import log
 from hopperline.errors import HopperlineError, RestartableError, Terminated
-from hopperline.inference.vllm_server import ServerSpec
+from hopperline.inference.vllm_spec import ServerSpec
 from hopperline.launchers.server_process import ServerProcess, WatchedServer, watch_server
 from hopperline.workdir.files import remove
 from hopperline.workdir.receipts import STALLS, STOP

@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 from hopperline.console import log, start_logging
 from hopperline.data.parallel import join_ray
 from hopperline.errors import HopperlineError, RestartableError
-from hopperline.inference.vllm_server import ServerSpec
+from hopperline.inference.vllm_spec import ServerSpec
 from hopperline.launchers.interface import InProcess, Launcher
 from hopperline.launchers.local_ray import RENDEZVOUS, local_ray
 from hopperline.launchers.server_process import ServerProcess, WatchedServer, watch_server

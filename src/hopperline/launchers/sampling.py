@@ -7,7 +7,8 @@ from typing import NoReturn, TypeVar
 
 from hopperline.errors import HopperlineError
 from hopperline.inference.sampler import Sampler
-from hopperline.inference.vllm_server import ServerSampler, server_spec
+from hopperline.inference.vllm_server import ServerSampler
+from hopperline.inference.vllm_spec import server_spec
 from hopperline.launchers.interface import Launcher
 from hopperline.models.loading import ModelSource, device
 from hopperline.recipe import Recipe

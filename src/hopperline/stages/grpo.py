@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from hopperline.console import log
 from hopperline.domains.teacher.demonstrations import choose_tasks, with_demonstrations
 from hopperline.errors import InputError, Terminated
-from hopperline.inference.vllm_server import server_spec
+from hopperline.inference.vllm_spec import server_spec
 from hopperline.launchers.interface import run_with_restarts, save_on_sigterm
 from hopperline.launchers.sampling import run_with_model
 from hopperline.models.loading import ModelSource

@@ -3,8 +3,6 @@
 from pkgutil import resolve_name
 
 from hopperline.domains.cobol.corpus import CobolCorpus
-from hopperline.domains.cobol.execution.host import GNUCOBOL, dialects_for
-from hopperline.domains.cobol.verification import CobolVerifier
 from hopperline.domains.interface import Domain
 from hopperline.recipe import Recipe
 from hopperline.sandbox import Sandbox
@@ -31,6 +29,10 @@ _HEADLINE = ("compile_rate", "structure", "copybook_fields")
 
 
 def cobol_domain(recipe: Recipe) -> Domain:
+    # Each worker of stages 01 and 02 imports this package for its corpus alone.
+    from hopperline.domains.cobol.execution.host import GNUCOBOL, dialects_for
+    from hopperline.domains.cobol.verification import CobolVerifier
+
     kinds = [resolve_name(f"{__name__}.tasks.{name}") for name in KINDS]
     verifier = CobolVerifier(dialects_for(recipe.mining.dialect), Sandbox(recipe.sandbox.allow_unconfined, GNUCOBOL))
     return Domain("cobol", recipe, kinds, _WEIGHTS, CobolCorpus(recipe), GNUCOBOL, _HEADLINE, verifier=verifier)
