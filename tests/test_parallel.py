@@ -26,6 +26,25 @@ def test_results_come_in_order_from_other_processes_and_the_input_is_read_only_a
     assert len(set(ordered_map(lambda _: time.sleep(0.1) or os.getpid(), range(20), cores=2)) - {os.getpid()}) == 2
 
 
+def test_quick_work_starts_no_process_and_longer_work_moves_to_them_with_no_item_lost():
+    def work(number):
+        return time.sleep(0.02) or (number, os.getpid() == here)
+
+    here = os.getpid()
+    assert list(ordered_map(work, range(5), cores=2, alone_seconds=60)) == [(number, True) for number in range(5)]
+    assert list(ordered_map(work, range(5), cores=2, alone_seconds=0.01)) == [(n, n == 0) for n in range(5)]
+
+
+def test_a_command_imports_only_its_own_domain_and_a_worker_only_its_corpus():
+    def imported(code):
+        return subprocess.check_output([sys.executable, "-c", f"import sys; {code}; print(*sys.modules)"], text=True)
+
+    command = imported("import hopperline.cli; hopperline.cli.resolve('smoke')").split()
+    assert {"hopperline.domains.code", "hopperline.domains.wordle", "websockets"}.isdisjoint(command)
+    worker = imported("import hopperline.stages.collect, hopperline.domains.cobol.corpus").split()
+    assert {"hopperline.domains.cobol.mining", "httpx", "numpy"}.isdisjoint(worker)
+
+
 def test_an_error_in_a_worker_is_raised_here_and_busy_workers_are_ended():
     list(ordered_map(abs, [1, 2], cores=2))  # loky's tracker of semaphores starts, and stays
     before = psutil.Process().children()
@@ -68,6 +87,7 @@ def test_the_cpu_stages_write_the_same_files_on_one_core_on_two_and_on_ray(tmp_p
         return [receipt(tmp_path / name, path.name)["outputs"] for path in sorted((tmp_path / name).glob("0*"))]
 
     monkeypatch.setattr(collect, "BATCH_BYTES", 20_000)
+    monkeypatch.setattr(collect, "_WORKERS_START", 1e-9)
     on_all = written("all")
     with local_ray() as ray, monkeypatch.context() as patch:
         patch.setenv("RAY_ADDRESS", ray.address)

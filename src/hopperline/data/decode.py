@@ -53,7 +53,7 @@ def detect_and_decode(raw: bytes, encoding: str = "") -> Decoded:
         text = _as_lines(text)
     if "\t" in text:
         text = text.expandtabs(8)
-    return Decoded("\n".join([line.rstrip() for line in text.split("\n")]).strip("\n") + "\n", found.doubt)
+    return Decoded("\n".join(map(str.rstrip, text.split("\n"))).strip("\n") + "\n", found.doubt)
 
 
 def _as_lines(records: str) -> str:

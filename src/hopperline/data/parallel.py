@@ -26,15 +26,24 @@ _work: Callable[[Any], Any]
 _unpickle = lru_cache(maxsize=1)(pickle.loads)
 
 
-def ordered_map(work: Callable[[A], B], items: Iterable[A], cores: int, ahead: int = 3) -> Iterator[B]:
+def ordered_map(
+    work: Callable[[A], B], items: Iterable[A], cores: int, ahead: int = 3, alone_seconds: float = 0
+) -> Iterator[B]:
     """Like `map`, on the Ray that RAY_ADDRESS names, or else in `cores` processes. A lone item is done right here.
 
     `work`, the items and the results must pickle. `work` reaches each process once, so let it carry what is large.
     At most `ahead` items for each core are under way or waiting to be yielded: raise it if their costs are uneven.
+    No process is started until the work has taken `alone_seconds` here. That suits items that are all quick.
     """
-    items = iter(items)
+    items, address = iter(items), os.environ.get("RAY_ADDRESS")
+    for item in items if alone_seconds and not address else ():
+        began = time.monotonic()
+        result = work(item)
+        alone_seconds -= time.monotonic() - began
+        yield result
+        if alone_seconds <= 0:
+            break
     first = list(islice(items, 2))
-    address = os.environ.get("RAY_ADDRESS")
     if len(first) < 2 or (cores == 1 and not address):
         yield from map(work, chain(first, items))
         return

@@ -38,6 +38,7 @@ from hopperline.workdir.files import as_line, write_json
 from hopperline.workdir.layout import COLLECT, PROJECT
 
 DOWNLOADS = ".downloads"
+_WORKERS_START = 0.5  # about as many seconds as they take to start, which is more than most sources need
 BATCH_BYTES = 3_000_000
 BYTES_PER_FILE = 2000
 """Added to each file's size when batches are made, so that a batch of tiny files still has a limit."""
@@ -154,9 +155,8 @@ def _classify_files(context: Context, name: str, source: Source, origin: dict[st
     members, by_folder = sources.open_source(source, corpus.samples, context.workdir / DOWNLOADS, settings, origin)
     files = load(members, settings, lambda text: bool(corpus.members(text)))
     sent, held = tee(batches(files, lambda file: len(file.raw) + BYTES_PER_FILE, BATCH_BYTES))
-    for batch, verdicts in zip(
-        held, ordered_map(_Classifier(corpus, name, source, by_folder), sent, cores()), strict=True
-    ):
+    classified = ordered_map(_Classifier(corpus, name, source, by_folder), sent, cores(), alone_seconds=_WORKERS_START)
+    for batch, verdicts in zip(held, classified, strict=True):
         for loaded, parts in zip(batch, verdicts, strict=True):
             yield from ((file, raw or loaded.raw, usable) for file, raw, usable in parts)
 
