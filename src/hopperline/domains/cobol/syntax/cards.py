@@ -20,6 +20,7 @@ from hopperline.domains.cobol.syntax.source import (
 
 _CARD_WIDTH = 80
 _TAG_WIDTH = _CARD_WIDTH - RIGHT_MARGIN
+_OPENING = 50  # lines
 _NO_SEQUENCE = " " * INDICATOR
 # Panvalet's and Librarian's ways to say COPY.
 _INCLUDE = re.compile(r"^(?:(?:.{6} )? *+\+\+INCLUDE|(?:.{6} )?-INC) +([\w@#$-]+).*", re.IGNORECASE | re.MULTILINE)
@@ -46,17 +47,18 @@ def normalise(text: str) -> tuple[str, Format]:
 
 
 def _join_lines(lines: list[str]) -> str:
-    return "\n".join([line.rstrip() for line in lines]).strip("\n") + "\n"
+    return "\n".join(map(str.rstrip, lines)).strip("\n") + "\n"
 
 
 def _cards(lines: list[str]) -> list[str]:
     if not all(map(str.isascii, lines)) and sum(len(line) == _CARD_WIDTH for line in lines) > len(lines) / 4:
         lines = [line[:-_TAG_WIDTH] if _is_full_in_bytes(line) else line for line in lines]
     # Control cards come first, but for the CBL of each further program. The other lines can take the short way.
-    opening = [_without_sequence(line) for line in lines[:50]]
-    return opening + [
+    head = "\n".join(lines[:_OPENING])
+    opening = _OPENING if ">>" in head or CONTROL_CARD.search(head) else 0
+    return [_without_sequence(line) for line in lines[:opening]] + [
         _NO_SEQUENCE + line[INDICATOR:] if "*>" not in line and "CBL " not in line else _without_sequence(line)
-        for line in lines[50:]
+        for line in lines[opening:]
     ]
 
 

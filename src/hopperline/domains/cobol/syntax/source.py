@@ -6,7 +6,7 @@ In fixed format, columns 1-6 are a sequence number, 7 is an indicator, 8-72 are 
 import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from itertools import accumulate, compress, count
+from itertools import accumulate, compress, count, repeat
 from operator import ne
 from typing import Literal
 
@@ -158,8 +158,8 @@ def mask_literals(text: str, format: Format) -> str:
 
 
 def normal_lines(text: str, format: Format) -> list[str]:
-    lines = [" ".join(line.split()).rstrip(". ") for line in code(text, format).upper().split("\n")]
-    return [line for line in lines if line]
+    spaced = map(" ".join, map(str.split, code(text, format).upper().split("\n")))
+    return list(filter(None, map(str.rstrip, spaced, repeat(". "))))
 
 
 @lru_cache(maxsize=1)
