@@ -79,7 +79,7 @@ $(VENV)/.installed-slow: $(VENV)/.installed
 	touch $@
 
 test-slow: setup-slow
-	$(BIN)/pytest $(IN_PARALLEL) -m slow
+	$(BIN)/pytest $(IN_PARALLEL) -m 'slow and not rehearsal'
 
 # The kubelet's drill also needs root, and these from Debian.
 rehearse: setup-slow

@@ -19,6 +19,14 @@ pytestmark = pytest.mark.slow
 STRICT = "--dry-run=server --validate=strict"
 RESTRICTED = [file for file in MANIFESTS if file != "kubernetes/share-volume.yaml"]
 GPU_NODE = {"nvidia.com/gpu": "8", "rdma/ib": "8"}
+# No GPU, one, and two nodes of them. CI tries these on every fabric, and the other recipes on the first.
+SIZES = ("smoke", "cobol-1gpu", "cobol-32b")
+OTHERS = [recipe for recipe in shipped_recipes() if recipe not in SIZES]
+PAIRS = [
+    *(pytest.param(fabric, SIZES, id=f"{fabric}-sizes") for fabric in FABRICS),
+    pytest.param(FABRICS[0], OTHERS, id=f"{FABRICS[0]}-others"),
+    *(pytest.param(fabric, OTHERS, id=f"{fabric}-others", marks=pytest.mark.rehearsal) for fabric in FABRICS[1:]),
+]
 
 
 def admit(cluster, namespace, objects):
@@ -27,8 +35,8 @@ def admit(cluster, namespace, objects):
     return len(pods), cluster.kubectl(*arguments, objects=pods, check=False)
 
 
-@pytest.mark.parametrize("fabric", FABRICS)
-def test_every_manifest_and_pod_is_accepted_for_every_recipe(cluster, namespace, user, fabric):
+@pytest.mark.parametrize(("fabric", "recipes"), PAIRS)
+def test_every_manifest_and_pod_is_accepted_for_every_recipe(cluster, namespace, user, fabric, recipes):
     user.but(FABRIC=fabric).apply(SHARED[0], "kubernetes/pipeline.yaml")  # a pod is refused until its account exists
     level = cluster.get(namespace, "namespace", namespace)["metadata"]["labels"]["pod-security.kubernetes.io/enforce"]
     assert level == ("privileged" if fabric == "gke" else "restricted")
@@ -45,7 +53,7 @@ def test_every_manifest_and_pod_is_accepted_for_every_recipe(cluster, namespace,
         assert count == 7 + 4 * 3 + 2  # the Jobs, each RayJob's submitter, head and worker, and the two servers
 
     with ThreadPoolExecutor(3) as pool:
-        list(pool.map(accepted, shipped_recipes()))
+        list(pool.map(accepted, recipes))
 
 
 def test_the_optional_settings_and_an_uneven_recipe_are_accepted(cluster, namespace, user, tmp_path):
