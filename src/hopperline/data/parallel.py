@@ -36,13 +36,14 @@ def ordered_map(
     No process is started until the work has taken `alone_seconds` here. That suits items that are all quick.
     """
     items, address = iter(items), os.environ.get("RAY_ADDRESS")
-    for item in items if alone_seconds and not address else ():
-        began = time.monotonic()
-        result = work(item)
-        alone_seconds -= time.monotonic() - began
-        yield result
-        if alone_seconds <= 0:
-            break
+    if alone_seconds and not address:
+        for item in items:
+            began = time.monotonic()
+            result = work(item)
+            alone_seconds -= time.monotonic() - began
+            yield result
+            if alone_seconds <= 0:
+                break
     first = list(islice(items, 2))
     if len(first) < 2 or (cores == 1 and not address):
         yield from map(work, chain(first, items))
